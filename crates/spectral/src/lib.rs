@@ -1,38 +1,25 @@
 #![doc = include_str!("../README.md")]
 
-mod ahead;
-pub mod cases;
-mod decomposition;
-mod engine;
 mod error;
-mod fourier;
 mod gauss;
-mod layout;
-mod legendre;
-mod model;
+mod kernels;
+mod parallel;
 mod problem;
-pub mod regrid;
-mod resolve;
-mod scratch;
-mod series;
-mod settings;
+mod shallow_water;
 mod simd;
-mod sizes;
 mod transform;
-mod winds;
 
 pub use error::{Error, Result};
 pub use gauss::GaussianGrid;
-pub use layout::Layout;
-pub use legendre::legendre_functions;
-pub use model::{
-    Diagnostics, ErrorNorms, Fields, LevelState, Model, Parameters, Point, Prognostic,
-};
+pub use kernels::legendre::legendre_functions;
+pub use parallel::layout::Layout;
+pub use parallel::settings::{Algorithm, FftAlgorithm, LegendreAlgorithm, Settings};
 pub use problem::Problem;
-pub use resolve::Resolved;
-pub use settings::{Algorithm, FftAlgorithm, LegendreAlgorithm, Settings};
+pub use shallow_water::{
+    Diagnostics, ErrorNorms, Fields, LevelState, Model, Parameters, Point, Prognostic, cases,
+};
 pub use simd::Simd;
-pub use transform::{Blocks, Transform};
+pub use transform::{Blocks, Resolved, Transform, regrid};
 pub use {commlayer, ndarray};
 
 /// A spectral coefficient: `num_complex::Complex<f64>`.

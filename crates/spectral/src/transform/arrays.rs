@@ -9,8 +9,8 @@ use ndarray::{ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3};
 use super::footprint::Footprint;
 use super::geometry::Geometry;
 use crate::Complex;
-use crate::engine::Patch;
-use crate::series::Series;
+use crate::kernels::series::Series;
+use crate::parallel::Patch;
 use crate::simd::{MAX_LANES, Vector, dispatch};
 
 /// An array that several threads write, each in its own places.

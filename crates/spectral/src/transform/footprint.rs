@@ -4,8 +4,8 @@ use ndarray::ArrayView2;
 
 use super::geometry::Geometry;
 use crate::Complex;
-use crate::ahead::Ahead;
-use crate::series::Series;
+use crate::kernels::prefetch::Ahead;
+use crate::kernels::series::Series;
 
 /// Arrays with fewer coefficients stay in cache, where fetching them only costs time.
 const FEWEST: usize = 1 << 15;

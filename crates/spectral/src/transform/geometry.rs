@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::series::Series;
+use crate::kernels::series::Series;
+use crate::kernels::winds::Stencil;
 use crate::simd::Cpu;
-use crate::winds::Stencil;
 use crate::{GaussianGrid, Layout};
 
 /// For one wavenumber of the process column.

@@ -5,9 +5,9 @@ use ndarray::ArrayView3;
 use super::arrays::{Target, read_grid};
 use super::footprint::Footprint;
 use super::geometry::Geometry;
-use crate::ahead::Ahead;
-use crate::engine::{Counts, Job, Patch};
-use crate::series::Series;
+use crate::kernels::prefetch::Ahead;
+use crate::kernels::series::Series;
+use crate::parallel::{Counts, Job, Patch};
 
 pub(crate) type Load<'a> = &'a (dyn Fn(Series, usize, &mut [f64]) + Sync);
 pub(crate) type Store<'a> = &'a (dyn Fn(Series, usize, &[f64]) + Sync);

@@ -7,6 +7,9 @@ mod footprint;
 mod geometry;
 mod jobs;
 mod operators;
+pub mod regrid;
+mod resolve;
+mod sizes;
 
 use std::fmt;
 
@@ -17,12 +20,11 @@ pub(crate) use self::arrays::Target;
 pub use self::blocks::Blocks;
 pub(crate) use self::geometry::Geometry;
 pub(crate) use self::jobs::{FromGrid, ToGrid};
-use crate::decomposition::Decomposition;
-use crate::engine::{Counts, Engine};
+pub use self::resolve::Resolved;
+use crate::parallel::decomposition::Decomposition;
+use crate::parallel::{Counts, Engine};
 use crate::simd::Cpu;
-use crate::{
-    Complex, EARTH_RADIUS, Error, GaussianGrid, Layout, Problem, Resolved, Result, Settings, Simd,
-};
+use crate::{Complex, EARTH_RADIUS, Error, GaussianGrid, Layout, Problem, Result, Settings, Simd};
 
 /// Batched transforms between a Gaussian grid and spherical harmonics, over a process grid.
 ///

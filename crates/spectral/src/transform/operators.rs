@@ -7,8 +7,8 @@ use super::footprint::Footprint;
 use super::jobs::{FromGrid, ToGrid};
 use super::{Transform, check_shape};
 use crate::error::agree;
-use crate::series::Series;
-use crate::sizes::Sizes;
+use crate::kernels::series::Series;
+use crate::transform::sizes::Sizes;
 use crate::{Complex, Result};
 
 impl Transform {

@@ -1,0 +1,139 @@
+//! The matrix product from latitudes to coefficients.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::table::Table;
+use super::{CELL, Cursor, Tiling};
+use crate::kernels::prefetch::Ahead;
+use crate::kernels::series::Series;
+use crate::simd::{Cpu, Vector, dispatch};
+
+/// One wavenumber's cells. A cell has the real parts and then the imaginary parts, each as the
+/// [`Vector::interleave`] of what is even and what is odd.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    /// For each chunk, the blocks that the wavenumber reaches, with a cell for each field.
+    pub chunks: &'a [&'a [f64]],
+    /// What will be read after these.
+    pub following: &'a [f64],
+}
+
+/// Integrates one wavenumber over latitude, overwriting all of `panel`.
+pub(crate) fn analyze(
+    cpu: Cpu,
+    series: Series,
+    table: Table<'_>,
+    input: Input<'_>,
+    panel: &mut [f64],
+    ahead: &mut Ahead,
+) {
+    dispatch!(cpu, V => analyze_with::<V>(series, table, input, cast_slice_mut(panel), ahead));
+}
+
+#[inline(always)]
+fn analyze_with<V: Vector>(
+    series: Series,
+    table: Table<'_>,
+    input: Input<'_>,
+    panel: &mut [V],
+    ahead: &mut Ahead,
+) {
+    let (vectors, size) = (series.padded / V::LANES, series.size() / V::LANES);
+    let (fields, strips) = (panel.len() / size, vectors.div_ceil(2));
+    for guarded in panel.chunks_exact_mut(size) {
+        (guarded[0], guarded[size - 1]) = (V::zero(), V::zero());
+    }
+    let tiling = Tiling::new(fields, size_of::<[V; 2]>());
+    let first =
+        input.chunks[..input.chunks.len() - 1].iter().take_while(|cells| cells.is_empty()).count();
+    ahead.spread((input.chunks.len() - first) * strips * tiling.tiles);
+    let mut values: &[V] = cast_slice(table.values);
+    for (chunk, lengths) in table.lengths.chunks_exact(strips).enumerate().skip(first) {
+        let cells: &[[V; CELL]] = cast_slice(input.chunks[chunk]);
+        let next = *input.chunks.get(chunk + 1).unwrap_or(&input.following);
+        let steps = lengths.iter().sum::<usize>() * tiling.tiles * V::LANES / 2;
+        let mut next_cells = Cursor::over(next, steps);
+        for (number, &blocks) in lengths.iter().enumerate() {
+            let (width, adds) = ((vectors - 2 * number).min(2), chunk > first);
+            let strip;
+            (strip, values) = values.split_at(blocks * width * V::LANES);
+            let cells = &cells[cells.len() - blocks * fields..];
+            let mut tile = Tile {
+                strip,
+                cells,
+                fields,
+                vectors,
+                adds,
+                next_strip: tiling.after(strip),
+                next_cells,
+            };
+            for (field, count) in tiling.iter() {
+                let out = &mut panel[field * size + 1 + 2 * number..];
+                ahead.step();
+                match (count, width) {
+                    (3, 2) => tile.run::<3, 2>(field, out),
+                    (2, 2) => tile.run::<2, 2>(field, out),
+                    (_, 2) => tile.run::<1, 2>(field, out),
+                    (3, _) => tile.run::<3, 1>(field, out),
+                    (2, _) => tile.run::<2, 1>(field, out),
+                    (_, _) => tile.run::<1, 1>(field, out),
+                }
+            }
+            next_cells = tile.next_cells;
+        }
+    }
+}
+
+struct Tile<'a, V> {
+    strip: &'a [V],
+    /// `[block][field]`
+    cells: &'a [[V; CELL]],
+    fields: usize,
+    /// The vectors in each part of a series.
+    vectors: usize,
+    /// Whether the sums go on from an earlier chunk's.
+    adds: bool,
+    next_strip: Cursor,
+    next_cells: Cursor,
+}
+
+impl<V: Vector> Tile<'_, V> {
+    /// Successive degrees are even and odd in turn, so a vector of them meets a repeated pair.
+    #[inline(always)]
+    fn run<const FIELDS: usize, const WIDTH: usize>(&mut self, first: usize, out: &mut [V]) {
+        let Self { strip, cells, fields, vectors, .. } = *self;
+        let at = |field: usize, part: usize| field * (2 * vectors + 2) + part * vectors;
+        let mut sums = [[[V::zero(); WIDTH]; 2]; FIELDS];
+        if self.adds {
+            for (field, sums) in sums.iter_mut().enumerate() {
+                for (part, sums) in sums.iter_mut().enumerate() {
+                    sums.copy_from_slice(&out[at(field, part)..][..WIDTH]);
+                }
+            }
+        }
+        for (block, square) in strip.chunks_exact(WIDTH * V::LANES).enumerate() {
+            let cells = &cells[first + block * fields..][..FIELDS];
+            for lane in 0..V::LANES {
+                self.next_strip.fetch();
+                if lane % 2 == 1 {
+                    self.next_cells.fetch();
+                }
+                for (cell, sums) in cells.iter().zip(&mut sums) {
+                    for (part, sums) in sums.iter_mut().enumerate() {
+                        let pair = V::splat_pair(
+                            cell[2 * part + lane % 2].lanes().as_chunks().0[lane / 2],
+                        );
+                        for (vector, sum) in sums.iter_mut().enumerate() {
+                            *sum = square[lane * WIDTH + vector].mul_add(pair, *sum);
+                        }
+                    }
+                }
+            }
+        }
+        for (field, sums) in sums.iter().enumerate() {
+            for (part, sums) in sums.iter().enumerate() {
+                out[at(field, part)..][..WIDTH].copy_from_slice(sums);
+            }
+        }
+    }
+}

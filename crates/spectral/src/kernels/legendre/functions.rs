@@ -1,0 +1,189 @@
+//! Normalised associated Legendre functions, by a recurrence that cannot underflow.
+
+use crate::gauss::cosine;
+use crate::kernels::series::Series;
+use crate::simd::{MAX_LANES, Vector};
+
+/// Values below this are left out of the transforms. The functions have a mean square of 1.
+const NEGLIGIBLE: f64 = 1e-17;
+/// 2^300
+const LARGE: f64 = f64::from_bits((1023 + 300) << 52);
+/// The degrees between two looks at the scale. No function grows by 2^200 in as many.
+const DEGREES_PER_RESCALE: usize = 16;
+
+/// e(n) in `sin(lat) P(n) = e(n + 1) P(n + 1) + e(n) P(n - 1)`.
+pub(crate) fn epsilon(m: usize, n: usize) -> f64 {
+    let (m, n) = (m as f64, n as f64);
+    if n == m { 0.0 } else { ((n - m) * (n + m) / (4.0 * n * n - 1.0)).sqrt() }
+}
+
+/// Fills `values[k]` with P(m, m + k) at the latitude whose sine is `sine`.
+///
+/// The functions have a mean square of 1 over the sphere and no Condon-Shortley sign. They are
+/// right at any degree, although P(m, m) may be far below the range of `f64`; values under 1e-90
+/// may come out as 0.
+pub fn legendre_functions(m: usize, sine: f64, values: &mut [f64]) {
+    let Scaled { mut value, mut depth } = Scaled::sectoral(m, sectoral_norm(m), sine);
+    let mut previous = 0.0;
+    for (n, out) in (m..).zip(values) {
+        *out = if depth == 0 { value } else { 0.0 };
+        (previous, value) = (value, (sine * value - epsilon(m, n) * previous) / epsilon(m, n + 1));
+        rescale(&mut value, &mut previous, &mut depth);
+    }
+}
+
+/// The first wavenumber from which all values of a truncation are negligible, at this latitude and
+/// nearer the pole.
+pub(super) fn reach(truncation: usize, sine: f64) -> usize {
+    let (wavenumbers, mut values): (Vec<_>, _) =
+        ((0..=truncation).collect(), vec![0.0; truncation + 2]);
+    wavenumbers.partition_point(|&m| {
+        legendre_functions(m, sine, &mut values[m..]);
+        // The margin covers the tables' other rounding.
+        values[m..].iter().any(|value| value.abs() > NEGLIGIBLE / 2.0)
+    })
+}
+
+/// P(m, m) at the equator.
+fn sectoral_norm(m: usize) -> f64 {
+    (1..=m).map(|k| 1.0 + 0.5 / k as f64).product::<f64>().sqrt()
+}
+
+/// The number `value / LARGE^(2 depth)`.
+#[derive(Clone, Copy)]
+struct Scaled {
+    value: f64,
+    depth: u32,
+}
+
+impl Scaled {
+    /// P(m, m) = norm cos(lat)^m
+    fn sectoral(m: usize, norm: f64, sine: f64) -> Self {
+        let mut result = Self { value: norm, depth: 0 };
+        let mut square = Self { value: cosine(sine), depth: 0 };
+        for bit in 0..usize::BITS - m.leading_zeros() {
+            if m >> bit & 1 == 1 {
+                result = result.times(square);
+            }
+            square = square.times(square);
+        }
+        result
+    }
+
+    fn times(self, other: Self) -> Self {
+        let (value, depth) = (self.value * other.value, self.depth.saturating_add(other.depth));
+        if value > 0.0 && value < 1.0 / LARGE {
+            Self { value: value * (LARGE * LARGE), depth: depth.saturating_add(1) }
+        } else if value > LARGE && depth > 0 {
+            Self { value: value / (LARGE * LARGE), depth: depth - 1 }
+        } else {
+            Self { value, depth }
+        }
+    }
+}
+
+#[inline(always)]
+fn rescale(value: &mut f64, previous: &mut f64, depth: &mut u32) {
+    if *depth > 0 && value.abs() > LARGE {
+        *value /= LARGE * LARGE;
+        *previous /= LARGE * LARGE;
+        *depth -= 1;
+    }
+}
+
+/// The recurrence of one wavenumber, for many latitudes at once.
+#[derive(Default)]
+pub(super) struct Recurrence {
+    m: usize,
+    norm: f64,
+    /// a and b in `P(n + 1) = a sin(lat) P(n) + b P(n - 1)`.
+    factors: Vec<[f64; 2]>,
+}
+
+impl Recurrence {
+    pub fn reset(&mut self, series: Series) {
+        let m = series.m;
+        (self.m, self.norm) = (m, sectoral_norm(m));
+        self.factors.clear();
+        self.factors.extend((m..m + series.count).map(|n| {
+            let next = epsilon(m, n + 1);
+            [1.0 / next, -epsilon(m, n) / next]
+        }));
+    }
+
+    /// Fills `values[k]` for two blocks of latitudes, with exact zeros for negligible values.
+    ///
+    /// A lane whose sine is NaN is padding, and gets zeros. No lane depends on another.
+    #[inline(always)]
+    pub fn fill<V: Vector>(&self, sines: &[f64], values: &mut [[V; 2]]) {
+        let mut blocks =
+            [Block::<V>::new(self, &sines[..V::LANES]), Block::new(self, &sines[V::LANES..])];
+        let limit = V::splat(NEGLIGIBLE);
+        let factors = self.factors.chunks(DEGREES_PER_RESCALE);
+        for (values, factors) in values.chunks_mut(DEGREES_PER_RESCALE).zip(factors) {
+            let [mut left, mut right] = [blocks[0].state, blocks[1].state];
+            for (out, &[a, b]) in values.iter_mut().zip(factors) {
+                let (a, b) = (V::splat(a), V::splat(b));
+                *out = [left.advance(a, b).flush(limit), right.advance(a, b).flush(limit)];
+            }
+            blocks[0].rescale(left);
+            blocks[1].rescale(right);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct State<V> {
+    sine: V,
+    value: V,
+    previous: V,
+    /// 1 in the lanes that are not scaled, and 0 in the others.
+    visible: V,
+}
+
+impl<V: Vector> State<V> {
+    /// Returns the present values and moves on one degree.
+    #[inline(always)]
+    fn advance(&mut self, a: V, b: V) -> V {
+        let next = (a * self.sine).mul_add(self.value, b * self.previous);
+        (self.previous, self.value) = (self.value, next);
+        self.previous * self.visible
+    }
+}
+
+struct Block<V> {
+    state: State<V>,
+    depths: [u32; MAX_LANES],
+}
+
+impl<V: Vector> Block<V> {
+    #[inline(always)]
+    fn new(recurrence: &Recurrence, sines: &[f64]) -> Self {
+        let zero = V::zero();
+        let mut state = State { sine: zero, value: zero, previous: zero, visible: zero };
+        let mut depths = [0; MAX_LANES];
+        for (lane, &sine) in sines[..V::LANES].iter().enumerate() {
+            if !sine.is_nan() {
+                let start = Scaled::sectoral(recurrence.m, recurrence.norm, sine);
+                state.sine.lanes_mut()[lane] = sine;
+                state.value.lanes_mut()[lane] = start.value;
+                state.visible.lanes_mut()[lane] = f64::from(start.depth == 0);
+                depths[lane] = start.depth;
+            }
+        }
+        Self { state, depths }
+    }
+
+    #[inline(always)]
+    fn rescale(&mut self, state: State<V>) {
+        self.state = state;
+        if self.depths == [0; MAX_LANES] {
+            return;
+        }
+        let State { value, previous, visible, .. } = &mut self.state;
+        for (lane, depth) in self.depths[..V::LANES].iter_mut().enumerate() {
+            rescale(&mut value.lanes_mut()[lane], &mut previous.lanes_mut()[lane], depth);
+            visible.lanes_mut()[lane] = f64::from(*depth == 0);
+        }
+    }
+}

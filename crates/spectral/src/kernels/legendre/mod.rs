@@ -1,0 +1,66 @@
+//! The serial Legendre transform: for each zonal wavenumber, a matrix product over all fields.
+//!
+//! A *block* is as many northern latitudes as a vector has lanes, with their mirror images.
+//! A *cell* is one field's Fourier coefficient in one block, as four vectors: the real and the
+//! imaginary part of what is even about the equator, and of what is odd.
+//!
+//! A *tile* holds two vectors of a table's strip against up to three fields in registers, and
+//! broadcasts the fields' values. Every sum runs in one order, over degrees or over latitudes,
+//! whatever the tile's size. So a result does not depend on which fields or latitudes travel with it.
+
+mod analysis;
+mod functions;
+mod latitudes;
+mod synthesis;
+mod table;
+
+pub(crate) use analysis::{Input, analyze};
+pub(crate) use functions::epsilon;
+pub use functions::legendre_functions;
+pub(crate) use latitudes::Latitudes;
+pub(crate) use synthesis::{Output, synthesize};
+pub(crate) use table::{Direction, Tables, Workspace};
+
+use crate::kernels::prefetch::Cursor;
+
+/// The vectors in a cell.
+pub(crate) const CELL: usize = 4;
+
+/// The least distance in bytes at which tables are prefetched.
+const LEAD: usize = 2048;
+
+/// How the fields are cut into tiles.
+#[derive(Clone, Copy)]
+struct Tiling {
+    fields: usize,
+    tiles: usize,
+    /// The bytes of the next strip to prefetch in each step of a tile, so that all tiles share it.
+    pace: usize,
+}
+
+impl Tiling {
+    /// For tiles that read `step` bytes of a strip at a time.
+    #[inline(always)]
+    fn new(fields: usize, step: usize) -> Self {
+        let tiles = fields.div_ceil(3);
+        Self { fields, tiles, pace: step.div_ceil(tiles) }
+    }
+
+    /// Fetches what follows `strip` while its tiles run.
+    #[inline(always)]
+    fn after<V>(self, strip: &[V]) -> Cursor {
+        let lead = if self.tiles == 1 { LEAD } else { size_of_val(strip).max(LEAD) };
+        Cursor { address: strip.as_ptr().addr() + lead, pace: self.pace }
+    }
+
+    /// Each tile's first field and its number of fields: three, but never so as to leave just one.
+    #[inline(always)]
+    fn iter(self) -> impl Iterator<Item = (usize, usize)> {
+        let mut left = self.fields;
+        (0..self.tiles).map(move |_| {
+            let count = if left == 4 { 2 } else { left.min(3) };
+            left -= count;
+            (self.fields - left - count, count)
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! The matrix product from coefficients to latitudes.
+#![allow(unsafe_code)]
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::table::Table;
+use super::{CELL, Cursor, Tiling};
+use crate::kernels::prefetch::Ahead;
+use crate::kernels::series::Series;
+use crate::simd::{Cpu, Vector, dispatch, prefetch};
+
+/// Where one wavenumber's cells go. Their vectors are: even real, even imaginary, odd real, odd
+/// imaginary.
+pub(crate) struct Output<'a, 'b> {
+    /// Whole blocks, of `width` cells each.
+    pub pieces: &'a mut [&'b mut [f64]],
+    pub width: usize,
+    /// Each field's place in a block.
+    pub places: &'a [usize],
+    /// The blocks before this one are not wanted.
+    pub first_block: usize,
+}
+
+/// Sums the series in `panel` at every latitude.
+pub(crate) fn synthesize(
+    cpu: Cpu,
+    series: Series,
+    table: Table<'_>,
+    panel: &[f64],
+    out: Output<'_, '_>,
+    ahead: &mut Ahead,
+) {
+    dispatch!(cpu, V => synthesize_with::<V>(series, table, panel, out, ahead));
+}
+
+#[inline(always)]
+fn synthesize_with<V: Vector>(
+    series: Series,
+    table: Table<'_>,
+    panel: &[f64],
+    out: Output<'_, '_>,
+    ahead: &mut Ahead,
+) {
+    let Output { pieces, width, places, first_block } = out;
+    let tiling = Tiling::new(places.len(), size_of::<[V; 2]>());
+    ahead.spread((table.lengths.len() - first_block / 2) * tiling.tiles);
+    let mut blocks = pieces
+        .iter_mut()
+        .flat_map(|piece| cast_slice_mut::<f64, [V; CELL]>(piece).chunks_exact_mut(width));
+    let mut values: &[V] = cast_slice(table.values);
+    for (number, &degrees) in table.lengths.iter().enumerate() {
+        let strip;
+        (strip, values) = values.split_at(2 * degrees);
+        let mut cells = [blocks.next().unwrap_or_default(), blocks.next().unwrap_or_default()];
+        if number < first_block / 2 {
+            continue;
+        }
+        let mut tile = Tile {
+            series,
+            strip: strip.as_chunks().0,
+            start: series.count - degrees,
+            next: tiling.after(strip),
+        };
+        for (field, count) in tiling.iter() {
+            let (panel, places) = (&panel[field * series.size()..], &places[field..]);
+            ahead.step();
+            match count {
+                3 => tile.run::<3>(panel, places, &mut cells),
+                2 => tile.run::<2>(panel, places, &mut cells),
+                _ => tile.run::<1>(panel, places, &mut cells),
+            }
+        }
+    }
+}
+
+struct Tile<'a, V> {
+    series: Series,
+    strip: &'a [[V; 2]],
+    start: usize,
+    next: Cursor,
+}
+
+impl<V: Vector> Tile<'_, V> {
+    #[inline(always)]
+    fn run<const FIELDS: usize>(
+        &mut self,
+        panel: &[f64],
+        places: &[usize],
+        cells: &mut [&mut [[V; CELL]]; 2],
+    ) {
+        let Self { series, strip, start, .. } = *self;
+        assert!(start + strip.len() <= series.padded && FIELDS * series.size() <= panel.len());
+        let (places, first) = (&places[..FIELDS], series.part(0) + start);
+        for parity in 0..2 {
+            let mut sums = [[[V::zero(); 2]; 2]; FIELDS];
+            // The cells two blocks on, which the next strip will write.
+            let coming = cells[parity].as_ptr().wrapping_add(2 * cells[parity].len());
+            for &place in places {
+                for offset in (0..size_of::<[V; CELL]>()).step_by(64) {
+                    prefetch(coming.wrapping_add(place).addr() + offset);
+                }
+            }
+            let mut k = parity;
+            while k < strip.len() {
+                let values = strip[k];
+                self.next.fetch();
+                for (field, sums) in sums.iter_mut().enumerate() {
+                    for (part, sums) in sums.iter_mut().enumerate() {
+                        let at = first + field * series.size() + part * series.padded + k;
+                        // SAFETY: `start + k` is below `padded`, so this lies in series `field`.
+                        let coefficient = V::splat(unsafe { *panel.get_unchecked(at) });
+                        sums[0] = values[0].mul_add(coefficient, sums[0]);
+                        sums[1] = values[1].mul_add(coefficient, sums[1]);
+                    }
+                }
+                k += 2;
+            }
+            for (block, cells) in cells.iter_mut().enumerate() {
+                for (&place, sums) in places.iter().zip(&sums) {
+                    if let Some(cell) = cells.get_mut(place) {
+                        cell[2 * parity] = sums[0][block];
+                        cell[2 * parity + 1] = sums[1][block];
+                    }
+                }
+            }
+        }
+    }
+}

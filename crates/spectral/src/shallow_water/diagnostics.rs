@@ -1,0 +1,252 @@
+//! The state on the grid, and its means, extremes and errors.
+
+use std::ops::Range;
+
+use ndarray::{Array2, Array4, ArrayView3, Axis};
+
+use super::Model;
+use super::state::{GEOPOTENTIAL, split, split_mut};
+use crate::kernels::series::Series;
+use crate::parallel::batches;
+use crate::transform::{Target, ToGrid};
+use crate::{EARTH_ROTATION, GRAVITY, Result, Transform};
+
+/// One level on the whole grid, as `[latitude, longitude]`, in m and s.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fields {
+    /// The eastward wind.
+    pub u: Array2<f64>,
+    /// The northward wind.
+    pub v: Array2<f64>,
+    /// The height of the free surface.
+    pub height: Array2<f64>,
+    /// The relative vorticity.
+    pub vorticity: Array2<f64>,
+    /// The divergence.
+    pub divergence: Array2<f64>,
+    /// The height of the ground, truncated as the model sees it.
+    pub orography: Array2<f64>,
+}
+
+/// Area means and extremes of one level, in m and s. H is the depth, h the free surface's height
+/// and hs the ground's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Diagnostics {
+    /// The mean of H.
+    pub mean_depth: f64,
+    /// The mean of (H |V|^2 + g (h^2 - hs^2)) / 2.
+    pub energy: f64,
+    /// The mean of the absolute vorticity squared over 2 H.
+    pub enstrophy: f64,
+    /// The least h.
+    pub height_min: f64,
+    /// The greatest h.
+    pub height_max: f64,
+    /// The least relative vorticity.
+    pub vorticity_min: f64,
+    /// The greatest relative vorticity.
+    pub vorticity_max: f64,
+    /// The fastest wind.
+    pub speed_max: f64,
+}
+
+/// Three sums and five maxima, in the order of [`Diagnostics`], with the minima negated.
+type Tally = [f64; 8];
+const NO_TALLY: Tally = [0.0, 0.0, 0.0, f64::MIN, f64::MIN, f64::MIN, f64::MIN, f64::MIN];
+
+fn merge(a: Tally, b: Tally) -> Tally {
+    // Unlike `f64::max`, this keeps a NaN.
+    let larger = |a: f64, b: f64| if b > a || b.is_nan() { b } else { a };
+    std::array::from_fn(|i| if i < 3 { a[i] + b[i] } else { larger(a[i], b[i]) })
+}
+
+impl Diagnostics {
+    /// The means and the extremes over one or more levels.
+    pub fn combine(levels: &[Self]) -> Self {
+        let share = 1.0 / levels.len() as f64;
+        let tally = |of: &Self| {
+            let [depth, energy, enstrophy] =
+                [of.mean_depth, of.energy, of.enstrophy].map(|mean| mean * share);
+            [
+                depth,
+                energy,
+                enstrophy,
+                -of.height_min,
+                of.height_max,
+                -of.vorticity_min,
+                of.vorticity_max,
+                of.speed_max,
+            ]
+        };
+        Self::from_tally(levels.iter().map(tally).fold(NO_TALLY, merge))
+    }
+
+    fn from_tally(tally: Tally) -> Self {
+        let [mean_depth, energy, enstrophy, low, height_max, least, vorticity_max, speed_max] =
+            tally;
+        Self {
+            mean_depth,
+            energy,
+            enstrophy,
+            height_min: -low,
+            height_max,
+            vorticity_min: -least,
+            vorticity_max,
+            speed_max,
+        }
+    }
+}
+
+/// The normalised errors of Williamson et al. (1992), over all levels.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ErrorNorms {
+    /// The mean absolute error over the mean absolute value.
+    pub l1: f64,
+    /// The root-mean-square error over the root-mean-square value.
+    pub l2: f64,
+    /// The largest error over the largest value.
+    pub linf: f64,
+}
+
+impl Model {
+    /// Collective; `root` and `level` must be the same on all ranks. Returns the level's current
+    /// fields on the root.
+    pub fn gather_level(&mut self, root: usize, level: usize) -> Result<Option<Fields>> {
+        self.find_level(root, level)?;
+        let planes = self.synthesize(level..level + 1)?;
+        Ok(self.transform.gather_planes(root, planes.index_axis(Axis(1), 0))?.map(|whole| {
+            let [u, v, vorticity, divergence, height, orography] =
+                std::array::from_fn(|field| whole.index_axis(Axis(0), field).to_owned());
+            Fields { u, v, height, vorticity, divergence, orography }
+        }))
+    }
+
+    /// Collective. The diagnostics of each level, on every rank.
+    pub fn diagnostics(&mut self) -> Result<Vec<Diagnostics>> {
+        let (tilt_sine, tilt_cosine) = self.parameters.coriolis_tilt.sin_cos();
+        let (grid, layout) = (self.transform.grid().clone(), self.transform.layout().clone());
+        let leans: Vec<_> = grid.longitudes()[layout.longitudes()]
+            .iter()
+            .map(|lon| lon.cos() * tilt_sine)
+            .collect();
+        let tallies = self.tally(|_, planes, row, column, area| {
+            let [u, v, z, _, h, ground] = std::array::from_fn(|field| planes[[field, row, column]]);
+            let lat = layout.latitudes()[row];
+            let f = 2.0
+                * EARTH_ROTATION
+                * (grid.sines()[lat] * tilt_cosine - grid.cosines()[lat] * leans[column]);
+            let (depth, square) = (h - ground, u * u + v * v);
+            let energy = (depth * square + GRAVITY * (h * h - ground * ground)) / 2.0;
+            [
+                area * depth,
+                area * energy,
+                area * (z + f) * (z + f) / (2.0 * depth),
+                -h,
+                h,
+                -z,
+                z,
+                square.sqrt(),
+            ]
+        })?;
+        Ok(tallies.into_iter().map(Diagnostics::from_tally).collect())
+    }
+
+    /// Collective. How far the free surface is from `exact(level, longitude, latitude)`.
+    pub fn height_errors(&mut self, exact: impl Fn(usize, f64, f64) -> f64) -> Result<ErrorNorms> {
+        let (grid, layout) = (self.transform.grid().clone(), self.transform.layout().clone());
+        let mut value_square = 0.0;
+        let tallies = self.tally(|level, planes, row, column, area| {
+            let lon = grid.longitudes()[layout.longitudes.start + column];
+            let value = exact(level, lon, grid.latitudes()[layout.latitudes[row]]);
+            let error = (planes[[4, row, column]] - value).abs();
+            value_square += area * value * value;
+            [
+                area * error,
+                area * value.abs(),
+                area * error * error,
+                error,
+                value.abs(),
+                0.0,
+                0.0,
+                0.0,
+            ]
+        })?;
+        let value_square = self.transform.comm().reduce(value_square, |a, b| a + b)?;
+        let [error, value, error_square, worst, largest, ..] =
+            tallies.into_iter().fold(NO_TALLY, merge);
+        Ok(ErrorNorms {
+            l1: error / value,
+            l2: (error_square / value_square).sqrt(),
+            linf: worst / largest,
+        })
+    }
+
+    /// Collective. Merges `point(level, planes, row, column, area)` over each level.
+    fn tally(
+        &mut self,
+        mut point: impl FnMut(usize, &ArrayView3<'_, f64>, usize, usize, f64) -> Tally,
+    ) -> Result<Vec<Tally>> {
+        let mut own = Vec::new();
+        for levels in batches(0..self.transform.problem().levels(), self.small_batch()) {
+            let planes = self.synthesize(levels.clone())?;
+            for (level, planes) in levels.zip(planes.axis_iter(Axis(1))) {
+                let lines = areas(&self.transform).enumerate().map(|(row, area)| {
+                    (0..planes.dim().2)
+                        .map(|column| point(level, &planes, row, column, area))
+                        .fold(NO_TALLY, merge)
+                });
+                own.push(lines.fold(NO_TALLY, merge));
+            }
+        }
+        let all = self.transform.comm().all_gather(&own)?;
+        Ok((0..own.len())
+            .map(|level| all.iter().map(|rank| rank[level]).fold(NO_TALLY, merge))
+            .collect())
+    }
+
+    /// Collective. This rank's u, v, vorticity, divergence, height and orography, each as
+    /// `[level, latitude, longitude]`.
+    fn synthesize(&mut self, levels: Range<usize>) -> Result<Array4<f64>> {
+        let [_, rows, columns] = self.transform.grid_shape();
+        let mut planes = Array4::zeros([6, levels.len(), rows, columns]);
+        let (state, geometry) = (self.state.share(), &self.transform.geometry);
+        let targets: Vec<_> = planes.outer_iter_mut().map(Target::grid).collect();
+        // Two fields at a time keep the buffers small.
+        for (pair, targets) in targets.chunks(2).enumerate() {
+            let load = &|series: Series, held, panel: &mut [f64]| {
+                let state = state.panel(series, held);
+                if pair < 2 {
+                    panel.copy_from_slice(&state[..GEOPOTENTIAL * series.size()]);
+                } else {
+                    let ([_, _, p, _, _, _, surface], [height, ground]) =
+                        (split(series, &state), split_mut(series, panel));
+                    for (at, (p, surface)) in p.iter().zip(surface).enumerate() {
+                        (height[at], ground[at]) = ((p + surface) / GRAVITY, surface / GRAVITY);
+                    }
+                }
+                if pair == 0 {
+                    geometry.wave(series).to_winds.map(geometry.cpu, panel);
+                }
+            };
+            let job = ToGrid {
+                coefficients: &[],
+                geometry,
+                load,
+                targets,
+                first_level: levels.start,
+                has_vector: pair == 0,
+            };
+            self.transform.engine.run(&job, levels.clone(), levels.len())?;
+        }
+        Ok(planes)
+    }
+}
+
+/// The share of the sphere that a point stands for, in each of this rank's rows.
+fn areas(transform: &Transform) -> impl Iterator<Item = f64> {
+    let grid = transform.grid();
+    transform.layout().latitudes().iter().map(|&lat| grid.weights()[lat] / grid.nlon() as f64)
+}

@@ -1,0 +1,151 @@
+//! The default batch, and estimates of memory, for the rank that holds most.
+
+use commlayer::Overlap;
+
+use crate::Settings;
+use crate::parallel::Counts;
+use crate::parallel::decomposition::Decomposition;
+use crate::parallel::settings::{ColumnMethod, RowMethod};
+use crate::shallow_water::COUNTS;
+
+const DEFAULT_TABLE_LIMIT: u64 = 256 << 20;
+/// The Fourier coefficients of a default batch should stay in the last-level cache...
+const BATCH_BYTES: f64 = 6e6;
+/// ...but each pass over the tables should serve at least this many fields...
+const BATCH_FIELDS: usize = 16;
+/// ...and twice as many if the tables are larger than this, or made on the fly.
+const LARGE_TABLE_BYTES: f64 = 48e6;
+/// The fields of one level that a model puts on the grid for its diagnostics and output.
+const OUTPUT_FIELDS: usize = 6;
+/// For plans, stencils, threads' working memory, and pages that are partly used.
+const OVERHEAD_BYTES: f64 = 8e6;
+
+pub(crate) struct Sizes<'a> {
+    parts: Decomposition,
+    settings: &'a Settings,
+    /// Pairs of latitudes.
+    pairs: f64,
+    /// The wavenumbers of a process column.
+    wavenumbers: f64,
+    /// The mean number of degrees of a wavenumber, with padding.
+    degrees: f64,
+}
+
+impl<'a> Sizes<'a> {
+    pub fn new(parts: Decomposition, settings: &'a Settings) -> Self {
+        let all = parts.problem.truncation() + 1;
+        let wavenumbers = if parts.splits_levels() { all } else { all.div_ceil(parts.shape.px) };
+        let pairs = parts.pairs(0).len().next_multiple_of(4) as f64;
+        Self {
+            parts,
+            settings,
+            pairs,
+            wavenumbers: wavenumbers as f64,
+            degrees: all as f64 / 2.0 + 4.0,
+        }
+    }
+
+    pub fn stores_tables(&self) -> bool {
+        self.table_bytes() <= self.settings.table_limit.unwrap_or(DEFAULT_TABLE_LIMIT) as f64
+    }
+
+    /// The levels in one exchange of a job with these many fields on each.
+    pub fn batch(&self, fields: usize) -> usize {
+        let levels = self.parts.problem.levels();
+        if let Some(batch) = self.settings.batch {
+            return batch.min(levels);
+        }
+        let is_large = self.table_bytes() > LARGE_TABLE_BYTES || !self.stores_tables();
+        let least = BATCH_FIELDS.div_ceil(fields) * if is_large { 2 } else { 1 };
+        let held = least.max((BATCH_BYTES / (self.fourier_bytes() * fields as f64)) as usize);
+        let unit = self.sharers() * if self.settings.overlap == Overlap::Compute { 2 } else { 1 };
+        // Equal batches need only one set of plans.
+        let fewest = levels.div_ceil(held * unit);
+        let batches = (fewest..=2 * fewest).find(|count| levels.is_multiple_of(count * unit));
+        levels.div_ceil(batches.unwrap_or(fewest)).next_multiple_of(unit).min(levels)
+    }
+
+    pub fn transform_bytes(&self, batch: usize) -> f64 {
+        let both_ways = Counts { synthesized: 1, analyzed: 1, kept: 1 };
+        self.fixed_bytes() + self.exchange_bytes(batch, both_ways) * self.plans(batch)
+    }
+
+    pub fn model_bytes(&self, batch: usize) -> f64 {
+        let Decomposition { problem, shape, .. } = self.parts;
+        let owners = if self.parts.replicates() { 1 } else { shape.py };
+        let coefficients = (self.wavenumbers / owners as f64).ceil() * (self.degrees + 4.0);
+        let state = coefficients * 16.0 * (7.0 * self.held_levels(problem.levels()) + 3.0);
+        // A level for input or output: this rank's part, two copies of the whole, and its exchange.
+        let whole = 8.0 * problem.nlon() as f64 * problem.nlat() as f64;
+        let output = OUTPUT_FIELDS as f64 * (self.grid_bytes(self.sharers()) + 2.0 * whole)
+            + self.exchange_bytes(self.sharers(), Counts::analysis(4));
+        self.fixed_bytes() + state + output + self.exchange_bytes(batch, COUNTS) * self.plans(batch)
+    }
+
+    /// The process columns that share the levels.
+    fn sharers(&self) -> usize {
+        if self.parts.splits_levels() { self.parts.shape.px } else { 1 }
+    }
+
+    fn held_levels(&self, levels: usize) -> f64 {
+        levels.div_ceil(self.sharers()) as f64
+    }
+
+    /// One field of one level in the Fourier domain.
+    fn fourier_bytes(&self) -> f64 {
+        self.wavenumbers * self.pairs * 32.0
+    }
+
+    /// One field on the grid.
+    fn grid_bytes(&self, levels: usize) -> f64 {
+        self.parts.longitudes(0).len() as f64 * levels as f64 * self.pairs * 16.0
+    }
+
+    /// Both tables, before the negligible values are left out.
+    fn table_bytes(&self) -> f64 {
+        self.wavenumbers * self.degrees * self.pairs * 16.0
+    }
+
+    fn fixed_bytes(&self) -> f64 {
+        let one_wavenumber = 16.0 * self.degrees * self.parts.problem.pairs() as f64;
+        let stencils = 48.0 * self.wavenumbers * self.degrees;
+        OVERHEAD_BYTES
+            + stencils
+            + if self.stores_tables() { self.table_bytes() } else { one_wavenumber }
+    }
+
+    /// The sets of buffers, in full batches. A shorter last batch has its own, and so has each batch
+    /// that starts on another process column.
+    fn plans(&self, batch: usize) -> f64 {
+        let levels = self.parts.problem.levels();
+        if self.parts.shape.ranks() == 1 {
+            return 1.0;
+        }
+        let starts =
+            (1..levels / batch).find(|count| (count * batch).is_multiple_of(self.sharers()));
+        starts.unwrap_or(levels / batch) as f64 + (levels % batch) as f64 / batch as f64
+    }
+
+    /// A plan holds up to four copies of what it exchanges.
+    fn exchange_bytes(&self, batch: usize, counts: Counts) -> f64 {
+        let Decomposition { shape, row, column, .. } = self.parts;
+        let (fourier, grid) =
+            (self.fourier_bytes() * self.held_levels(batch), self.grid_bytes(batch));
+        if shape.ranks() == 1 {
+            return fourier * (counts.synthesized + counts.analyzed) as f64;
+        }
+        let spectral = self.wavenumbers * self.degrees * 16.0 * self.held_levels(batch);
+        let column = match column {
+            ColumnMethod::Local => fourier,
+            ColumnMethod::Transpose(_) => fourier * (4.0 - 3.0 / shape.py as f64),
+            ColumnMethod::Sum(_) | ColumnMethod::Ring => fourier + 4.0 * spectral,
+        };
+        let row = match row {
+            RowMethod::Local => 0.0,
+            RowMethod::Single(_) => 4.0 * grid,
+            RowMethod::Double(_) => 4.0 * (grid + fourier),
+            RowMethod::Distributed => grid * (2.0 + 4.0 * f64::from(shape.px.ilog2() + 1)),
+        };
+        (column + row) * (counts.synthesized + counts.analyzed) as f64
+    }
+}
