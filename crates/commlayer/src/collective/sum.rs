@@ -183,7 +183,7 @@ fn run_native(comm: &Comm, report: &Report, terms: &[f64], sums: &mut [f64]) -> 
     let _waiting = comm.profiler().span("wait");
     let (messages, bytes) = (report.messages as u64, report.bytes as u64);
     comm.profiler().count(crate::Traffic { messages, bytes });
-    crate::native::allreduce(comm, terms, sums)
+    crate::backend::mpi::allreduce(comm, terms, sums)
 }
 
 #[inline]

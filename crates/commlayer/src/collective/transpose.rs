@@ -73,7 +73,7 @@ impl<T: Element> Transpose<T> {
             Alltoall | Alltoallv if comm.is_mpi() && size > 1 => {
                 comm.require_same("a transpose's overlap", &options.overlap)?;
                 Plan::build(comm, &schedule, crate::transport::Packing::Dense, &|route| {
-                    crate::native::plan_alltoall(
+                    crate::backend::mpi::plan_alltoall(
                         comm,
                         route,
                         algorithm == Alltoall,

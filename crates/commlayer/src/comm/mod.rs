@@ -1,6 +1,8 @@
 //! A group of ranks.
 
 mod control;
+pub(crate) mod file;
+pub(crate) mod process_grid;
 mod registry;
 
 pub(crate) use registry::{Registry, Resource};
@@ -170,7 +172,7 @@ impl Comm {
     #[inline]
     pub(crate) fn check_alive(&self) -> Result<()> {
         #[cfg(feature = "mpi")]
-        if self.is_mpi && crate::native::is_finalized() {
+        if self.is_mpi && crate::backend::mpi::is_finalized() {
             return Err(Error::Finalized);
         }
         Ok(())

@@ -3,16 +3,11 @@
 
 mod block;
 mod buffer;
-mod mail;
-mod port;
-mod postbox;
-mod segment;
-mod slots;
+mod messages;
 
+pub(crate) use crate::backend::local::postbox::{Delivery, Parcel, Postbox};
+pub(crate) use crate::transport::two_sided::port::{Call, Mode, Port, Transfer, TransferId, Wire};
 pub(crate) use block::{ALIGN, Block, padded};
 pub use buffer::Buffer;
-pub use mail::{Departures, Element, Inbox, Outbox};
-pub(crate) use mail::{Layout, Place};
-pub(crate) use port::{Call, Mode, Port, Transfer, TransferId, Wire};
-pub(crate) use postbox::{Delivery, Parcel, Postbox};
-pub(crate) use slots::Slots;
+pub use messages::{Departures, Element, Inbox, Outbox};
+pub(crate) use messages::{Layout, Place};

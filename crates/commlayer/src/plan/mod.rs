@@ -1,6 +1,7 @@
 //! A schedule made ready to run on a transport.
 
 mod engine;
+pub(crate) mod tune;
 
 use crate::memory::Layout;
 use crate::transport::{Exchange, Packing, Route, Routing, Transport, plan_builtin};

@@ -1,6 +1,7 @@
 //! From a transport's name to its code.
 
-use super::{Exchange, Route, p2p, persistent, sendrecv, shared};
+use super::two_sided::{p2p, persistent, sendrecv};
+use super::{Exchange, Route, shared};
 use crate::{Comm, Error, Options, Protocol, Result, TransportKind};
 
 /// Collective. Returns the exchange, and what `auto` became.
@@ -26,15 +27,21 @@ pub(crate) fn plan_builtin(
         TransportKind::Persistent => persistent::plan(comm, route, overlap),
         TransportKind::Shared => shared::plan(comm, route, overlap),
         #[cfg(feature = "mpi")]
-        TransportKind::RmaFence if comm.is_mpi() => super::fence::plan(comm, route, put_threads),
+        TransportKind::RmaFence if comm.is_mpi() => {
+            super::one_sided::fence::plan(comm, route, put_threads)
+        }
         #[cfg(feature = "mpi")]
-        TransportKind::RmaPscw if comm.is_mpi() => super::pscw::plan(comm, route, put_threads),
+        TransportKind::RmaPscw if comm.is_mpi() => {
+            super::one_sided::pscw::plan(comm, route, put_threads)
+        }
         #[cfg(feature = "mpi")]
-        TransportKind::RmaSignal if comm.is_mpi() => super::signal::plan(comm, route, put_threads),
+        TransportKind::RmaSignal if comm.is_mpi() => {
+            super::one_sided::signal::plan(comm, route, put_threads)
+        }
         #[cfg(feature = "mpi")]
-        TransportKind::RmaGet if comm.is_mpi() => super::get::plan(comm, route),
+        TransportKind::RmaGet if comm.is_mpi() => super::one_sided::get::plan(comm, route),
         #[cfg(feature = "mpi")]
-        TransportKind::Neighbor if comm.is_mpi() => crate::native::plan_neighbor(comm, route),
+        TransportKind::Neighbor if comm.is_mpi() => crate::backend::mpi::plan_neighbor(comm, route),
         _ => Err(Error::Unavailable(format!(
             "{transport} needs MPI ranks, not in-process ones; start a build with the `mpi` \
              feature under mpirun, or choose p2p, persistent or shared"

@@ -57,26 +57,17 @@
 
 mod builtin;
 #[cfg(feature = "mpi")]
-mod fence;
-#[cfg(feature = "mpi")]
-mod get;
-mod order;
-mod p2p;
-mod persistent;
-#[cfg(feature = "mpi")]
-mod pscw;
-mod route;
+mod one_sided;
+pub(crate) mod options;
 mod sabotage;
-mod sendrecv;
 mod shared;
-#[cfg(feature = "mpi")]
-mod signal;
+pub(crate) mod two_sided;
 
 #[doc(hidden)]
 pub use crate::memory::Departures;
+pub use crate::schedule::route::{Edge, Message, Route, Side};
+pub(crate) use crate::schedule::route::{Packing, Routing};
 pub(crate) use builtin::plan_builtin;
-pub use route::{Edge, Message, Route, Side};
-pub(crate) use route::{Packing, Routing};
 pub(crate) use sabotage::Sabotage;
 
 use crate::{Comm, Result};

@@ -7,7 +7,7 @@
 /// Makes an MPI call, and turns its return code into a `Result` that names it.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::native::check(stringify!($function), ::mpi::ffi::$function($($argument),*))
+        $crate::backend::mpi::check(stringify!($function), ::mpi::ffi::$function($($argument),*))
     };
 }
 

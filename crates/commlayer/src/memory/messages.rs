@@ -77,7 +77,7 @@ impl<'a> Departures<'a> {
     /// # Safety
     /// The blocks, one for each message, must be disjoint, and nobody else's for `'a`.
     #[inline]
-    pub(super) unsafe fn new(blocks: &'a [Block]) -> Self {
+    pub(crate) unsafe fn new(blocks: &'a [Block]) -> Self {
         Self(blocks)
     }
 }

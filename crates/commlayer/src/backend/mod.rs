@@ -1,5 +1,9 @@
 //! What MPI and in-process ranks each provide. Everything else is written once, on top.
 
+pub(crate) mod local;
+#[cfg(feature = "mpi")]
+pub(crate) mod mpi;
+
 use crate::memory::{Block, Wire};
 use crate::{Result, Shape};
 use std::{ops::Range, path::Path, rc::Rc};
@@ -48,7 +52,7 @@ pub(crate) trait Group {
     }
 
     #[cfg(feature = "mpi")]
-    fn native(&self) -> Option<&crate::native::MpiGroup> {
+    fn native(&self) -> Option<&crate::backend::mpi::MpiGroup> {
         None
     }
 }

@@ -1,6 +1,6 @@
 //! Matches the sends and receives of in-process ranks, and copies between their buffers.
 
-use super::Block;
+use crate::memory::Block;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

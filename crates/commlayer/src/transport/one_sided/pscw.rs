@@ -1,12 +1,12 @@
 //! `rma:pscw`: puts in epochs that involve only the neighbours (post, start, complete, wait).
 
-use super::{Buffers, Exchange, Route};
-use crate::native::{Design, OneSided};
+use crate::backend::mpi::{Design, OneSided};
+use crate::transport::{Buffers, Exchange, Route};
 use crate::{Comm, Result};
 
 struct Pscw(OneSided);
 
-pub(super) fn plan(comm: &Comm, route: &Route, put_threads: usize) -> Result<Box<dyn Exchange>> {
+pub(crate) fn plan(comm: &Comm, route: &Route, put_threads: usize) -> Result<Box<dyn Exchange>> {
     // One slot will do: no put lands before its target has posted, after unpacking.
     let window = OneSided::new(comm, route, Design::Put { slots: 1, threads: put_threads })?;
     Ok(Box::new(Pscw(window)))

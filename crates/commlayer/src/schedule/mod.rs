@@ -1,5 +1,8 @@
 //! An exchange described as plain data.
 
+pub(crate) mod order;
+pub(crate) mod route;
+
 /// One send or receive, in elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Entry {

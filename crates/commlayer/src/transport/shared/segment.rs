@@ -1,6 +1,6 @@
 //! Where everything lies in one rank's segment of shared memory.
 
-use super::{ALIGN, padded};
+use crate::memory::{ALIGN, padded};
 use crate::transport::{Edge, Route, Side};
 use std::array::from_fn;
 

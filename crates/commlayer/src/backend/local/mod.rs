@@ -2,6 +2,7 @@
 
 mod file;
 mod group;
+pub(crate) mod postbox;
 mod wire;
 mod world;
 

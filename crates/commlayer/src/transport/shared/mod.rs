@@ -1,9 +1,14 @@
 //! `shared`: loads and stores within a node, as in MLP; persistent requests between nodes.
 
-use super::persistent::Requests;
-use super::{Buffers, Exchange, Route, Side};
-use crate::memory::{Port, Slots};
+mod segment;
+#[allow(unsafe_code)]
+mod slots;
+
+use super::two_sided::persistent::Requests;
+use crate::memory::Port;
+use crate::transport::{Buffers, Exchange, Route, Side};
 use crate::{Comm, Overlap, Result};
+use slots::Slots;
 
 /// Without overlap, a round that sends more than this has one slot, since memory then counts for
 /// more than slack between ranks.
@@ -15,7 +20,7 @@ struct Shared {
     has_far: bool,
 }
 
-pub(super) fn plan(comm: &Comm, route: &Route, overlap: Overlap) -> Result<Box<dyn Exchange>> {
+pub(crate) fn plan(comm: &Comm, route: &Route, overlap: Overlap) -> Result<Box<dyn Exchange>> {
     let slots = |side: &Side| match overlap {
         Overlap::None | Overlap::RecvAhead if side.bytes() > TWO_SLOT_BYTES => 1,
         _ => 2,

@@ -1,8 +1,8 @@
 //! `p2p:sendrecv`: one `MPI_Sendrecv` for each step.
 
 use super::p2p::{data_label, steps};
-use super::{Buffers, Exchange, Message, Route};
 use crate::memory::{Call, Mode, Port, TransferId};
+use crate::transport::{Buffers, Exchange, Message, Route};
 use crate::{Comm, Result};
 
 struct Leg {
@@ -17,7 +17,7 @@ struct Sendrecv {
     legs: Vec<Leg>,
 }
 
-pub(super) fn plan(comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
+pub(crate) fn plan(comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
     let mut port = Port::new(comm)?;
     let legs = (0..route.rounds()).map(|round| leg(&mut port, route, round));
     match comm.agree(legs.collect()) {

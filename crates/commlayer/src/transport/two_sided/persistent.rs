@@ -1,8 +1,8 @@
 //! `persistent`: requests made once and restarted.
 
 use super::p2p::data_label;
-use super::{Buffers, Exchange, Route, Side};
 use crate::memory::{Call, Port, TransferId};
+use crate::transport::{Buffers, Exchange, Route, Side};
 use crate::{Comm, Overlap, Result};
 
 struct Leg {
@@ -15,13 +15,13 @@ struct Leg {
 }
 
 /// Persistent requests for some of a route's messages. `shared` uses them for other nodes.
-pub(super) struct Requests {
+pub(crate) struct Requests {
     pub port: Port,
     legs: Vec<Leg>,
     overlap: Overlap,
 }
 
-pub(super) fn plan(comm: &Comm, route: &Route, overlap: Overlap) -> Result<Box<dyn Exchange>> {
+pub(crate) fn plan(comm: &Comm, route: &Route, overlap: Overlap) -> Result<Box<dyn Exchange>> {
     let mut requests = Requests::new(Port::new(comm)?, overlap);
     let added = (0..route.rounds()).try_for_each(|round| {
         let mut slot = || requests.port.allocate(route.sends(round).bytes());

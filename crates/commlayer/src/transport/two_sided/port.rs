@@ -1,7 +1,7 @@
 //! The small send and receive interface under the two-sided transports.
 
-use super::Block;
 use crate::comm::Peers;
+use crate::memory::Block;
 use crate::monitor::Cause;
 use crate::transport::Buffers;
 use crate::{Comm, Error, Result};
@@ -109,8 +109,8 @@ impl Port {
         Ok(self.adopt(block))
     }
 
-    /// Adds a buffer that [`Slots`](super::Slots) also guards.
-    pub(super) fn adopt(&mut self, block: Block) -> usize {
+    /// Adds a buffer that `shared` also guards.
+    pub(crate) fn adopt(&mut self, block: Block) -> usize {
         self.areas.push(Area { block, busy: 0 });
         self.areas.len() - 1
     }
@@ -211,7 +211,7 @@ impl Port {
 
     /// A buffer that no transfer uses.
     #[inline]
-    pub(super) fn idle(&self, area: usize) -> &Block {
+    pub(crate) fn idle(&self, area: usize) -> &Block {
         assert!(self.areas[area].busy == 0, "a buffer was lent while a message was using it");
         &self.areas[area].block
     }

@@ -1,12 +1,12 @@
 //! `rma:get`: the sender raises an atomic flag and the receiver fetches, as with SHMEM's get.
 
-use super::{Buffers, Exchange, Route};
-use crate::native::{Design, OneSided};
+use crate::backend::mpi::{Design, OneSided};
+use crate::transport::{Buffers, Exchange, Route};
 use crate::{Comm, Result};
 
 struct Fetched(OneSided);
 
-pub(super) fn plan(comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
+pub(crate) fn plan(comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
     let mut window = OneSided::new(comm, route, Design::Get)?;
     window.lock_all()?;
     Ok(Box::new(Fetched(window)))

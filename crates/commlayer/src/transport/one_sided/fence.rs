@@ -1,7 +1,7 @@
 //! `rma:fence`: puts between fences, as in Mod_Comm's MPI-2 version.
 
-use super::{Buffers, Exchange, Route};
-use crate::native::{Design, Fence, OneSided};
+use crate::backend::mpi::{Design, Fence, OneSided};
+use crate::transport::{Buffers, Exchange, Route};
 use crate::{Comm, Result};
 
 struct Fenced {
@@ -9,7 +9,7 @@ struct Fenced {
     last_round: usize,
 }
 
-pub(super) fn plan(comm: &Comm, route: &Route, put_threads: usize) -> Result<Box<dyn Exchange>> {
+pub(crate) fn plan(comm: &Comm, route: &Route, put_threads: usize) -> Result<Box<dyn Exchange>> {
     // One slot will do: no put lands before its target has opened the epoch, after unpacking.
     let window = OneSided::new(comm, route, Design::Put { slots: 1, threads: put_threads })?;
     Ok(Box::new(Fenced { window, last_round: route.rounds() - 1 }))

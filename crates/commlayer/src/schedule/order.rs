@@ -1,11 +1,11 @@
 //! Who sends first in the ordered protocols.
 
-use super::Route;
+use super::route::Route;
 use crate::{Comm, Result};
 use std::collections::HashMap;
 
 /// Within a step a rank sends once and receives once, so the messages form chains and rings.
-pub(super) struct Order {
+pub(crate) struct Order {
     /// From `[round, step, rank]` to the rank that sends to it.
     senders: HashMap<[usize; 3], usize>,
 }

@@ -1,20 +1,20 @@
 //! `p2p:*`: the SWAP and SENDRECV protocols of PSTSWM that send and receive in separate calls.
 
-use super::order::Order;
-use super::{Buffers, Exchange, Message, Route, Sabotage};
 use crate::memory::{Call, Mode, Port, TransferId};
+use crate::schedule::order::Order;
+use crate::transport::{Buffers, Exchange, Message, Route, Sabotage};
 use crate::{Comm, Overlap, Protocol, Result, TransportKind};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Each message has a tag for its data and one for its handshake; MPI promises 32768 tags.
 const TAGGED_MESSAGES: usize = 1 << 14;
 
-pub(super) fn data_label(message: &Message) -> (usize, i32) {
+pub(crate) fn data_label(message: &Message) -> (usize, i32) {
     (message.peer, 2 * (message.ordinal % TAGGED_MESSAGES) as i32)
 }
 
 /// A round's send and receive in each step.
-pub(super) fn steps(route: &Route, round: usize) -> BTreeMap<usize, [Option<&Message>; 2]> {
+pub(crate) fn steps(route: &Route, round: usize) -> BTreeMap<usize, [Option<&Message>; 2]> {
     let mut pairs = BTreeMap::<usize, [Option<&Message>; 2]>::new();
     for (half, side) in [route.sends(round), route.receives(round)].into_iter().enumerate() {
         side.messages().iter().for_each(|m| pairs.entry(m.step).or_default()[half] = Some(m));
@@ -80,7 +80,7 @@ struct PointToPoint {
     splits: bool,
 }
 
-pub(super) fn plan(
+pub(crate) fn plan(
     comm: &Comm,
     route: &Route,
     protocol: Protocol,

@@ -1,12 +1,12 @@
 //! `rma:signal`: passive-target puts, each followed by an atomic flag, as with SHMEM's put.
 
-use super::{Buffers, Exchange, Route};
-use crate::native::{Design, OneSided};
+use crate::backend::mpi::{Design, OneSided};
+use crate::transport::{Buffers, Exchange, Route};
 use crate::{Comm, Result};
 
 struct Signalled(OneSided);
 
-pub(super) fn plan(comm: &Comm, route: &Route, put_threads: usize) -> Result<Box<dyn Exchange>> {
+pub(crate) fn plan(comm: &Comm, route: &Route, put_threads: usize) -> Result<Box<dyn Exchange>> {
     let mut window = OneSided::new(comm, route, Design::Put { slots: 2, threads: put_threads })?;
     window.lock_all()?;
     Ok(Box::new(Signalled(window)))

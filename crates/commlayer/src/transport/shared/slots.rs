@@ -11,9 +11,9 @@
 //! between cores that share no cache, it saves taking every line away from the reader again.
 
 use super::segment::{RIDER, RoundSite, Segment, TURNS};
-use super::{ALIGN, Block, Departures, Port};
 use crate::backend::SharedMemory;
 use crate::comm::Peers;
+use crate::memory::{ALIGN, Block, Departures, Port};
 use crate::monitor::Cause;
 use crate::transport::{Arrivals, Buffers, Edge, Incoming, Outgoing, Route, Sabotage, Side};
 use crate::{Comm, Result};
