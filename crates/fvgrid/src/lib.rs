@@ -2,26 +2,17 @@
 
 pub mod advect;
 pub mod benchmarks;
-mod decomposition;
-mod exact;
-mod field;
-mod file;
-mod gather;
-mod ghosts;
 mod grid;
 mod halo;
-#[allow(unsafe_code)]
-mod memory;
 pub mod pop;
-mod reduce;
 mod simd;
-mod threading;
+mod transport;
 
 pub use commlayer::{self, Error, Result};
-pub use decomposition::Decomposition;
-pub use field::{Field, FieldMut, Value};
-pub use file::{ByteOrder, FieldReader, FieldWriter};
-pub use ghosts::Ghosts;
+pub use grid::decomposition::Decomposition;
+pub use grid::field::{Field, FieldMut, Value};
+pub use grid::file::{ByteOrder, FieldReader, FieldWriter};
+pub use grid::ghosts::Ghosts;
 pub use grid::{Boundary, Grid, Region};
 pub use halo::Halo;
 pub use ndarray;

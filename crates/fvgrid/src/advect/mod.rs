@@ -18,10 +18,8 @@
 //! ```
 
 mod case;
-mod courant;
 mod diagnostics;
 mod mesh;
-mod ppm;
 #[cfg(test)]
 mod reference;
 mod settings;
@@ -38,10 +36,10 @@ use ndarray::{Array3, ArrayView3, ArrayViewMut3, Axis, s};
 pub use self::case::Case;
 pub use self::diagnostics::{Diagnostics, ErrorNorms};
 use self::mesh::Mesh;
-pub use self::ppm::Limiter;
 pub use self::settings::Settings;
 use self::sweep::Band;
 use self::winds::Winds;
+pub use crate::transport::ppm::Limiter;
 use crate::{Decomposition, Ghosts, Grid, Halo};
 
 /// A face's flux needs the parabola of the cell beyond it, and that needs two more cells.

@@ -14,10 +14,10 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::GHOST_ROWS;
-use super::ppm::{self, Faces};
 use super::winds::RowWinds;
 use super::zonal::{self, Circle};
 use crate::simd::{Input, Loop, MOST_LANES, Vector};
+use crate::transport::ppm::{self, Faces};
 
 /// The rows of a field that the northward fluxes need at once.
 const WINDOW: usize = 5;

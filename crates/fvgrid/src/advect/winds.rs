@@ -7,10 +7,10 @@ use commlayer::Threads;
 
 use super::GHOST_ROWS;
 use super::case::Flow;
-use super::courant::Courant;
 use super::mesh::Mesh;
+use crate::grid::threading::each;
 use crate::simd::vectorized;
-use crate::threading::each;
+use crate::transport::courant::Courant;
 
 /// The winds of one row of a haloed array, in cells per step.
 pub(super) struct RowWinds {

@@ -4,10 +4,10 @@
 
 use pulp::Simd;
 
-use super::courant::Courant;
-use super::ppm::{self, Donors, Faces};
 use super::winds::RowWinds;
 use crate::simd::{Loop, MOST_LANES};
+use crate::transport::courant::Courant;
+use crate::transport::ppm::{self, Donors, Faces};
 
 /// Working rows, each with room to go on around the circle at both ends.
 pub(super) struct Circle<'a, S> {

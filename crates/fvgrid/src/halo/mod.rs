@@ -10,8 +10,8 @@ use commlayer::{Error, Options, Plan, Report, Result, Round, Schedule, Threads};
 use ndarray::ArrayView4;
 
 use self::pack::Route;
-pub(crate) use self::routes::check_widths;
-use crate::decomposition::layers;
+use crate::grid::decomposition::layers;
+use crate::grid::ghosts::check_widths;
 use crate::{Decomposition, Field, FieldMut, Ghosts, Region, Value};
 
 /// A reusable update of the ghost cells of one or more fields.

@@ -7,7 +7,7 @@ use commlayer::Threads;
 use ndarray::{ArrayView2, ArrayView4, ArrayViewMut2, ArrayViewMut4, s};
 
 use super::routes::Piece;
-use crate::threading::each;
+use crate::grid::threading::each;
 use crate::{Region, Value};
 
 /// Rows up to this long are copied cell by cell, which beats a call to `memcpy`.

@@ -6,7 +6,7 @@
 use pulp::Simd;
 
 use super::courant::Run;
-use crate::memory::prefetch;
+use crate::grid::memory::prefetch;
 use crate::simd::{Input, Inputs, Loop, Output, Vector};
 
 commlayer::choice! {
@@ -33,7 +33,7 @@ fn slope<S: Simd>([before, here, after]: [Vector<S>; 3], limited: bool) -> Vecto
 }
 
 #[inline(always)]
-pub(super) fn slopes<S: Simd>(over: Loop<S>, cells: Inputs<S>, limited: bool, mut out: Output<S>) {
+pub(crate) fn slopes<S: Simd>(over: Loop<S>, cells: Inputs<S>, limited: bool, mut out: Output<S>) {
     for i in over.indices() {
         out.set(i, slope(cells.at(i), limited));
     }
@@ -42,7 +42,7 @@ pub(super) fn slopes<S: Simd>(over: Loop<S>, cells: Inputs<S>, limited: bool, mu
 /// The inner operator: the mean of each cell and of what arrives there in a step. The `cells` are
 /// itself and the two between which that left, a `fraction` of the way from the first.
 #[inline(always)]
-pub(super) fn half_step<S: Simd>(
+pub(crate) fn half_step<S: Simd>(
     over: Loop<S>,
     run: Run,
     fraction: Input<S>,
@@ -88,7 +88,7 @@ fn leaving<S: Simd>(
 
 /// A run of faces, and the part of a cell that crosses each.
 #[derive(Clone, Copy)]
-pub(super) struct Faces<'a, S: Simd> {
+pub(crate) struct Faces<'a, S: Simd> {
     pub over: Loop<S>,
     pub run: Run,
     pub fraction: Input<'a, S>,
@@ -98,7 +98,7 @@ pub(super) struct Faces<'a, S: Simd> {
 }
 
 /// Of one field: the cells of [`Run::donors`], and their slopes.
-pub(super) type Donors<'a, S> = [Inputs<'a, S>; 2];
+pub(crate) type Donors<'a, S> = [Inputs<'a, S>; 2];
 
 impl<S: Simd> Faces<'_, S> {
     /// The mean of the part of a cell that crosses.

@@ -6,7 +6,7 @@ use crate::simd::MOST_LANES;
 
 /// Consecutive columns whose Courant numbers have the same sign and the same whole part.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(crate) struct Run {
     pub start: usize,
     pub len: usize,
     /// Whether the air moves towards higher indices.
@@ -42,7 +42,7 @@ impl Run {
 }
 
 /// Winds in cells per step.
-pub(super) struct Courant {
+pub(crate) struct Courant {
     /// The size of each fractional part, and room for a vector more.
     pub fractions: Vec<f64>,
     /// From west to east, so that each run writes over what the one before wrote past its end.

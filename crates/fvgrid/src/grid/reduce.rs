@@ -3,7 +3,7 @@
 use commlayer::{Error, Result};
 use ndarray::{ArrayRef, Dimension};
 
-use crate::exact::ExactSum;
+use crate::grid::exact::ExactSum;
 use crate::{Decomposition, Value};
 
 /// Reductions over all cells and levels. Every rank gets the same result, and a NaN anywhere makes

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use commlayer::{Error, ParallelFile, Result};
 use ndarray::{ArrayRef, Dimension};
 
-use crate::decomposition::layers;
-use crate::gather::{flatten, unflatten};
+use crate::grid::decomposition::layers;
+use crate::grid::gather::{flatten, unflatten};
 use crate::{Decomposition, Region, Value};
 
 /// A field moves in groups of levels of about this size on a rank, since MPI counts in 32 bits.

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use commlayer::{Comm, Error, ProcessGrid, Result, Shape, share};
 use ndarray::{Array1, Array3, s};
 
-use crate::halo::check_widths;
-use crate::memory::advise_huge_pages;
+use crate::grid::ghosts::check_widths;
+use crate::grid::memory::advise_huge_pages;
 use crate::{Ghosts, Grid, Region, Value};
 
 const CACHE_LINE: usize = 64;

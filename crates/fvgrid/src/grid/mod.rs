@@ -1,0 +1,16 @@
+//! Grids, their division among ranks, and what can be done with a whole divided field.
+
+pub(crate) mod decomposition;
+mod exact;
+pub(crate) mod field;
+pub(crate) mod file;
+mod gather;
+pub(crate) mod ghosts;
+#[allow(unsafe_code)]
+pub(crate) mod memory;
+mod reduce;
+mod shape;
+pub(crate) mod threading;
+
+pub(crate) use shape::common;
+pub use shape::{Boundary, Grid, Region};

@@ -1,0 +1,4 @@
+//! The one-dimensional operators of flux-form transport, which the models share.
+
+pub(crate) mod courant;
+pub(crate) mod ppm;
