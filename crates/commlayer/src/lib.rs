@@ -21,6 +21,7 @@ pub mod transport;
 pub use backend::local::InProcess;
 #[cfg(feature = "mpi")]
 pub use backend::mpi::{ThreadSupport, Universe};
+pub use collective::pattern::{Broadcast, FieldShape, Indices, Link, Pattern, Reduce, combine};
 pub use collective::{Sum, SumAlgorithm, Transpose, TransposeAlgorithm};
 pub use comm::file::ParallelFile;
 pub use comm::process_grid::{Mapping, ProcessGrid, Shape, share};

@@ -5,6 +5,7 @@ mod conformance;
 mod files;
 #[cfg(feature = "mpi")]
 mod hosting;
+mod patterns;
 mod planning;
 mod resources;
 

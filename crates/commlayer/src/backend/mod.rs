@@ -8,6 +8,9 @@ use crate::memory::{Block, Wire};
 use crate::{Result, Shape};
 use std::{ops::Range, path::Path, rc::Rc};
 
+/// Messages, each with the rank that it goes to or came from.
+pub(crate) type Addressed = Vec<(usize, Vec<u8>)>;
+
 /// A group of ranks. All but the first four methods and `abort` are collective.
 pub(crate) trait Group {
     fn rank(&self) -> usize;
@@ -24,6 +27,10 @@ pub(crate) trait Group {
     fn broadcast(&self, root: usize, bytes: &[u8]) -> Result<Vec<u8>>;
     fn all_gather(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>>;
     fn all_to_all(&self, parts: &[&[u8]]) -> Result<Vec<Vec<u8>>>;
+
+    /// Sends each part to its rank, and returns those that came, each source's in their order.
+    /// All ranks must have met in another collective call since their last such exchange.
+    fn sparse_exchange(&self, parts: Addressed) -> Result<Addressed>;
 
     /// The ranks with the same `color`, in the order of `key` and then of rank.
     fn split(&self, color: usize, key: usize) -> Result<Rc<dyn Group>>;

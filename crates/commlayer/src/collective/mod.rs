@@ -1,6 +1,7 @@
-//! Transposes and vector sums, written once as schedules, with MPI's own beside them.
+//! Transposes, vector sums and patterns, written once as schedules, with MPI's own beside them.
 
 mod logtrans;
+pub(crate) mod pattern;
 mod sum;
 mod sum_rounds;
 mod transpose;

@@ -52,6 +52,31 @@ impl Comm {
         self.exchange_parts(&parts.iter().map(Vec::as_slice).collect::<Vec<_>>())
     }
 
+    /// Collective. Sends each `(rank, part)` to its rank, and returns the `(source, part)` that
+    /// came here: by ascending source, and each source's in the order in which it gave them.
+    ///
+    /// No rank needs to know who sends to it, and the messages go only to the ranks named.
+    pub fn sparse_exchange<T: Element>(
+        &self,
+        parts: impl IntoIterator<Item = (usize, Vec<T>)>,
+    ) -> Result<Vec<(usize, Vec<T>)>> {
+        let (rank, last) = (self.rank(), self.size() - 1);
+        let parts = parts.into_iter().map(|(peer, part)| match cast_slice::<T, u8>(&part) {
+            _ if peer > last => Err(Error::Invalid(format!(
+                "rank {rank} has a part for rank {peer}, but the ranks are 0 to {last}"
+            ))),
+            bytes if bytes.len() > i32::MAX as usize => Err(Error::Unavailable(format!(
+                "rank {rank}'s part for rank {peer} is 2 GiB or more, past MPI's 32-bit counts; \
+                 split it"
+            ))),
+            bytes => Ok((peer, bytes.to_vec())),
+        });
+        let parts = self.agree(parts.collect())?;
+        let mut received = self.collective(|group| group.sparse_exchange(parts))?;
+        received.sort_by_key(|&(source, _)| source);
+        received.into_iter().map(|(source, bytes)| Ok((source, typed(bytes)?))).collect()
+    }
+
     /// Collective. Folds every rank's `value` in rank order, so all ranks get the same bits.
     pub fn reduce<T: Element>(&self, value: T, fold: impl FnMut(T, T) -> T) -> Result<T> {
         Ok(self.all_gather(&[value])?.into_iter().flatten().reduce(fold).unwrap_or(value))

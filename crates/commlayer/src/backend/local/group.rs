@@ -1,7 +1,7 @@
 //! The collective calls of in-process ranks.
 
 use super::{file::LocalFile, wire::LocalWire, world::World};
-use crate::backend::{File, Group, SharedMemory};
+use crate::backend::{Addressed, File, Group, SharedMemory};
 use crate::memory::{Block, Postbox, Wire};
 use crate::{Error, Result, Shape};
 use std::any::Any;
@@ -16,6 +16,8 @@ struct Meeting {
     brought: Vec<Option<Item>>,
     /// By rank: the outcome of the last meeting, until it has been fetched.
     outcomes: Vec<Option<Arc<[Item]>>>,
+    /// By rank: what the current sparse exchange has brought it.
+    inboxes: Vec<Addressed>,
 }
 
 /// Where the ranks of a group meet.
@@ -29,7 +31,8 @@ pub(super) struct Board {
 impl Board {
     pub fn new(members: Vec<usize>) -> Self {
         let (brought, outcomes) = (vec![None; members.len()], vec![None; members.len()]);
-        let meeting = Mutex::new(Meeting { brought, outcomes });
+        let inboxes = vec![Vec::new(); members.len()];
+        let meeting = Mutex::new(Meeting { brought, outcomes, inboxes });
         Self { members, meeting, meetings_held: AtomicU64::new(0) }
     }
 
@@ -132,6 +135,14 @@ impl Group for LocalGroup {
     fn all_to_all(&self, parts: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
         let parts: Vec<_> = parts.iter().map(|part| part.to_vec()).collect();
         Ok(self.meet(parts)?.iter().map(|parts| parts[self.rank].clone()).collect())
+    }
+
+    fn sparse_exchange(&self, parts: Addressed) -> Result<Addressed> {
+        for (peer, bytes) in parts {
+            self.board.meeting().inboxes[peer].push((self.rank, bytes));
+        }
+        self.barrier()?;
+        Ok(std::mem::take(&mut self.board.meeting().inboxes[self.rank]))
     }
 
     fn split(&self, color: usize, key: usize) -> Result<Rc<dyn Group>> {

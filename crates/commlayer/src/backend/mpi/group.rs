@@ -1,7 +1,7 @@
 //! An MPI communicator of ours.
 
 use super::{count, file::MpiFile, window, wire::MpiWire};
-use crate::backend::{File, Group, SharedMemory};
+use crate::backend::{Addressed, File, Group, SharedMemory};
 use crate::memory::Wire;
 use crate::{Error, Result, Shape};
 use mpi::ffi::{self, MPI_Comm, RSMPI_UINT8_T as BYTE, RSMPI_UINT64_T as WORD};
@@ -246,6 +246,10 @@ impl Group for MpiGroup {
             ))?;
         }
         Ok(received.cut(&incoming))
+    }
+
+    fn sparse_exchange(&self, parts: Addressed) -> Result<Addressed> {
+        super::sparse::exchange(self, parts)
     }
 
     fn split(&self, color: usize, key: usize) -> Result<Rc<dyn Group>> {

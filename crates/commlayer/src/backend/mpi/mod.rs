@@ -16,6 +16,7 @@ mod collective;
 mod file;
 mod group;
 mod one_sided;
+mod sparse;
 mod turnstile;
 mod universe;
 mod window;
