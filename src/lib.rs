@@ -1,3 +1,7 @@
-//! The three halospec libraries under one name.
+//! The three halospec libraries under one name, and what joins them.
+
+pub mod io;
+#[cfg(test)]
+mod testing;
 
 pub use {commlayer, fvgrid, spectral};

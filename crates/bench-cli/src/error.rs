@@ -62,3 +62,16 @@ pub fn agree<T>(comm: &commlayer::Comm, result: Result<T>) -> Result<T> {
         _ => comm.agree(result),
     }
 }
+
+/// Refuses `setting` in a build without NetCDF.
+pub fn require_netcdf(setting: &str) -> Result<()> {
+    match cfg!(feature = "netcdf") {
+        true => Ok(()),
+        false => Err(netcdf_missing(setting)),
+    }
+}
+
+/// The refusal of `setting` in a build without NetCDF.
+pub fn netcdf_missing(setting: &str) -> Error {
+    Error::input(format!("{setting}: {}", halospec::io::NO_NETCDF))
+}

@@ -6,7 +6,6 @@
 
 mod cli;
 mod compare;
-mod data;
 mod doctor;
 mod error;
 mod files;

@@ -7,7 +7,6 @@ use fvgrid::advect::{Advection, Case, Limiter, Settings};
 
 use super::size::Size;
 use super::tracer_files::{self, Records};
-use crate::data;
 use crate::workloads::prelude::*;
 
 pub struct Advect;
@@ -47,7 +46,7 @@ impl Workload for Advect {
     fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
         config.no_reuse();
         if config.has("output") {
-            data::require_netcdf("output")?;
+            crate::error::require_netcdf("output")?;
         }
         match config.seconds("output-every")? {
             Some(_) if !config.has("output") => {

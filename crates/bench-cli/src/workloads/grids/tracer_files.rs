@@ -6,8 +6,8 @@ use fvgrid::advect::Advection;
 use ndarray::{Array2, Axis};
 
 use super::size::Size;
-use crate::data::{Date, Field, Header, Levels, Map, Output, record_due, steps_until_due};
 use crate::workloads::prelude::*;
+use halospec::io::{Date, Field, Header, Levels, Map, Output, record_due, steps_until_due};
 
 /// The cases' period in days, as in Williamson et al. (1992).
 const PERIOD: f64 = 12.0;

@@ -7,10 +7,10 @@ use spectral::{Diagnostics, Model};
 use super::physics::{self, DAY};
 use super::records::{self, Records};
 use super::restart;
-use crate::data::checkpoint::Summary;
-use crate::data::{StopRequests, record_due, steps_until_due};
 use crate::workloads::prelude::*;
 use crate::workloads::stages;
+use halospec::io::checkpoint::Summary;
+use halospec::io::{StopRequests, record_due, steps_until_due};
 
 pub struct Simulation {
     config: Config,

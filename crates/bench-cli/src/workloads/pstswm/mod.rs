@@ -13,8 +13,8 @@ use spectral::{Model, Parameters, Transform};
 
 use super::prelude::*;
 use super::stages;
-use crate::data::checkpoint::Summary;
-use crate::data::{self, Calendar, Date, Levels, StopRequests};
+use halospec::io::checkpoint::Summary;
+use halospec::io::{Calendar, Date, Levels, StopRequests};
 
 /// The settings that say what to read from files.
 const OF_FILES: &[&str] =
@@ -153,7 +153,7 @@ fn file_names(paths: &[String]) -> String {
 /// Refuses settings about files that cannot go together, or not in this build.
 fn check_files(config: &Config) -> Result<()> {
     for name in ["initial", "orography", "output"].into_iter().filter(|name| config.has(name)) {
-        data::require_netcdf(name)?;
+        crate::error::require_netcdf(name)?;
     }
     let of_outputs =
         [("output-every", "output"), ("plot-field", "plot"), ("checkpoint-every", "checkpoint")];

@@ -3,7 +3,7 @@
 use spectral::{Model, Parameters};
 
 use super::Origin;
-use crate::data::netcdf_missing;
+use crate::error::netcdf_missing;
 use crate::workloads::prelude::*;
 
 pub fn resolve(_: &mut Config) -> Result<Parameters> {

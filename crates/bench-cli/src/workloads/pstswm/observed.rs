@@ -7,9 +7,9 @@ use spectral::{Model, Parameters, Problem};
 
 use super::physics::fill;
 use super::{Origin, file_names};
-use crate::data::Levels;
-use crate::data::input::{Input, Request};
 use crate::workloads::prelude::*;
+use halospec::io::Levels;
+use halospec::io::input::{Input, Request};
 
 /// Opens the files that `config` names, once for all the combinations of a sweep.
 fn open(config: &Config) -> Result<Arc<Input>> {

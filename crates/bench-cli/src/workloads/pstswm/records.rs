@@ -8,9 +8,9 @@ use spectral::cases::Case;
 use spectral::{Fields, Model};
 
 use super::physics::{DAY, fill};
-use crate::data::checkpoint::Summary;
-use crate::data::{Field, Header, Map, Output};
 use crate::workloads::prelude::*;
+use halospec::io::checkpoint::Summary;
+use halospec::io::{Field, Header, Map, Output};
 
 const fn field(
     name: &'static str,

@@ -8,9 +8,9 @@ use spectral::{Model, Parameters};
 
 use super::physics::{self, DAY, fill};
 use super::{OF_FILES, Origin, file_names};
-use crate::data::checkpoint::{Reader, Summary, Writer};
 use crate::settings::plain;
 use crate::workloads::prelude::*;
+use halospec::io::checkpoint::{Reader, Summary, Writer};
 
 /// What makes a simulation the one that it is. The two time levels are `dt` apart.
 const FIXED: [&str; 5] = ["problem", "case", "alpha", "perturbation", "dt"];

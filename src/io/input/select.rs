@@ -1,7 +1,7 @@
 //! Picks times and levels from the variables that were found.
 
 use super::source::Source;
-use crate::data::{Date, Levels};
+use crate::io::{Date, Levels};
 
 /// Points the sources at a date, or else at an index. A field with no times serves every time.
 pub fn times(sources: &mut [Source], date: Option<&str>, index: usize) -> Result<(), String> {

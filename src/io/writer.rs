@@ -11,7 +11,7 @@ use ndarray::ArrayView2;
 use netcdf::{FileMut, Options, VariableMut};
 
 use super::{Field, Header, classic};
-use crate::files::identity;
+use crate::io::files::identity;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 

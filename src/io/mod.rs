@@ -2,11 +2,13 @@
 
 // Without NetCDF nothing reads the descriptions of files.
 #![cfg_attr(not(feature = "netcdf"), allow(dead_code))]
+#![allow(missing_docs)]
 
 pub mod checkpoint;
 #[cfg(feature = "netcdf")]
 mod classic;
 mod date;
+pub mod files;
 mod header;
 #[cfg(feature = "netcdf")]
 pub mod input;
@@ -24,25 +26,13 @@ pub use output::Output;
 pub use plot::Map;
 pub use signals::StopRequests;
 
-const NO_NETCDF: &str = "this build cannot read or write NetCDF; install the NetCDF library \
+/// What a build without the feature `netcdf` says when it is asked for such a file.
+pub const NO_NETCDF: &str = "this build cannot read or write NetCDF; install the NetCDF library \
     (libnetcdf-dev) and build again with `--features netcdf`";
-
-/// Refuses `setting` in a build without NetCDF.
-pub fn require_netcdf(setting: &str) -> crate::error::Result<()> {
-    match cfg!(feature = "netcdf") {
-        true => Ok(()),
-        false => Err(netcdf_missing(setting)),
-    }
-}
-
-/// The refusal of `setting` in a build without NetCDF.
-pub fn netcdf_missing(setting: &str) -> crate::error::Error {
-    crate::error::Error::input(format!("{setting}: {NO_NETCDF}"))
-}
 
 /// Refuses a device or a pipe, and makes a limit on file size an error like a full disk.
 fn prepare_to_write(path: &std::path::Path) -> std::io::Result<()> {
-    if crate::files::is_stream(path) {
+    if crate::io::files::is_stream(path) {
         return Err(std::io::Error::other("it is a device or a pipe; name a file"));
     }
     signals::survive_size_limit();

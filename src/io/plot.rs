@@ -7,7 +7,7 @@ use commlayer::{Error, Result};
 use ndarray::ArrayView2;
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
 
-use crate::files::write_atomically;
+use crate::io::files::write_atomically;
 
 type Colour = [u8; 3];
 

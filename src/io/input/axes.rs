@@ -3,8 +3,8 @@
 use netcdf::{File, Variable};
 
 use super::attributes::text;
-use crate::data::date::Calendar;
-use crate::data::{Date, Levels};
+use crate::io::date::Calendar;
+use crate::io::{Date, Levels};
 
 /// The longest coordinate that is read.
 const LONGEST: usize = 10_000_000;

@@ -11,7 +11,7 @@ use super::axes::{Axis, Kind};
 use super::grid::FileGrid;
 use super::role::Role;
 use super::unpack::unpack;
-use crate::data::{Date, Levels, classic};
+use crate::io::{Date, Levels, classic};
 
 /// The most points that a level may have: 2 GiB of values.
 const LARGEST: usize = 1 << 28;

@@ -60,7 +60,7 @@ pub struct Writer {
 impl Writer {
     pub fn begin(path: &Path, summary: &Summary) -> io::Result<Self> {
         super::prepare_to_write(path)?;
-        let target = crate::files::identity(path);
+        let target = crate::io::files::identity(path);
         // A fixed name, so that runs that are killed leave one large file behind and not many.
         let mut partial = target.clone().into_os_string();
         partial.push(".partial");
@@ -189,7 +189,7 @@ mod tests {
     use super::*;
     use crate::testing::{seeded, typed_text};
 
-    const FIXTURE: &[u8] = include_bytes!("../../../../tests/fixtures/checkpoint-format-1.ckpt");
+    const FIXTURE: &[u8] = include_bytes!("../../tests/fixtures/checkpoint-format-1.ckpt");
 
     fn read(bytes: &[u8]) -> Result<(Summary, Vec<LevelState>), String> {
         let mut reader = Reader::new(bytes, bytes.len() as u64)?;
