@@ -14,6 +14,7 @@ mod monitor;
 mod plan;
 mod profile;
 mod schedule;
+pub mod simd;
 pub mod testing;
 mod threads;
 pub mod transport;

@@ -5,7 +5,6 @@ pub mod benchmarks;
 mod grid;
 mod halo;
 pub mod pop;
-mod simd;
 mod transport;
 
 pub use commlayer::{self, Error, Result};

@@ -30,6 +30,7 @@ mod zonal;
 use std::fmt;
 use std::ops::Range;
 
+use commlayer::simd::Cpu;
 use commlayer::{Buffer, Comm, Overlap, Report, Result};
 use ndarray::{Array3, ArrayView3, ArrayViewMut3, Axis, s};
 
@@ -61,8 +62,7 @@ pub struct Advection {
     next: [Array3<f64>; 2],
     /// Each thread's working rows.
     scratch: Vec<Buffer<f64>>,
-    /// Steps a band with one set of vector instructions.
-    kernel: fn(Band),
+    cpu: Cpu,
     steps_taken: usize,
     /// The tracer's first mass, and that of its size.
     initial_mass: [f64; 2],
@@ -96,7 +96,7 @@ impl Advection {
             halo,
             now,
             next,
-            kernel: |band| pulp::Arch::new().dispatch(band),
+            cpu: Cpu::detect(),
             steps_taken: 0,
             initial_mass: [0.0; 2],
             standard: true,
@@ -193,7 +193,7 @@ impl Advection {
         if rows.is_empty() {
             return Ok(());
         }
-        let Self { now, next: [air, tracer], winds, scratch, kernel, .. } = self;
+        let Self { now, next: [air, tracer], winds, scratch, cpu, .. } = self;
         let (comm, nlon, levels) = (self.cells.comm(), self.mesh.nlon, self.settings.levels);
         let (winds, limited) = (&winds.rows[..], self.settings.limiter == Limiter::Monotone);
         let band = rows.len().div_ceil(scratch.len().div_ceil(levels)).max(2 * GHOST_ROWS);
@@ -210,7 +210,7 @@ impl Advection {
                 let (first, old) =
                     (rows.start + first, [0, 1].map(|k| plane(k).expect(CONTIGUOUS)));
                 let rows = first..first + air.len() / nlon;
-                kernel(Band { rows, old, new: [air, tracer], winds, limited, scratch });
+                Band { rows, old, new: [air, tracer], winds, limited, scratch }.step(*cpu);
             });
             drop(span);
             if ghosts_in_flight {

@@ -1,11 +1,10 @@
 //! The scheme cell by cell, in the notation of Colella and Woodward (1984), to check the kernel by.
 
+use commlayer::simd::Cpu;
 use commlayer::{Comm, Result};
 use ndarray::{Array2, Axis};
-use pulp::WithSimd;
 
 use super::mesh::Mesh;
-use super::sweep::Band;
 use super::{Advection, Case, Limiter, Settings};
 
 /// The cells along a line, by their distance from one of them.
@@ -129,9 +128,9 @@ fn the_kernel_matches_the_plain_scheme_at_any_vector_width() -> Result<()> {
             let noise = |_| Array2::from_shape_simple_fn((nlat, nlon), || 1.0 + random.f64() / 4.0);
             let start: [Array2<f64>; 2] = std::array::from_fn(noise);
             let expected = advance(&settings, 1, &advance(&settings, 0, &start));
-            let run = |kernel: fn(Band)| -> Result<_> {
+            let run = |cpu: Cpu| -> Result<_> {
                 let mut advection = Advection::new(&Comm::solo(), settings)?;
-                advection.kernel = kernel;
+                advection.cpu = cpu;
                 for (field, start) in advection.now.iter_mut().zip(&start) {
                     super::GHOSTS.owned_mut(field).assign(start);
                 }
@@ -139,12 +138,7 @@ fn the_kernel_matches_the_plain_scheme_at_any_vector_width() -> Result<()> {
                 let fields = [advection.air(), advection.tracer()];
                 Ok(fields.map(|field| field.index_axis(Axis(0), 0).to_owned()))
             };
-            let fast = [
-                run(|band| pulp::Arch::new().dispatch(band))?,
-                run(|band| band.with_simd(pulp::Scalar))?,
-                run(|band| band.with_simd(pulp::Scalar512b))?,
-            ]
-            .concat();
+            let fast = Cpu::available().map(run).collect::<Result<Vec<_>>>()?.concat();
             for (fast, expected) in fast.iter().zip(expected.iter().cycle()) {
                 let error = (fast - expected).fold(0.0, |sum, error| sum + error.abs());
                 assert!(error < 1e-10, "{error:e} in {settings:?}");

@@ -9,14 +9,15 @@
 //! m' q' = m q - (d(F X(g(q))) + d(G Y(f(q)))) / area
 //! ```
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
-use pulp::{Simd, WithSimd};
+use commlayer::simd::{Cpu, MAX_LANES, Vector, dispatch};
 
 use super::GHOST_ROWS;
 use super::winds::RowWinds;
 use super::zonal::{self, Circle};
-use crate::simd::{Input, Loop, MOST_LANES, Vector};
+use crate::transport::loops::Loop;
 use crate::transport::ppm::{self, Faces};
 
 /// The rows of a field that the northward fluxes need at once.
@@ -39,7 +40,7 @@ pub(super) struct Band<'a> {
 /// The length of a working row: it has room for one face and one vector more.
 #[inline(always)]
 fn row_len(nlon: usize) -> usize {
-    (nlon + 1 + MOST_LANES).next_multiple_of(MOST_LANES)
+    (nlon + 1 + MAX_LANES).next_multiple_of(MAX_LANES)
 }
 
 /// The values that a thread needs for its working rows.
@@ -47,28 +48,23 @@ pub(super) fn scratch_len(nlon: usize) -> usize {
     4 * zonal::row_len(nlon) + (4 * WINDOW + 6) * row_len(nlon)
 }
 
-impl WithSimd for Band<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        // A constant argument takes the choice out of every loop.
-        match self.limited {
-            true => self.step(simd, true),
-            false => self.step(simd, false),
-        }
-    }
-}
-
 impl Band<'_> {
+    pub fn step(self, cpu: Cpu) {
+        // A constant argument takes the choice out of every loop.
+        dispatch!(cpu, V => match self.limited {
+            true => self.sweep::<V>(true),
+            false => self.sweep::<V>(false),
+        });
+    }
+
     #[inline(always)]
-    fn step<S: Simd>(self, simd: S, limited: bool) {
+    fn sweep<V: Vector>(self, limited: bool) {
         let Self { rows, old, new: [air, tracer], winds, mut scratch, .. } = self;
         let nlon = air.len() / rows.len();
-        let mut circle = Circle::new(simd, nlon, take(&mut scratch, zonal::row_len(nlon)));
+        let mut circle = Circle::<V>::new(nlon, take(&mut scratch, zonal::row_len(nlon)));
         let len = row_len(nlon);
-        let mut window = Window {
-            simd,
+        let mut window = Window::<V> {
+            vector: PhantomData,
             len,
             cells: take(&mut scratch, WINDOW * len),
             slopes: take(&mut scratch, WINDOW * len),
@@ -104,12 +100,12 @@ impl Band<'_> {
                 circle.reconstruct(here, old, row, limited);
                 circle.fluxes(here, limited, lend(&mut west), soon);
                 (west[0][nlon], west[1][nlon]) = (west[0][0], west[1][0]);
-                let over = Loop::over(simd, 0..nlon);
+                let over = Loop::<V>::over(0..nlon);
                 let budgets = [
                     Budget::new(over, &old[0][row * nlon..], [west[0], south[0], north[0]]),
                     Budget::new(over, &old[1][row * nlon..], [west[1], south[1], north[1]]),
                 ];
-                converge(simd, here.area, budgets, [air, tracer]);
+                converge(here.area, budgets, [air, tracer]);
             }
         }
     }
@@ -131,14 +127,14 @@ fn lend<'a>([air, tracer]: &'a mut [&mut [f64]; 2]) -> [&'a mut [f64]; 2] {
 }
 
 /// The last few rows after half a step east, and their slopes. Row j is at j mod [`WINDOW`].
-struct Window<'a, S> {
-    simd: S,
+struct Window<'a, V> {
+    vector: PhantomData<V>,
     len: usize,
     cells: [&'a mut [f64]; 2],
     slopes: [&'a mut [f64]; 2],
 }
 
-impl<S: Simd> Window<'_, S> {
+impl<V: Vector> Window<'_, V> {
     #[inline(always)]
     fn origins(&self, [a, b, c]: [usize; 3]) -> [usize; 3] {
         [a % WINDOW * self.len, b % WINDOW * self.len, c % WINDOW * self.len]
@@ -146,9 +142,9 @@ impl<S: Simd> Window<'_, S> {
 
     #[inline(always)]
     fn find_slopes(&mut self, row: usize, nlon: usize, limited: bool) {
-        let (over, at) = (Loop::over(self.simd, 0..nlon), self.origins([row - 1, row, row + 1]));
+        let (over, at) = (Loop::<V>::over(0..nlon), self.origins([row - 1, row, row + 1]));
         for (cells, slopes) in self.cells.iter().zip(&mut self.slopes) {
-            ppm::slopes(over, over.inputs(cells, at), limited, over.output(slopes, at[1]));
+            ppm::slopes(over, over.stencil(cells, at), limited, over.output(slopes, at[1]));
         }
     }
 
@@ -163,11 +159,11 @@ impl<S: Simd> Window<'_, S> {
         soon: [&[f64]; 4],
     ) {
         for &run in &winds.north_face.runs {
-            let (over, at) = (Loop::over(self.simd, run.columns()), self.origins(run.donors(row)));
+            let (over, at) = (Loop::<V>::over(run.columns()), self.origins(run.donors(row)));
             let fraction = over.input(&winds.north_face.fractions, 0);
             let donors = [
-                [over.inputs(self.cells[0], at), over.inputs(self.slopes[0], at)],
-                [over.inputs(self.cells[1], at), over.inputs(self.slopes[1], at)],
+                [over.stencil(self.cells[0], at), over.stencil(self.slopes[0], at)],
+                [over.stencil(self.cells[1], at), over.stencil(self.slopes[1], at)],
             ];
             let faces = Faces { over, run, fraction, area: winds.face_area, limited };
             faces.fluxes(donors, [air, tracer], soon);
@@ -176,45 +172,45 @@ impl<S: Simd> Window<'_, S> {
 }
 
 /// A row of one field, and the fluxes through its faces.
-struct Budget<'a, S: Simd> {
-    old: Input<'a, S>,
-    faces: [Input<'a, S>; 4],
+struct Budget<'a, V: Vector> {
+    old: &'a [V],
+    faces: [&'a [V]; 4],
 }
 
-impl<'a, S: Simd> Budget<'a, S> {
+impl<'a, V: Vector> Budget<'a, V> {
     #[inline(always)]
-    fn new(over: Loop<S>, old: &'a [f64], [west, south, north]: [&'a [f64]; 3]) -> Self {
+    fn new(over: Loop<V>, old: &'a [f64], [west, south, north]: [&'a [f64]; 3]) -> Self {
         let (west, east) = (over.input(west, 0), over.input(west, 1));
         let (south, north) = (over.input(south, 0), over.input(north, 0));
         Self { old: over.input(old, 0), faces: [west, east, south, north] }
     }
 
     #[inline(always)]
-    fn inflow(&self, i: usize) -> Vector<S> {
+    fn inflow(&self, i: usize) -> V {
         let [west, east, south, north] = self.faces;
-        (west.at(i) - east.at(i)) + (south.at(i) - north.at(i))
+        (west[i] - east[i]) + (south[i] - north[i])
     }
 }
 
 /// The new air mass and mixing ratio.
 #[inline(always)]
-fn balance<S: Simd>([air, tracer]: &[Budget<S>; 2], area: f64, i: usize) -> [Vector<S>; 2] {
-    let (old, inverse_area) = (air.old.at(i), air.old.at(i).filled(area.recip()));
-    let mass = old.plus(inverse_area, air.inflow(i));
-    [mass, (old * tracer.old.at(i)).plus(inverse_area, tracer.inflow(i)) / mass]
+fn balance<V: Vector>([air, tracer]: &[Budget<V>; 2], area: f64, i: usize) -> [V; 2] {
+    let (old, inverse_area) = (air.old[i], V::splat(area.recip()));
+    let mass = inverse_area.mul_add(air.inflow(i), old);
+    [mass, inverse_area.mul_add(tracer.inflow(i), old * tracer.old[i]) / mass]
 }
 
 /// Writes a new row. It has no room to spare, so its last vector is stored in part.
 #[inline(always)]
-fn converge<S: Simd>(simd: S, area: f64, budgets: [Budget<S>; 2], [air, tracer]: [&mut [f64]; 2]) {
-    let whole = air.len() / Loop::<S>::LANES;
-    let done = whole * Loop::<S>::LANES;
-    let over = Loop::over(simd, 0..done);
-    let (mut new_air, mut new_tracer) = (over.output(air, 0), over.output(tracer, 0));
+fn converge<V: Vector>(area: f64, budgets: [Budget<V>; 2], [air, tracer]: [&mut [f64]; 2]) {
+    let whole = air.len() / V::LANES;
+    let done = whole * V::LANES;
+    let over = Loop::<V>::over(0..done);
+    let (new_air, new_tracer) = (over.output(air, 0), over.output(tracer, 0));
     for i in over.indices() {
         let [mass, ratio] = balance(&budgets, area, i);
-        new_air.set(i, mass);
-        new_tracer.set(i, ratio);
+        new_air[i] = mass;
+        new_tracer[i] = ratio;
     }
     if done < air.len() {
         let [mass, ratio] = balance(&budgets, area, whole);

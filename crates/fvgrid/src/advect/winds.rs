@@ -4,12 +4,12 @@
 //! no divergence on the grid either.
 
 use commlayer::Threads;
+use commlayer::simd::vectorized;
 
 use super::GHOST_ROWS;
 use super::case::Flow;
 use super::mesh::Mesh;
 use crate::grid::threading::each;
-use crate::simd::vectorized;
 use crate::transport::courant::Courant;
 
 /// The winds of one row of a haloed array, in cells per step.

@@ -2,16 +2,18 @@
 //!
 //! Every pair of rows is of the air and of the tracer.
 
-use pulp::Simd;
+use std::marker::PhantomData;
+
+use commlayer::simd::{MAX_LANES, Vector};
 
 use super::winds::RowWinds;
-use crate::simd::{Loop, MOST_LANES};
 use crate::transport::courant::Courant;
+use crate::transport::loops::Loop;
 use crate::transport::ppm::{self, Donors, Faces};
 
 /// Working rows, each with room to go on around the circle at both ends.
-pub(super) struct Circle<'a, S> {
-    simd: S,
+pub(super) struct Circle<'a, V> {
+    vector: PhantomData<V>,
     nlon: usize,
     cells: [&'a mut [f64]; 2],
     slopes: [&'a mut [f64]; 2],
@@ -21,7 +23,7 @@ pub(super) struct Circle<'a, S> {
 /// northward limit allows another 1 / pi of the circle.
 #[inline(always)]
 fn origin(nlon: usize) -> usize {
-    2 * (nlon + MOST_LANES).next_multiple_of(MOST_LANES)
+    2 * (nlon + MAX_LANES).next_multiple_of(MAX_LANES)
 }
 
 /// The length of a working row.
@@ -30,11 +32,11 @@ pub(super) fn row_len(nlon: usize) -> usize {
     origin(nlon) / 2 * 5
 }
 
-impl<'a, S: Simd> Circle<'a, S> {
+impl<'a, V: Vector> Circle<'a, V> {
     /// Works in four rows of [`row_len`].
     #[inline(always)]
-    pub fn new(simd: S, nlon: usize, [a, b, c, d]: [&'a mut [f64]; 4]) -> Self {
-        Self { simd, nlon, cells: [a, b], slopes: [c, d] }
+    pub fn new(nlon: usize, [a, b, c, d]: [&'a mut [f64]; 4]) -> Self {
+        Self { vector: PhantomData, nlon, cells: [a, b], slopes: [c, d] }
     }
 
     /// Half a step east of `row`.
@@ -44,9 +46,8 @@ impl<'a, S: Simd> Circle<'a, S> {
         cells[origin..][..nlon].copy_from_slice(&row[..nlon]);
         wrap(cells, nlon, wind.reach + 1);
         for &run in &wind.runs {
-            let (over, near) =
-                (Loop::over(self.simd, run.columns()), run.upwind(origin, run.whole));
-            let cells = over.inputs(cells, [origin, near, run.upwind(near, 1)]);
+            let (over, near) = (Loop::<V>::over(run.columns()), run.upwind(origin, run.whole));
+            let cells = over.stencil(cells, [origin, near, run.upwind(near, 1)]);
             ppm::half_step(over, run, over.input(&wind.fractions, 0), cells, over.output(out, 0));
         }
     }
@@ -57,16 +58,16 @@ impl<'a, S: Simd> Circle<'a, S> {
         let (nlon, origin, wind) = (self.nlon, origin(self.nlon), &winds.north_centre);
         for (cells, old) in self.cells.iter_mut().zip(old) {
             for &run in &wind.runs {
-                let (over, here) = (Loop::over(self.simd, run.columns()), row * nlon);
-                let old = over.inputs(old, [here, here, run.upwind(here, nlon)]);
+                let (over, here) = (Loop::<V>::over(run.columns()), row * nlon);
+                let old = over.stencil(old, [here, here, run.upwind(here, nlon)]);
                 let fraction = over.input(&wind.fractions, 0);
                 ppm::half_step(over, run, fraction, old, over.output(cells, origin));
             }
             wrap(cells, nlon, winds.east_face.reach + 2);
         }
         for (cells, slopes) in self.cells.iter().zip(&mut self.slopes) {
-            let over = Loop::over(self.simd, 0..nlon);
-            let around = over.inputs(cells, [origin - 1, origin, origin + 1]);
+            let over = Loop::<V>::over(0..nlon);
+            let around = over.stencil(cells, [origin - 1, origin, origin + 1]);
             ppm::slopes(over, around, limited, over.output(slopes, origin));
             wrap(slopes, nlon, winds.east_face.reach + 2);
         }
@@ -77,12 +78,12 @@ impl<'a, S: Simd> Circle<'a, S> {
     pub fn fluxes(&self, winds: &RowWinds, limited: bool, out: [&mut [f64]; 2], soon: [&[f64]; 4]) {
         let ([air, tracer], wind) = (out, &winds.east_face);
         for &run in &wind.runs {
-            let (over, at) = (Loop::over(self.simd, run.columns()), run.donors(origin(self.nlon)));
+            let (over, at) = (Loop::<V>::over(run.columns()), run.donors(origin(self.nlon)));
             let fraction = over.input(&wind.fractions, 0);
             let faces = Faces { over, run, fraction, area: winds.area, limited };
             let donors = [
-                [over.inputs(self.cells[0], at), over.inputs(self.slopes[0], at)],
-                [over.inputs(self.cells[1], at), over.inputs(self.slopes[1], at)],
+                [over.stencil(self.cells[0], at), over.stencil(self.slopes[0], at)],
+                [over.stencil(self.cells[1], at), over.stencil(self.slopes[1], at)],
             ];
             match run.whole {
                 0 => faces.fluxes(donors, [air, tracer], soon),
@@ -93,21 +94,20 @@ impl<'a, S: Simd> Circle<'a, S> {
 
     /// As [`Faces::fluxes`], where whole cells cross too.
     #[inline(always)]
-    fn long_fluxes(&self, faces: Faces<S>, [air, tracer]: [Donors<S>; 2], out: [&mut [f64]; 2]) {
+    fn long_fluxes(&self, faces: Faces<V>, [air, tracer]: [Donors<V>; 2], out: [&mut [f64]; 2]) {
         let (Faces { over, run, .. }, [air_flux, tracer_flux]) = (faces, out);
-        let (mut air_flux, mut tracer_flux) =
-            (over.output(air_flux, 0), over.output(tracer_flux, 0));
+        let (air_flux, tracer_flux) = (over.output(air_flux, 0), over.output(tracer_flux, 0));
         let first = origin(self.nlon) - if run.forward { run.whole } else { 0 };
-        let (area, one) = (run.sign() * faces.area, Loop::over(self.simd, 0..1));
+        let (area, one) = (run.sign() * faces.area, Loop::<V>::over(0..1));
         for i in over.indices() {
-            let (part, first) = (faces.fraction.at(i), first + over.column(i));
+            let (part, first) = (faces.fraction[i], first + over.column(i));
             let (mut mass, mut ratio) = (part * faces.mean(air, i), part * faces.mean(tracer, i));
             for passed in first..first + run.whole {
-                mass = mass + one.input(self.cells[0], passed).at(0);
-                ratio = ratio + one.input(self.cells[1], passed).at(0);
+                mass = mass + one.input(self.cells[0], passed)[0];
+                ratio = ratio + one.input(self.cells[1], passed)[0];
             }
-            air_flux.set(i, area * mass);
-            tracer_flux.set(i, area * mass * (ratio / (run.whole as f64 + part)));
+            air_flux[i] = mass * area;
+            tracer_flux[i] = mass * area * (ratio / (part + run.whole as f64));
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Mod_Comm's ghosting experiment.
 
+use commlayer::simd::vectorized;
 use commlayer::{Error, Options, ProcessGrid, Report, Result, Shape};
 use ndarray::Array3;
 
 use crate::grid::threading::each;
-use crate::simd::vectorized;
 use crate::{Decomposition, Field, FieldMut, Ghosts, Grid, Halo, Region};
 
 /// Mod_Comm's experiment: north-south ghosting of 3-D arrays, with no exchange across the poles.

@@ -1,17 +1,5 @@
 //! Hints to the memory system. They change no value.
 
-/// Asks for the cache line of `values[index]` without waiting for it. Any index is harmless.
-#[inline(always)]
-pub(crate) fn prefetch(values: &[f64], index: usize) {
-    let address = values.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch accesses nothing and cannot fault, and all x86-64 processors have it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
-    }
-    _ = address;
-}
-
 /// Asks Linux for huge pages, with which strided access spends less on translating addresses.
 /// It must come before the values are first written.
 #[cfg(target_os = "linux")]

@@ -5,11 +5,11 @@
 
 use std::f64::consts::{PI, TAU};
 
+use commlayer::simd::vectorized;
 use commlayer::{Options, Overlap, Result, Threads};
 use ndarray::{Array3, ArrayViewMut2, ArrayViewMut3, Axis, s};
 
 use super::flat;
-use crate::simd::vectorized;
 use crate::{Decomposition, Ghosts, Halo, Region};
 
 pub(super) const GHOSTS: Ghosts = Ghosts::all(1);

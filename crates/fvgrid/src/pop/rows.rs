@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use commlayer::Threads;
+use commlayer::simd::vectorized;
 
 use crate::Region;
-use crate::simd::vectorized;
 
 /// A thread's band has at least this many cells; waking it for fewer would cost more than it saves.
 const BAND_CELLS: usize = 16_384;

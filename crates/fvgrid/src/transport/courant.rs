@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::simd::MOST_LANES;
+use commlayer::simd::MAX_LANES;
 
 /// Consecutive columns whose Courant numbers have the same sign and the same whole part.
 #[derive(Clone, Copy)]
@@ -53,12 +53,12 @@ pub(crate) struct Courant {
 
 impl Courant {
     pub fn new(nlon: usize) -> Self {
-        Self { fractions: vec![0.0; nlon + MOST_LANES], runs: Vec::new(), reach: 0 }
+        Self { fractions: vec![0.0; nlon + MAX_LANES], runs: Vec::new(), reach: 0 }
     }
 
     #[inline(always)]
     pub fn set(&mut self, numbers: impl Iterator<Item = f64>) {
-        let nlon = self.fractions.len() - MOST_LANES;
+        let nlon = self.fractions.len() - MAX_LANES;
         let row = &mut self.fractions[..nlon];
         for (cell, number) in row.iter_mut().zip(numbers) {
             *cell = number;

@@ -1,4 +1,5 @@
 //! The one-dimensional operators of flux-form transport, which the models share.
 
 pub(crate) mod courant;
+pub(crate) mod loops;
 pub(crate) mod ppm;

@@ -3,11 +3,10 @@
 //! The same loops serve both directions: along a row, neighbours are the row shifted by a cell;
 //! across rows, they are other rows.
 
-use pulp::Simd;
+use commlayer::simd::{Vector, prefetch};
 
 use super::courant::Run;
-use crate::grid::memory::prefetch;
-use crate::simd::{Input, Inputs, Loop, Output, Vector};
+use super::loops::{Loop, Stencil};
 
 commlayer::choice! {
     /// How a cell's parabola is constrained.
@@ -23,41 +22,41 @@ commlayer::choice! {
 
 /// The slope of the middle cell. A slope here is the change over the width of two cells.
 #[inline(always)]
-fn slope<S: Simd>([before, here, after]: [Vector<S>; 3], limited: bool) -> Vector<S> {
+fn slope<V: Vector>([before, here, after]: [V; 3], limited: bool) -> V {
     if !limited {
         return after - before;
     }
     // At most four times either one-sided difference, and zero where their signs differ.
-    let (down, up, zero) = (here - before, after - here, here.filled(0.0));
-    (after - before).max(4.0 * down.max(up).min(zero)).min(4.0 * down.min(up).max(zero))
+    let (down, up, zero) = (here - before, after - here, V::zero());
+    (after - before).max(down.max(up).min(zero) * 4.0).min(down.min(up).max(zero) * 4.0)
 }
 
 #[inline(always)]
-pub(crate) fn slopes<S: Simd>(over: Loop<S>, cells: Inputs<S>, limited: bool, mut out: Output<S>) {
+pub(crate) fn slopes<V: Vector>(over: Loop<V>, cells: Stencil<V>, limited: bool, out: &mut [V]) {
     for i in over.indices() {
-        out.set(i, slope(cells.at(i), limited));
+        out[i] = slope(cells.at(i), limited);
     }
 }
 
 /// The inner operator: the mean of each cell and of what arrives there in a step. The `cells` are
 /// itself and the two between which that left, a `fraction` of the way from the first.
 #[inline(always)]
-pub(crate) fn half_step<S: Simd>(
-    over: Loop<S>,
+pub(crate) fn half_step<V: Vector>(
+    over: Loop<V>,
     run: Run,
-    fraction: Input<S>,
-    cells: Inputs<S>,
-    mut out: Output<S>,
+    fraction: &[V],
+    cells: Stencil<V>,
+    out: &mut [V],
 ) {
     if run.whole == 0 {
         for i in over.indices() {
             let [here, _, far] = cells.at(i);
-            out.set(i, here.plus(0.5 * fraction.at(i), far - here));
+            out[i] = (fraction[i] * 0.5).mul_add(far - here, here);
         }
     } else {
         for i in over.indices() {
             let [here, near, far] = cells.at(i);
-            out.set(i, 0.5 * (here + near.plus(fraction.at(i), far - near)));
+            out[i] = (here + fraction[i].mul_add(far - near, near)) * 0.5;
         }
     }
 }
@@ -65,46 +64,52 @@ pub(crate) fn half_step<S: Simd>(
 /// The mean of the middle cell's parabola over the `fraction` of it that lies furthest downwind.
 /// The three cells are in the order of the flow, and `sign` is 1 if that is the order of the indices.
 #[inline(always)]
-fn leaving<S: Simd>(
-    [behind, here, ahead]: [Vector<S>; 3],
-    [slope_behind, slope, slope_ahead]: [Vector<S>; 3],
-    fraction: Vector<S>,
-    sign: f64,
+fn leaving<V: Vector>(
+    [behind, here, ahead]: [V; 3],
+    [slope_behind, slope, slope_ahead]: [V; 3],
+    fraction: V,
+    sign: V,
     limited: bool,
-) -> Vector<S> {
+) -> V {
     // Twice the rise from the upwind edge to the mean, and from there to the downwind edge.
-    let sixth = here.filled(sign / 6.0);
-    let first = (here - behind).plus(sixth, slope - slope_behind);
-    let second = (ahead - here).plus(sixth, slope - slope_ahead);
-    let half = here.filled(if limited { 0.5 * sign } else { 0.5 });
-    let weight = half.plus(0.0 - half, fraction);
+    let sixth = sign * (1.0 / 6.0);
+    let first = sixth.mul_add(slope - slope_behind, here - behind);
+    let second = sixth.mul_add(slope - slope_ahead, ahead - here);
+    let half = if limited { sign * 0.5 } else { V::splat(0.5) };
+    let weight = half.neg_mul_add(fraction, half);
     if !limited {
-        return here.plus(weight, second.plus(fraction, first - second));
+        return weight.mul_add(fraction.mul_add(first - second, second), here);
     }
     // Each has the direction of the slope, and at most its size.
     let (first, second) = (first.abs().min(slope.abs()), second.abs().min(slope.abs()));
-    here.plus(weight.times_sign(slope), second.plus(fraction, first - second))
+    weight.times_sign(slope).mul_add(fraction.mul_add(first - second, second), here)
 }
 
 /// A run of faces, and the part of a cell that crosses each.
 #[derive(Clone, Copy)]
-pub(crate) struct Faces<'a, S: Simd> {
-    pub over: Loop<S>,
+pub(crate) struct Faces<'a, V: Vector> {
+    pub over: Loop<V>,
     pub run: Run,
-    pub fraction: Input<'a, S>,
+    pub fraction: &'a [V],
     /// The area of a whole cell.
     pub area: f64,
     pub limited: bool,
 }
 
 /// Of one field: the cells of [`Run::donors`], and their slopes.
-pub(crate) type Donors<'a, S> = [Inputs<'a, S>; 2];
+pub(crate) type Donors<'a, V> = [Stencil<'a, V>; 2];
 
-impl<S: Simd> Faces<'_, S> {
+impl<V: Vector> Faces<'_, V> {
     /// The mean of the part of a cell that crosses.
     #[inline(always)]
-    pub fn mean(self, [cells, slopes]: Donors<S>, i: usize) -> Vector<S> {
-        leaving(cells.at(i), slopes.at(i), self.fraction.at(i), self.run.sign(), self.limited)
+    pub fn mean(self, [cells, slopes]: Donors<V>, i: usize) -> V {
+        leaving(
+            cells.at(i),
+            slopes.at(i),
+            self.fraction[i],
+            V::splat(self.run.sign()),
+            self.limited,
+        )
     }
 
     /// The fluxes of air and tracer, if less than a cell crosses. The tracer moves with the air's
@@ -114,22 +119,22 @@ impl<S: Simd> Faces<'_, S> {
     #[inline(always)]
     pub fn fluxes(
         self,
-        [air, tracer]: [Donors<S>; 2],
+        [air, tracer]: [Donors<V>; 2],
         [air_flux, tracer_flux]: [&mut [f64]; 2],
         soon: [&[f64]; 4],
     ) {
         let (over, area) = (self.over, self.run.sign() * self.area);
-        let mut out = over.output(air_flux, 0);
+        let out = over.output(air_flux, 0);
         for i in over.indices() {
-            prefetch(soon[0], over.column(i));
-            prefetch(soon[1], over.column(i));
-            out.set(i, area * self.fraction.at(i) * self.mean(air, i));
+            prefetch(soon[0].as_ptr().wrapping_add(over.column(i)).addr());
+            prefetch(soon[1].as_ptr().wrapping_add(over.column(i)).addr());
+            out[i] = self.fraction[i] * area * self.mean(air, i);
         }
-        let (air_flux, mut out) = (over.input(air_flux, 0), over.output(tracer_flux, 0));
+        let (air_flux, out) = (over.input(air_flux, 0), over.output(tracer_flux, 0));
         for i in over.indices() {
-            prefetch(soon[2], over.column(i));
-            prefetch(soon[3], over.column(i));
-            out.set(i, air_flux.at(i) * self.mean(tracer, i));
+            prefetch(soon[2].as_ptr().wrapping_add(over.column(i)).addr());
+            prefetch(soon[3].as_ptr().wrapping_add(over.column(i)).addr());
+            out[i] = air_flux[i] * self.mean(tracer, i);
         }
     }
 }

@@ -189,7 +189,7 @@ fn common_cpu(comm: &Comm, wanted: Option<Simd>) -> Result<(Simd, Cpu)> {
     let all = comm.all_gather_values(&mine)?;
     let common = mine.into_iter().rfind(|simd| all.iter().all(|theirs| theirs.contains(simd)));
     let simd = wanted.or(common).unwrap_or(Simd::Scalar);
-    Ok((simd, Cpu::new(simd).unwrap_or(Cpu::Scalar)))
+    Ok((simd, Cpu::new(simd).unwrap_or(Cpu::SCALAR)))
 }
 
 /// Refuses an array called `name` whose shape is not `expected`.

@@ -1,0 +1,176 @@
+//! The instruction sets, on top of pulp. A value of one of its types proves that the CPU has them.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::MAX_LANES;
+
+/// The proof of one instruction set.
+#[derive(Clone, Copy, Debug)]
+pub enum Proof {
+    /// Plain arithmetic needs none.
+    Scalar,
+    /// Arm's NEON.
+    #[cfg(target_arch = "aarch64")]
+    Neon(pulp::aarch64::Neon),
+    /// x86's AVX2 and FMA.
+    #[cfg(target_arch = "x86_64")]
+    Avx2(pulp::x86::V3),
+    /// x86's AVX-512.
+    #[cfg(target_arch = "x86_64")]
+    Avx512(pulp::x86::V4),
+}
+
+/// One of pulp's instruction sets, and the shuffles that pulp has no portable name for.
+pub trait InstructionSet: pulp::Simd {
+    /// Without the instruction, a fused multiply-add is a slow library call.
+    const HAS_FMA: bool = true;
+
+    /// # Safety
+    /// The CPU must have these instructions.
+    unsafe fn assume() -> Self;
+
+    /// # Safety
+    /// As for [`Vector::stream`](super::Vector::stream).
+    #[inline(always)]
+    unsafe fn stream(self, value: Self::f64s, place: *mut Self::f64s) {
+        // SAFETY: the caller's.
+        unsafe { place.write(value) };
+    }
+
+    #[inline(always)]
+    fn interleave(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
+        let mut both = [a, b];
+        let values: &mut [f64] = cast_slice_mut(&mut both);
+        for lane in (0..Self::F64_LANES).step_by(2) {
+            values.swap(lane + 1, Self::F64_LANES + lane);
+        }
+        both
+    }
+
+    #[inline(always)]
+    fn zip(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
+        let (old, mut halves) = ([a, b], [a, b]);
+        let old: &[f64] = cast_slice(&old);
+        for (lane, pair) in cast_slice_mut::<_, [f64; 2]>(&mut halves).iter_mut().enumerate() {
+            *pair = [old[lane], old[Self::F64_LANES + lane]];
+        }
+        halves
+    }
+
+    #[inline(always)]
+    fn transpose(self, rows: &mut [Self::f64s; MAX_LANES]) {
+        let values: &mut [f64] = cast_slice_mut(rows);
+        for i in 0..Self::F64_LANES {
+            for j in 0..i {
+                values.swap(i * Self::F64_LANES + j, j * Self::F64_LANES + i);
+            }
+        }
+    }
+}
+
+impl InstructionSet for pulp::Scalar128b {
+    const HAS_FMA: bool = false;
+
+    #[inline(always)]
+    unsafe fn assume() -> Self {
+        Self
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl InstructionSet for pulp::aarch64::Neon {
+    #[inline(always)]
+    unsafe fn assume() -> Self {
+        // SAFETY: the caller's.
+        unsafe { Self::new_unchecked() }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use bytemuck::cast;
+
+    use super::{InstructionSet, MAX_LANES};
+
+    impl InstructionSet for pulp::x86::V3 {
+        #[inline(always)]
+        unsafe fn assume() -> Self {
+            // SAFETY: the caller's.
+            unsafe { Self::new_unchecked() }
+        }
+
+        #[inline(always)]
+        unsafe fn stream(self, value: Self::f64s, place: *mut Self::f64s) {
+            // SAFETY: the caller's, and `self` proves that the CPU has AVX.
+            unsafe { std::arch::x86_64::_mm256_stream_pd(place.cast(), cast(value)) };
+        }
+
+        #[inline(always)]
+        fn interleave(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
+            let (avx, a, b) = (self.avx, cast(a), cast(b));
+            [cast(avx._mm256_unpacklo_pd(a, b)), cast(avx._mm256_unpackhi_pd(a, b))]
+        }
+
+        #[inline(always)]
+        fn zip(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
+            let [even, odd] = cast(self.interleave(a, b));
+            cast([
+                self.avx._mm256_permute2f128_pd::<0x20>(even, odd),
+                self.avx._mm256_permute2f128_pd::<0x31>(even, odd),
+            ])
+        }
+
+        #[inline(always)]
+        fn transpose(self, rows: &mut [Self::f64s; MAX_LANES]) {
+            let top = self.interleave(rows[0], rows[1]);
+            let bottom = self.interleave(rows[2], rows[3]);
+            for i in 0..2 {
+                let (a, b) = (cast(top[i]), cast(bottom[i]));
+                rows[i] = cast(self.avx._mm256_permute2f128_pd::<0x20>(a, b));
+                rows[i + 2] = cast(self.avx._mm256_permute2f128_pd::<0x31>(a, b));
+            }
+        }
+    }
+
+    impl InstructionSet for pulp::x86::V4 {
+        #[inline(always)]
+        unsafe fn assume() -> Self {
+            // SAFETY: the caller's.
+            unsafe { Self::new_unchecked() }
+        }
+
+        #[inline(always)]
+        unsafe fn stream(self, value: Self::f64s, place: *mut Self::f64s) {
+            // SAFETY: the caller's, and `self` proves that the CPU has AVX-512.
+            unsafe { std::arch::x86_64::_mm512_stream_pd(place.cast(), cast(value)) };
+        }
+
+        #[inline(always)]
+        fn interleave(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
+            let (avx, a, b) = (self.avx512f, cast(a), cast(b));
+            [cast(avx._mm512_unpacklo_pd(a, b)), cast(avx._mm512_unpackhi_pd(a, b))]
+        }
+
+        #[inline(always)]
+        fn zip(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
+            let (avx, a, b) = (self.avx512f, cast(a), cast(b));
+            cast([
+                avx._mm512_permutex2var_pd(a, cast([0u64, 8, 1, 9, 2, 10, 3, 11]), b),
+                avx._mm512_permutex2var_pd(a, cast([4u64, 12, 5, 13, 6, 14, 7, 15]), b),
+            ])
+        }
+
+        #[inline(always)]
+        fn transpose(self, rows: &mut [Self::f64s; MAX_LANES]) {
+            for i in [0, 2, 4, 6] {
+                [rows[i], rows[i + 1]] = self.interleave(rows[i], rows[i + 1]);
+            }
+            // The even and the odd quarters of two rows, first two apart and then four.
+            for (i, j) in [(0, 2), (1, 3), (4, 6), (5, 7), (0, 4), (1, 5), (2, 6), (3, 7)] {
+                let (a, b) = (cast(rows[i]), cast(rows[j]));
+                rows[i] = cast(self.avx512f._mm512_shuffle_f64x2::<0x88>(a, b));
+                rows[j] = cast(self.avx512f._mm512_shuffle_f64x2::<0xdd>(a, b));
+            }
+        }
+    }
+}
