@@ -4,4 +4,6 @@ pub mod io;
 #[cfg(test)]
 mod testing;
 
+pub mod models;
+
 pub use {commlayer, fvgrid, spectral};
