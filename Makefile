@@ -16,7 +16,7 @@ CARGO_TARGET_DIR ?= target
 export CARGO_TARGET_DIR
 BINARY := $(CARGO_TARGET_DIR)/release/bench-cli
 
-.PHONY: run test test-slow test-cluster bench dist build packages
+.PHONY: run test test-slow test-cluster test-slurm test-arm bench dist build packages
 
 run: build
 	@$(ALLOW) $(MPIRUN) -n $(RANKS) $(BINARY) run quick
@@ -25,12 +25,26 @@ test: packages
 	cargo test --locked --workspace
 
 test-slow: packages
-	cargo test --locked --workspace --tests -- --ignored --skip two_hosts
+	cargo test --locked --workspace --tests -- --ignored --skip two_hosts --skip slurm
 
 test-cluster: packages
 	@scripts/install-packages.sh cluster
 	cargo test --locked --workspace --no-run
 	scripts/two-hosts.sh cargo test --locked --workspace --tests two_hosts -- --ignored --test-threads 1
+
+test-slurm: packages
+	@scripts/install-packages.sh cluster slurm
+	cargo test --locked --workspace --no-run
+	scripts/slurm.sh cargo test --locked --workspace --tests slurm -- --ignored --test-threads 1
+
+# The libraries' tests for 64-bit Arm, on an emulator and without MPI.
+ARM := aarch64-unknown-linux-gnu
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER = aarch64-linux-gnu-gcc
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER = qemu-aarch64 -L /usr/aarch64-linux-gnu
+test-arm:
+	@scripts/install-packages.sh arm
+	rustup target add $(ARM)
+	cargo test --locked --target $(ARM) --no-default-features -p commlayer -p spectral -p fvgrid --tests
 
 bench: build
 	@scripts/install-packages.sh bench

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the system packages that the named jobs need and this machine lacks.
 #
-#   install-packages.sh [build] [openmpi] [mpich] [cluster] [lint] [bench]
+#   install-packages.sh [build] [openmpi] [mpich] [cluster] [slurm] [arm] [lint] [bench]
 set -euo pipefail
 
 missing=()
@@ -39,6 +39,14 @@ for job in "$@"; do
     openmpi) need 'libopenmpi-dev openmpi-bin' has mpicc.openmpi ;;
     mpich) need 'libmpich-dev mpich' eval 'has mpirun.mpich && pkg-config --exists mpich' ;;
     cluster) need iproute2 has ip ;;
+    slurm)
+        need 'slurmctld slurmd slurm-client munge' eval 'has slurmctld && has slurmd && has srun'
+        need libpmix-dev pkg-config --exists pmix
+        ;;
+    arm)
+        need qemu-user has qemu-aarch64
+        need 'gcc-aarch64-linux-gnu libc6-dev-arm64-cross' test -f /usr/aarch64-linux-gnu/lib/crt1.o
+        ;;
     lint)
         need shellcheck has shellcheck
         need flake8 has flake8

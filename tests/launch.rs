@@ -46,6 +46,29 @@ mod mpi {
         sandbox.mpirun(2, "halo --process-grid 2x2").refused("needs 4 ranks");
     }
 
+    /// A run of one rank, in an environment such as `A=1 B=2`.
+    fn run_with(variables: &str) -> Run {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command("transform --problem T10 --samples 1");
+        command.envs(variables.split(' ').filter_map(|variable| variable.split_once('=')));
+        Run::of(command)
+    }
+
+    #[test]
+    fn ranks_that_cannot_see_each_other_are_refused() {
+        run_with("FLUX_JOB_SIZE=4 FLUX_TASK_RANK=0").refused("started 4 ranks (FLUX_JOB_SIZE)");
+        run_with("PALS_RANKID=0 PALS_LOCAL_SIZE=3").refused("at least 3 ranks (PALS_LOCAL_SIZE)");
+        run_with("PALS_RANKID=1 PALS_LOCAL_SIZE=1").refused("at least 2 ranks (PALS_RANKID)");
+        run_with("SLURM_STEP_NUM_TASKS=2").refused("`pmi2` for MPICH");
+    }
+
+    #[test]
+    fn variables_that_tell_of_no_other_rank_are_let_through() {
+        run_with("FLUX_JOB_SIZE=1 SLURM_STEP_NUM_TASKS=4").ok();
+        run_with("PALS_NRANKS=4").ok();
+        run_with("SLURM_STEP_NUM_TASKS=4 PMI_SIZE=4 SLURM_PTY_PORT=4000").ok();
+    }
+
     #[test]
     fn standard_output_holds_only_the_json() {
         let run = Sandbox::new().mpirun(2, "swap --bytes 8 --samples 2 --json -").ok();

@@ -12,6 +12,8 @@ mod model_data;
 mod pstswm;
 mod results;
 mod resume;
+#[cfg(all(feature = "mpi", feature = "netcdf", target_os = "linux"))]
+mod slurm;
 mod sweeps;
 mod tune;
 #[cfg(all(feature = "mpi", target_os = "linux"))]

@@ -68,7 +68,7 @@ pub type Work<'a> = &'a (dyn Fn(&Session) -> Result<u8> + Sync);
 
 /// The number of ranks that [`run`] will start, as far as it is known beforehand.
 pub fn expected_ranks(in_process: Option<usize>) -> Option<usize> {
-    in_process.or(Launch::detect().map(|launch| launch.ranks))
+    in_process.or(Launch::detect().filter(|launch| launch.knows_ranks).map(|launch| launch.ranks))
 }
 
 /// Does `work` on every rank, and gives the exit status.
@@ -126,6 +126,11 @@ fn on_mpi(start: Start, work: Work) -> u8 {
         ThreadUse::Compute => ThreadSupport::Funneled,
         ThreadUse::CallMpi => ThreadSupport::Multiple,
     };
+    let launch = Launch::detect();
+    if let Some(advice) = launch.filter(|launch| launch.rank == 0).and_then(|first| first.advice())
+    {
+        tell(&format!("warning: {advice}"));
+    }
     match Universe::init(level) {
         Ok(universe) => {
             let _watchdog = watchdog::watch(&universe.world(), start.timeout());
@@ -135,7 +140,7 @@ fn on_mpi(start: Start, work: Work) -> u8 {
             drop(universe);
             code
         }
-        Err(error) if Launch::detect().is_none_or(|launch| launch.rank == 0) => {
+        Err(error) if launch.is_none_or(|launch| launch.reports_failure()) => {
             status(Err(Error::input(error)))
         }
         // A launcher ends all ranks when one fails, so the rank with the message fails alone.

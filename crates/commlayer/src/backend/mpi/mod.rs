@@ -25,8 +25,8 @@ mod wire;
 pub(crate) use collective::{allreduce, plan_alltoall, plan_neighbor};
 pub(crate) use group::MpiGroup;
 pub(crate) use one_sided::{Design, Fence, OneSided};
-pub(crate) use universe::is_finalized;
 pub use universe::{ThreadSupport, Universe};
+pub(crate) use universe::{is_finalized, library};
 
 use crate::{Error, Result};
 use mpi::ffi;

@@ -55,6 +55,9 @@ impl Universe {
     /// every process as a separate job of one rank.
     pub fn init(threads: ThreadSupport) -> Result<Self> {
         let launch = Launch::detect();
+        if launch.is_none() && crate::launch::is_in_slurm_shell() {
+            leave_slurm_step();
+        }
         let (mpi, _) = mpi::initialize_with_threading(match threads {
             ThreadSupport::Single => Threading::Single,
             ThreadSupport::Funneled => Threading::Funneled,
@@ -66,13 +69,8 @@ impl Universe {
                 "MPI has been started already; use `Comm::adopt` on its communicator".into(),
             )
         })?;
-        let size = mpi.world().size() as usize;
-        if let Some(Launch { ranks, variable, .. }) = launch.filter(|launch| launch.ranks != size) {
-            return Err(Error::Invalid(format!(
-                "the launcher started {ranks} ranks ({variable}), but MPI sees {size}; start this \
-                 program with the mpirun of {}, or rebuild it with MPICC set to the launcher's mpicc",
-                library()
-            )));
+        if let Some(launch) = launch {
+            launch.check(mpi.world().size() as usize, &library())?;
         }
         Ok(Self { world: Comm::adopt(&mpi.world())?, mpi })
     }
@@ -141,7 +139,19 @@ impl Comm {
     }
 }
 
-pub(super) fn library() -> String {
+/// Hides the job step of `srun --pty`, whose other tasks MPI would otherwise try to join.
+fn leave_slurm_step() {
+    let prefixes = ["PMI_", "PMIX_", "SLURM_STEP"];
+    for (name, _) in std::env::vars_os() {
+        if prefixes.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+            // SAFETY: Starting MPI, which comes next, changes the environment too, so C code on
+            // other threads must not be reading it now in any case. Rust's own reads take a lock.
+            unsafe { std::env::remove_var(name) };
+        }
+    }
+}
+
+pub(crate) fn library() -> String {
     let version = mpi::environment::library_version().unwrap_or_default();
     let name = version.split(['\n', ',', '\0']).next().unwrap_or_default();
     name.replace("Version:", "").split_whitespace().collect::<Vec<_>>().join(" ")
