@@ -9,13 +9,13 @@ use crate::error::{Error, Result};
 use crate::files::{is_dash, is_stream};
 use crate::launch::{DEFAULT_TIMEOUT, Start};
 use crate::results::Destinations;
-use crate::settings::{Kind, Request, Setting, common_settings};
-use crate::units::{parse_count, parse_duration, parse_number, spell_duration};
-use crate::workloads::{self, Workload};
+use crate::settings::{Kind, Setting, Settings};
+use crate::sweep::flags::{DEFAULT_SEED, count_up_to, parse_samples, parse_seed, parse_time_limit};
+use crate::sweep::{Flags, Request, presets};
+use crate::units::{parse_number, spell_duration};
+use crate::workloads::{self, Common, Entry};
 
 const MOST_RANKS: u64 = 1024;
-const MOST_SAMPLES: u64 = 100_000;
-const DEFAULT_SEED: u64 = 1;
 
 const EXAMPLES: &str = "\
 A setting takes a comma-separated list, and a choice also takes `all`. The run is the cross product.
@@ -27,28 +27,6 @@ Examples:
   bench-cli swap --ranks 2 --bytes 8..2MiB --json swap.json && bench-cli report swap.json";
 
 type Parsed<T> = std::result::Result<T, String>;
-
-fn count_up_to(text: &str, most: u64) -> Parsed<usize> {
-    match parse_count(text)? {
-        count if (1..=most).contains(&count) => Ok(count as usize),
-        _ => Err(format!("`{text}` is not between 1 and {most}")),
-    }
-}
-
-pub fn parse_samples(text: &str) -> Parsed<usize> {
-    count_up_to(text, MOST_SAMPLES)
-}
-
-pub fn parse_seed(text: &str) -> Parsed<u64> {
-    text.trim().parse().or_else(|_| parse_count(text))
-}
-
-/// A duration above zero, in which a bare number means seconds.
-pub fn parse_time_limit(text: &str) -> Parsed<f64> {
-    let seconds = parse_duration(text)
-        .or_else(|cause| parse_duration(&format!("{text}s")).map_err(|_| cause))?;
-    if seconds > 0.0 { Ok(seconds) } else { Err(format!("`{text}` is no time at all")) }
-}
 
 /// `10%` or `0.1`. A bare number from 1 up is taken as percent.
 fn parse_threshold(text: &str) -> Parsed<f64> {
@@ -165,10 +143,10 @@ impl clap::builder::TypedValueParser for Hints {
     }
 }
 
-fn workload_command(workload: &dyn Workload) -> Command {
-    Command::new(workload.name())
-        .about(workload.about())
-        .args(workload.all_settings().iter().map(setting_flag))
+fn workload_command(workload: &Entry) -> Command {
+    Command::new(workload.name)
+        .about(workload.about)
+        .args(workload.settings().iter().map(setting_flag))
 }
 
 fn tune_flags() -> [Arg; 2] {
@@ -182,7 +160,7 @@ fn tune_flags() -> [Arg; 2] {
 
 fn tune_command() -> Command {
     let workloads =
-        workloads::ALL.iter().map(|workload| workload_command(*workload).args(run_flags()));
+        workloads::ALL.iter().map(|workload| workload_command(workload).args(run_flags()));
     Command::new("tune")
         .about("Search the settings that are left unset for the fastest way to run a workload")
         .args(tune_flags().map(|arg| arg.global(true).help_heading("Tuning")))
@@ -196,7 +174,7 @@ pub fn command() -> Command {
     let files = |name| {
         Arg::new("files").value_name(name).required(true).value_parser(value_parser!(PathBuf))
     };
-    let presets: Vec<String> = crate::presets::names().map(String::from).collect();
+    let presets: Vec<String> = presets::names().map(String::from).collect();
     let run = Command::new("run")
         .about("Run an experiment file or a preset; settings given here replace the file's")
         .arg(
@@ -205,7 +183,7 @@ pub fn command() -> Command {
                 .default_value("quick")
                 .value_parser(value_parser!(PathBuf)),
         )
-        .args(common_settings().into_iter().map(|mut setting| {
+        .args(Common::declare().into_iter().map(|mut setting| {
             setting.default = None;
             setting_flag(&setting)
         }))
@@ -246,7 +224,7 @@ pub fn command() -> Command {
         .arg_required_else_help(true)
         .args_override_self(true)
         .subcommands(
-            workloads::ALL.iter().map(|workload| workload_command(*workload).args(sweep_flags())),
+            workloads::ALL.iter().map(|workload| workload_command(workload).args(sweep_flags())),
         )
         .subcommands([run, presets, tune_command(), report, compare, doctor, completions])
 }
@@ -271,18 +249,6 @@ pub fn parse(mut words: Vec<OsString>) -> std::result::Result<ArgMatches, clap::
         }
     }
     command().try_get_matches_from(words)
-}
-
-/// The flags of a whole run.
-#[derive(Clone, Default)]
-pub struct Flags {
-    pub start: Start,
-    pub seed: Option<u64>,
-    pub to: Destinations,
-    pub resume: bool,
-    pub dry_run: bool,
-    /// The experiment file.
-    pub source: Option<PathBuf>,
 }
 
 /// The value of a flag, if the command has it and it was given.
@@ -321,15 +287,11 @@ impl Flags {
         }
         Ok(flags)
     }
-
-    pub fn seed(&self) -> u64 {
-        self.seed.unwrap_or(DEFAULT_SEED)
-    }
 }
 
 /// Gives `request` the settings and samples that the command line names.
 pub fn apply(matches: &ArgMatches, request: &mut Request) -> Result<()> {
-    for setting in request.workload.all_settings() {
+    for setting in request.workload.settings() {
         if let Ok(Some(texts)) = matches.try_get_many::<String>(setting.name) {
             request.set(
                 setting.name,
@@ -348,7 +310,7 @@ mod tests {
     #[test]
     fn flags_and_defaults_are_well_formed() {
         super::command().debug_assert();
-        for setting in workloads::ALL.iter().flat_map(|workload| workload.all_settings()) {
+        for setting in workloads::ALL.iter().flat_map(|workload| workload.settings()) {
             for typed in setting.default.map(String::from).iter().chain(setting.candidates()) {
                 setting.read(std::slice::from_ref(typed)).unwrap();
             }

@@ -6,8 +6,8 @@ use commlayer::conformance::Suite;
 use commlayer::{Launch, TransportKind};
 
 use crate::error::{Error, Result};
-use crate::files::print;
 use crate::launch::Session;
+use crate::launch::print;
 use crate::units::{counted, format_bytes};
 
 /// Collective. The status is 1 if a transport delivers wrong data.

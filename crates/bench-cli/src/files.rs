@@ -1,14 +1,14 @@
 //! Reading files of bounded size, and writing them so that a kill leaves the old or the new.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use halospec::io::files;
 pub use halospec::io::files::{identity, is_stream};
 
 use crate::error::{Error, Result};
-use crate::launch::launcher;
+use crate::launch::print;
 use crate::units::spell_bytes;
 
 /// Reads a text file of at most `limit` bytes, in UTF-8 or, with a byte-order mark, UTF-16.
@@ -32,24 +32,6 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Finds out, without touching it, whether the file that `setting` names can be written.
 pub fn check_writable(setting: &str, path: &Path) -> Result<()> {
     files::check_writable(setting, path).map_err(Error::input)
-}
-
-/// Writes to standard output. A reader that has gone away, such as `head`, is no error.
-pub fn print(text: &str) -> Result<()> {
-    launcher::let_it_catch_up();
-    let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::failed(format!("cannot write to standard output: {cause}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Writes a line to standard error in one piece, so that a launcher does not cut it up.
-pub fn tell(line: &str) {
-    // There is nowhere left to report a failure.
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 /// Writes to the file, or to standard output if its name is `-`.

@@ -1,21 +1,20 @@
 //! Measures which way to communicate is fastest on this machine.
 //!
-//! Flags or a file become requests ([`settings`]), which expand to experiments ([`sweep`]). Each
-//! is set up by its workload ([`workloads`]) and timed ([`measure`]), and its record ([`results`])
-//! feeds the table, the files and the [`report`].
+//! Each folder uses only those before it. A workload ([`workloads`]) declares its [`settings`] and
+//! sets up a job, which [`measure`] times. Its record joins the [`results`]. A [`sweep`] does this
+//! for every combination that flags or a file ask for, and [`tune`] for those that it picks. The
+//! [`report`] reads the result files. Below them all, [`launch`] starts the ranks.
 
 mod cli;
-mod compare;
 mod doctor;
 mod error;
 mod files;
 mod launch;
 mod measure;
-mod presets;
-mod progress;
 mod report;
 mod results;
 mod settings;
+mod stats;
 mod sweep;
 #[cfg(test)]
 mod testing;
@@ -28,17 +27,17 @@ use std::process::ExitCode;
 
 use clap::ArgMatches;
 
-use crate::cli::{Flags, value};
+use crate::cli::value;
 use crate::error::{Error, Result};
-use crate::launch::ThreadUse;
-use crate::settings::Request;
-use crate::settings::file::{self, Study};
+use crate::report::compare;
+use crate::sweep::file::{self, Study};
+use crate::sweep::{Flags, Request, presets};
 
 fn main() -> ExitCode {
     let status = match cli::parse(std::env::args_os().collect()) {
         Ok(matches) => dispatch(&matches).unwrap_or_else(|error| launch::once(|| Err(error))),
         Err(usage) => launch::once(|| {
-            // As in `files::tell`, a failure to print has nowhere to go.
+            // As in `launch::tell`, a failure to print has nowhere to go.
             let _ = usage.print();
             Ok(usage.exit_code() as u8)
         }),
@@ -66,7 +65,7 @@ fn dispatch(matches: &ArgMatches) -> Result<u8> {
         "completions" => launch::once(|| completions(matches)),
         workload => {
             let (request, mut flags) = (request(workload, matches)?, Flags::read(matches)?);
-            flags.start.threads = ThreadUse::of(std::slice::from_ref(&request));
+            flags.start.threads = sweep::thread_use(std::slice::from_ref(&request));
             launch::run(flags.start, &|session| {
                 sweep::run(session, Ok(vec![request.clone()]), &flags)
             })
@@ -101,7 +100,7 @@ fn run(matches: &ArgMatches) -> Result<u8> {
     };
     // Rank 0's reading is the one that counts, but these are needed before it can be shared.
     let early = study(launch::expected_ranks(flags.start.ranks).unwrap_or(1)).unwrap_or_default();
-    flags.start.threads = ThreadUse::of(&early.requests);
+    flags.start.threads = sweep::thread_use(&early.requests);
     flags.start.timeout = flags.start.timeout.or(early.timeout);
     flags.source = preset.is_none().then(|| name.clone());
     Ok(launch::run(flags.start, &|session| {
@@ -126,7 +125,7 @@ fn read_experiment_file(path: &Path) -> Result<String> {
 fn tune(matches: &ArgMatches) -> Result<u8> {
     let (workload, matches) = subcommand(matches)?;
     let (request, mut flags) = (request(workload, matches)?, Flags::read(matches)?);
-    flags.start.threads = ThreadUse::of(std::slice::from_ref(&request));
+    flags.start.threads = sweep::thread_use(std::slice::from_ref(&request));
     let budget: f64 = value(matches, "budget").unwrap_or_default();
     let started = std::time::Instant::now();
     Ok(launch::run(flags.start, &|session| {
@@ -139,5 +138,5 @@ fn completions(matches: &ArgMatches) -> Result<u8> {
     if let Some(shell) = value::<clap_complete::Shell>(matches, "shell") {
         clap_complete::generate(shell, &mut cli::command(), "bench-cli", &mut script);
     }
-    files::print(&String::from_utf8_lossy(&script)).map(|()| 0)
+    launch::print(&String::from_utf8_lossy(&script)).map(|()| 0)
 }

@@ -2,18 +2,22 @@
 
 pub mod host;
 pub mod launcher;
+mod machine;
+mod progress;
 mod session;
+mod terminal;
 mod watchdog;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use commlayer::{Comm, InProcess, Launch};
+pub use machine::{Machine, Place, Site};
+pub use progress::Progress;
 pub use session::Session;
+pub use terminal::{print, tell};
 
 use crate::error::{Error, Result};
-use crate::files::tell;
-use crate::settings::Request;
 
 /// Seconds that an exchange may stall, unless `--timeout` says otherwise.
 pub const DEFAULT_TIMEOUT: f64 = 300.0;
@@ -26,24 +30,6 @@ pub enum ThreadUse {
     #[default]
     Compute,
     CallMpi,
-}
-
-impl ThreadUse {
-    /// The least that will do for all of `requests`.
-    pub fn of(requests: &[Request]) -> Self {
-        let by_default = host::threads_asked().unwrap_or_else(host::parallelism) > 1;
-        let of_one = |request: &Request| {
-            let several = |name| Some(request.list(name)?.iter().any(|item| item.value != 1));
-            if several("put-threads") == Some(true) {
-                Self::CallMpi
-            } else if request.workload.has_threads() && several("threads").unwrap_or(by_default) {
-                Self::Compute
-            } else {
-                Self::None
-            }
-        };
-        requests.iter().map(of_one).max().unwrap_or_default()
-    }
 }
 
 /// How to start the ranks.

@@ -6,12 +6,9 @@ use commlayer::Comm;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::host;
+use super::{Machine, Place, Progress, Site, host};
 use crate::error::Result;
-use crate::progress::Progress;
-use crate::results::{Machine, Place};
 use crate::units::counted;
-use crate::workloads::Site;
 
 /// Assumed where the system does not say how much memory it has.
 const UNKNOWN_MEMORY: u64 = 64 << 30;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use commlayer::Comm;
 
-use crate::files::tell;
+use super::tell;
 use crate::units::spell_duration;
 
 const LONGEST_TICK: Duration = Duration::from_millis(250);

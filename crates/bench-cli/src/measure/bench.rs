@@ -19,7 +19,7 @@ pub struct Bench<'a> {
     pub trace: Option<RefCell<Trace>>,
     /// Whether the run takes up a sweep that was cut short.
     pub resumes: bool,
-    pub(super) clock: Box<dyn Fn() -> f64>,
+    pub clock: Box<dyn Fn() -> f64>,
     seed: u64,
     /// In the same state on every rank.
     rng: RefCell<fastrand::Rng>,

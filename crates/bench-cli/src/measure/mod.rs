@@ -1,15 +1,14 @@
 //! Timing jobs so that a ranking of them can be trusted.
 
 mod bench;
-pub mod stats;
-#[cfg(test)]
-mod tests;
+mod experiment;
 mod trace;
 mod trial;
 
 pub use bench::Bench;
+pub use experiment::Experiment;
 pub use trace::Trace;
-pub use trial::{State, Trial};
+pub use trial::{Measured, State, Trial};
 
 use crate::error::Result;
 

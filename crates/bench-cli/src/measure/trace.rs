@@ -1,14 +1,12 @@
 //! A timeline of every rank, in the JSON that Perfetto and Chrome open.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use commlayer::{Comm, Profile};
 use serde_json::{Value, json};
 
 use crate::error::Result;
-use crate::results::sections;
-use crate::sweep::Experiment;
 
 /// About the most events in a file. Each rank of each experiment gets an equal part.
 const MOST_EVENTS: usize = 500_000;
@@ -61,12 +59,8 @@ impl Trace {
     }
 
     /// Collective: gives rank 0 the file's text. An experiment is a process, and a rank a thread.
-    pub fn gather(&self, comm: &Comm, experiments: &[Experiment]) -> Result<Option<String>> {
-        let records: Vec<_> = experiments.iter().map(Experiment::planned).collect();
-        let varying: HashMap<_, _> = sections(&records)
-            .iter()
-            .map(|section| (section.workload(), section.varying()))
-            .collect();
+    /// `names` has a name for each experiment of the sweep.
+    pub fn gather(&self, comm: &Comm, names: &[String]) -> Result<Option<String>> {
         let (mut text, rank) = (String::new(), comm.rank());
         let mut write = |event: Value| _ = write!(text, ",\n{event}");
         for (&index, spans) in &self.tracks {
@@ -78,9 +72,7 @@ impl Trace {
                 json!({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": args})
             };
             if rank == 0 {
-                let record = &records[index];
-                let settings = record.describe(varying[&*record.workload].iter().copied());
-                write(name("process_name", format!("{} {settings}", record.workload)));
+                write(name("process_name", names[index].clone()));
             }
             let cut = if spans.len() == self.per_track { " (first spans only)" } else { "" };
             write(name("thread_name", format!("rank {rank}{cut}")));

@@ -2,12 +2,10 @@
 
 use commlayer::{Comm, ProfileMode};
 
-use super::{Bench, stats};
+use super::{Bench, Experiment};
 use crate::error::{Error, Result, agree};
-use crate::results::{Record, Seconds, Status};
-use crate::settings::Buffers;
-use crate::sweep::Experiment;
-use crate::workloads::{Flow, Job, Length, Outcome, Timing};
+use crate::stats;
+use crate::workloads::{Buffers, Common, Flow, Job, Length, Outcome, Timing};
 
 /// A sample lasts at least this many seconds: long beside the clock's step and the barrier's
 /// skew, and short beside the drift of a shared machine.
@@ -58,6 +56,17 @@ pub struct Trial {
     totals: Totals,
 }
 
+/// What came of a trial.
+pub struct Measured {
+    pub experiment: Experiment,
+    /// The job's metrics and notes, or why it broke.
+    pub outcome: Result<Outcome>,
+    /// Seconds per operation on the slowest rank.
+    pub samples: Vec<f64>,
+    /// Whether a signal ended it before its last step.
+    pub stopped: bool,
+}
+
 /// This rank's sums over the samples.
 #[derive(Default)]
 struct Totals {
@@ -92,10 +101,11 @@ impl Trial {
     /// Sets the job up. Fails on every rank alike if it cannot be.
     pub fn new(bench: &Bench, experiment: &Experiment) -> Result<Self> {
         let (config, workload) = (&experiment.config, experiment.workload);
-        let context = bench.context(config.get("replicas")?, config.get("threads")?)?;
+        let common: Common = config.read()?;
+        let context = bench.context(common.replicas, common.threads.unwrap_or(1))?;
         let start = bench.elapsed()?;
         let job = agree(&bench.session.comm, workload.set_up(config, &context))?;
-        let mode = match (&bench.trace, workload.has_phases()) {
+        let mode = match (&bench.trace, workload.has_phases) {
             (Some(_), _) => ProfileMode::Trace,
             (None, true) => ProfileMode::Totals,
             (None, false) => ProfileMode::Off,
@@ -107,8 +117,8 @@ impl Trial {
             length: job.length(),
             job,
             comm: context.comm,
-            cold: config.get::<Buffers>("buffers")? == Buffers::Cold,
-            handicap: config.optional("handicap")?.unwrap_or(0.0) / 100.0,
+            cold: common.buffers == Buffers::Cold,
+            handicap: common.handicap.unwrap_or(0.0) / 100.0,
             mode,
             done: 0,
             per_sample: 1,
@@ -353,32 +363,31 @@ impl Trial {
         Ok(seconds)
     }
 
-    /// Verifies the job and makes its record.
-    pub fn finish(mut self, bench: &Bench) -> Result<Record> {
-        let outcome = match self.state.clone() {
+    /// Verifies the job and ends it.
+    pub fn finish(mut self, bench: &Bench) -> Result<Measured> {
+        let mut outcome = match self.state.clone() {
             State::Broken(error) => Err(error),
             State::Running | State::Stopped => self.outcome(bench),
         };
-        let outcome = match outcome {
-            Ok(outcome) => outcome,
-            Err(fatal @ Error::Fatal(_)) => return Err(fatal),
-            Err(error) => return Ok(self.experiment.refused(&error)),
-        };
-        let mut record = self.experiment.record(Status::Ok);
-        (record.metrics, record.notes) = (outcome.metrics, outcome.notes);
-        record.seconds = Seconds::of(self.samples);
-        record.stopped = self.state == State::Stopped;
-        let threads = self.comm.threads().count().max(record.config.get("put-threads")?);
-        record.notes.extend(bench.session.crowding(threads));
-        if bench.trace.is_some() {
-            record.notes.push("tracing was on, which slows short operations".into());
+        match &mut outcome {
+            Ok(outcome) => {
+                let put_threads = self.experiment.config.read::<Common>()?.put_threads;
+                let threads = self.comm.threads().count().max(put_threads);
+                outcome.notes.extend(bench.session.crowding(threads));
+                if bench.trace.is_some() {
+                    outcome.note("tracing was on, which slows short operations");
+                }
+            }
+            Err(fatal @ Error::Fatal(_)) => return Err(fatal.clone()),
+            Err(_) => {}
         }
-        Ok(record)
+        let stopped = self.state == State::Stopped;
+        Ok(Measured { experiment: self.experiment, outcome, samples: self.samples, stopped })
     }
 
     fn outcome(&mut self, bench: &Bench) -> Result<Outcome> {
         let (world, totals) = (&bench.session.comm, &self.totals);
-        let has_phases = self.experiment.workload.has_phases() && totals.operations > 0;
+        let has_phases = self.experiment.workload.has_phases && totals.operations > 0;
         let per_operation = |sum: f64| sum / totals.operations as f64;
         let mut timing = Timing { median: stats::median(&self.samples), phases: Vec::new() };
         if has_phases {

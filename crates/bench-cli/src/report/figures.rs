@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::charts::{self, Bar, Series};
 use super::html::{figure, gallery};
-use crate::measure::stats::FEWEST_FOR_INTERVAL;
 use crate::results::{Record, Section, Verdict, groups};
+use crate::stats::FEWEST_FOR_INTERVAL;
 use crate::units::{format_number, format_rate, format_seconds, spell_bytes};
 
 /// The most bars in a chart. The table has every row.
@@ -50,7 +50,7 @@ pub fn of(section: &Section) -> String {
             row.describe(section.problem.iter().copied().filter(|name| *name != axis))
         };
         for mut rows in groups(timed(), others) {
-            rows.sort_by_key(|row| row.config.get::<u64>(axis).ok());
+            rows.sort_by_key(|row| row.config.field::<u64>(axis).ok());
             let (settings, facet) = (others(&rows[0]), Section::new(rows.clone()));
             sizes.extend(against_size(&facet, &rows, axis, &settings));
             let what = caption("Time over the best at each size", &settings);
@@ -123,7 +123,7 @@ fn against_size(facet: &Section, rows: &[&Record], axis: &str, settings: &str) -
             name: method(rows[0], &facet.method),
             points: rows
                 .iter()
-                .filter_map(|row| Some((row.config.get(axis).ok()?, y(row)?)))
+                .filter_map(|row| Some((row.config.field(axis).ok()?, y(row)?)))
                 .collect(),
         };
         let chart =

@@ -126,7 +126,7 @@ fn one_problem(rows: &[&Record]) -> String {
 
 /// `sizes` holds the ranked rows of each size.
 fn over_sizes(mut sizes: Vec<&Vec<&Record>>, axis: &str) -> String {
-    sizes.sort_by_key(|rows| rows[0].config.get::<u64>(axis).ok());
+    sizes.sort_by_key(|rows| rows[0].config.field::<u64>(axis).ok());
     let all = Section::new(sizes.iter().flat_map(|rows| rows.iter().copied()).collect());
     let size = |row: &Record| {
         escape(&if axis == "bytes" { row.show(axis) } else { format!("{} {axis}", row.show(axis)) })

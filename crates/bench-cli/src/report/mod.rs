@@ -1,10 +1,13 @@
 //! Result files as one HTML page that needs no network and no script.
 
 mod charts;
+pub mod compare;
 mod figures;
 mod findings;
 mod html;
 mod scaling;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 
@@ -12,6 +15,7 @@ use html::{details, escape, list};
 
 use crate::error::{Error, Result};
 use crate::files::{self, identity, is_dash};
+use crate::launch;
 use crate::results::{ResultFile, Section, Status, rank, sections, table};
 use crate::units::counted;
 
@@ -41,7 +45,7 @@ pub fn write(paths: &[PathBuf], output: &Path) -> Result<u8> {
     }
     files::write_or_print(output, &page(files))?;
     if !is_dash(output) {
-        files::tell(&format!("wrote {}", output.display()));
+        launch::tell(&format!("wrote {}", output.display()));
     }
     Ok(0)
 }

@@ -4,8 +4,9 @@ use super::Source;
 use super::charts::{self, Series};
 use super::html::{escape, figure, gallery};
 use crate::results::{Record, Section, groups};
-use crate::settings::Role;
+use crate::settings::{Role, key};
 use crate::units::{counted, format_number, format_seconds};
+use crate::workloads::Common;
 
 #[derive(Clone, Copy)]
 struct Point {
@@ -36,9 +37,10 @@ impl Curve {
 pub(super) fn curves(sources: &[Source]) -> Vec<Curve> {
     let timed = sources.iter().flat_map(|Source { file, .. }| {
         file.results.iter().filter_map(|row| {
-            let ranks =
-                (file.machine.ranks / row.config.get("replicas").unwrap_or(1).max(1)) as f64;
-            let cores = ranks * row.config.get("threads").unwrap_or(1.0);
+            let ranks = (file.machine.ranks
+                / row.config.get(key!(Common.replicas)).unwrap_or(1).max(1))
+                as f64;
+            let cores = ranks * row.config.get(key!(Common.threads)).flatten().unwrap_or(1) as f64;
             Some((row, Point { ranks, cores, seconds: row.time()?.median }))
         })
     });

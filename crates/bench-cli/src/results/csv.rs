@@ -54,9 +54,8 @@ fn cells(file: &ResultFile, record: &Record) -> [Vec<(String, Value)>; 3] {
     let mut metrics = Vec::new();
     for (name, value) in &record.metrics {
         // `iterations` is a setting of one workload and a metric of another.
-        let is_setting = crate::workloads::ALL
-            .iter()
-            .any(|w| crate::workloads::setting(w.name(), name).is_some());
+        let is_setting =
+            crate::workloads::ALL.iter().any(|w| crate::workloads::setting(w.name, name).is_some());
         match value.as_object() {
             Some(parts) => metrics.extend(
                 parts.iter().map(|(part, value)| (format!("{name}.{part}"), value.clone())),

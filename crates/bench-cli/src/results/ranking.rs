@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Record, Seconds};
-use crate::measure::stats::is_behind;
 use crate::settings::Role;
+use crate::stats::is_behind;
 
 /// A row's place among those that solve the same problem.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

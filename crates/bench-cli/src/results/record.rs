@@ -8,10 +8,11 @@ use serde_json::{Map, Value};
 use super::Ranking;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::measure::stats;
-use crate::settings::{Config, Role, plain};
-use crate::units::counted;
-use crate::workloads;
+use crate::launch::Machine;
+use crate::measure::{Experiment, Measured};
+use crate::settings::{Config, Role, key, plain};
+use crate::stats;
+use crate::workloads::{self, Common};
 
 const FORMAT: u64 = 1;
 /// The largest result file that is read, in bytes.
@@ -44,28 +45,6 @@ pub struct ResultFile {
     pub pending: usize,
     pub machine: Machine,
     pub results: Vec<Record>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Machine {
-    pub ranks: usize,
-    pub nodes: usize,
-    pub cpu: String,
-    pub hosts: Vec<String>,
-    pub mpi: String,
-    /// What MPI granted: `single`, `funneled`, `serialized` or `multiple`.
-    pub thread_level: Option<String>,
-    pub simd: String,
-    /// By rank.
-    pub placement: Vec<Place>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Place {
-    pub host: String,
-    /// The cores that the rank is bound to.
-    pub cores: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,17 +110,45 @@ impl Status {
     }
 }
 
-impl Machine {
-    /// One line: `2 ranks on 1 node, AMD EPYC (avx2), Open MPI v4.1.4`.
-    pub fn summary(&self) -> String {
-        let library = self.mpi.split([',', '\n']).next().unwrap_or_default();
-        let library = library.split_whitespace().collect::<Vec<_>>().join(" ");
-        let (ranks, nodes) = (counted(self.ranks, "rank"), counted(self.nodes, "node"));
-        format!("{ranks} on {nodes}, {} ({}), {library}", self.cpu, self.simd)
+impl From<Measured> for Record {
+    fn from(Measured { experiment, outcome, samples, stopped }: Measured) -> Self {
+        match outcome {
+            Ok(outcome) => Self {
+                metrics: outcome.metrics,
+                notes: outcome.notes,
+                seconds: Seconds::of(samples),
+                stopped,
+                ..Self::planned(&experiment)
+            },
+            Err(error) => Self::refused(&experiment, &error),
+        }
     }
 }
 
 impl Record {
+    /// The record of an experiment as far as it is known before it runs.
+    pub fn planned(experiment: &Experiment) -> Self {
+        Self {
+            workload: experiment.workload.name.into(),
+            label: None,
+            config: experiment.config.clone(),
+            repeat: experiment.repeat,
+            status: if experiment.skip.is_some() { Status::Skipped } else { Status::Ok },
+            reason: experiment.skip.clone(),
+            stopped: false,
+            seconds: None,
+            ranking: None,
+            metrics: Map::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// The record of an experiment that ended in this error.
+    pub fn refused(experiment: &Experiment, error: &Error) -> Self {
+        let status = if error.exit_code() == 2 { Status::Skipped } else { Status::Failed };
+        Self { status, reason: Some(error.to_string()), ..Self::planned(experiment) }
+    }
+
     /// Its time, if it ran well and has one.
     pub fn time(&self) -> Option<&Seconds> {
         self.seconds.as_ref().filter(|seconds| self.status == Status::Ok && seconds.median > 0.0)
@@ -173,8 +180,12 @@ impl Record {
 
     /// Whether a setting goes without saying: one that few use, at its default.
     pub fn is_routine(&self, name: &str) -> bool {
-        let routine =
-            [("put-threads", "1"), ("mapping", "row"), ("replicas", "1"), ("buffers", "rewrite")];
+        let routine = [
+            (key!(Common.put_threads).name, "1"),
+            (key!(Common.mapping).name, "row"),
+            (key!(Common.replicas).name, "1"),
+            (key!(Common.buffers).name, "rewrite"),
+        ];
         routine.contains(&(name, &self.show(name)))
     }
 

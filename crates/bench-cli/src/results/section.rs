@@ -51,7 +51,7 @@ impl<'a> Section<'a> {
     }
 
     pub fn operation(&self) -> &'static str {
-        workloads::find(self.workload()).map_or("operation", |workload| workload.operation())
+        workloads::find(self.workload()).map_or("operation", |workload| workload.operation)
     }
 
     /// The settings that differ between rows.
@@ -89,12 +89,11 @@ impl<'a> Section<'a> {
         add("95% interval", &|row| {
             let time = row
                 .time()
-                .filter(|time| time.samples.len() >= crate::measure::stats::FEWEST_FOR_INTERVAL)?;
+                .filter(|time| time.samples.len() >= crate::stats::FEWEST_FOR_INTERVAL)?;
             Some(format!("{} - {}", format_seconds(time.low), format_seconds(time.high)))
         });
         add("loss", &|row| Some(row.ranking?.show()));
-        for name in workloads::find(self.workload()).map_or(&[][..], |workload| workload.columns())
-        {
+        for name in workloads::find(self.workload()).map_or(&[][..], |workload| workload.columns) {
             add(name, &|row| show_metric(row, name));
         }
         columns

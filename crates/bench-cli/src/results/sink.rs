@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::{ResultFile, Status, csv, rank, table};
 use crate::error::{Error, Result};
-use crate::files::{self, is_dash, is_stream, tell};
+use crate::files::{self, is_dash, is_stream};
+use crate::launch::{self, tell};
 
 /// The files that a whole run writes. `-` is standard output.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +35,7 @@ impl Destinations {
     /// Shows text on standard output, unless a file goes there.
     pub fn show(&self, text: &str, quiet: bool) -> Result<()> {
         if !self.takes_standard_output() {
-            files::print(text)?;
+            launch::print(text)?;
         } else if !quiet {
             tell(text.trim_end());
         }

@@ -1,7 +1,7 @@
 //! The ranked table on a terminal.
 
 use super::{Record, Section, Status, Verdict, groups, sections};
-use crate::measure::stats::FEWEST_FOR_INTERVAL;
+use crate::stats::FEWEST_FOR_INTERVAL;
 use crate::units::counted;
 
 const WIDTH: usize = 100;

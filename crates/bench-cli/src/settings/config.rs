@@ -1,15 +1,13 @@
 //! One value for each setting: a single combination of a sweep.
 
-use std::fmt::Display;
-use std::str::FromStr;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Setting;
+use super::{Given, Key, Kind, Setting, Settings};
 use crate::error::{Error, Result};
-use crate::units;
 
 /// Settings by name, as the result file holds them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -19,7 +17,7 @@ pub struct Config {
     #[serde(skip)]
     defaults: Arc<Map<String, Value>>,
     #[serde(skip)]
-    given: Vec<&'static str>,
+    given: Given,
 }
 
 /// A number with one spelling: `2400`, never `2400.0`.
@@ -37,6 +35,12 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
+impl From<Map<String, Value>> for Config {
+    fn from(values: Map<String, Value>) -> Self {
+        Self { values, ..Self::default() }
+    }
+}
+
 impl Config {
     /// Holds the defaults that are single values.
     pub fn of_defaults(settings: &[Setting]) -> Self {
@@ -45,26 +49,30 @@ impl Config {
             _ => None,
         };
         let values: Map<_, _> = settings.iter().filter_map(single).collect();
-        Self { defaults: Arc::new(values.clone()), values, given: Vec::new() }
+        Self { defaults: Arc::new(values.clone()), values, given: Given::default() }
     }
 
     /// Sets a value as the user's own.
     pub fn give(&mut self, name: &'static str, value: Value) {
         self.values.insert(name.into(), value);
         if !self.given(name) {
-            self.given.push(name);
+            self.given.0.push(name);
         }
     }
 
     /// Undoes [`Self::give`].
     pub fn withdraw(&mut self, name: &str) {
         self.reset(&[name]);
-        self.given.retain(|given| *given != name);
+        self.given.0.retain(|given| *given != name);
     }
 
     /// Whether the user gave the value, so that it is no default.
     pub fn given(&self, name: &str) -> bool {
-        self.given.contains(&name)
+        self.given.0.contains(&name)
+    }
+
+    pub fn all_given(&self) -> Given {
+        self.given.clone()
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -79,19 +87,36 @@ impl Config {
         self.values.iter().map(|(name, value)| (name.as_str(), value))
     }
 
-    pub fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
-        self.optional(name)?.ok_or_else(|| Error::input(format!("{name}: give it a value")))
+    /// The settings of a workload or of one of its groups.
+    pub fn read<S: Settings>(&self) -> Result<S> {
+        S::read(self)
     }
 
-    pub fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
-        let parsed = self.value(name).map(|value| plain(value).parse::<T>()).transpose();
-        parsed.map_err(|cause| Error::input(format!("{name}: {cause}")))
+    /// Replaces the values of these settings.
+    pub fn store<S: Settings>(&mut self, settings: &S) {
+        settings.write(self);
+        // Choices are stored as text, even if they are numbers.
+        for setting in S::declare().iter().filter(|setting| matches!(setting.kind, Kind::Choice)) {
+            if let Some(value) = self.values.get_mut(setting.name).filter(|v| v.is_number()) {
+                *value = plain(value).into();
+            }
+        }
     }
 
-    /// The value of a duration.
-    pub fn seconds(&self, name: &str) -> Result<Option<f64>> {
-        let parsed = self.value(name).map(|value| units::parse_duration(&plain(value))).transpose();
-        parsed.map_err(|cause| Error::input(format!("{name}: {cause}")))
+    /// One setting, unless it is missing or, in a damaged file, of another type.
+    pub fn get<T: DeserializeOwned>(&self, key: Key<T>) -> Option<T> {
+        self.field(key.name).ok()
+    }
+
+    /// The value of one field of a struct of settings.
+    pub fn field<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let Some(value) = self.value(name) else {
+            let empty = T::deserialize(Value::Null).or_else(|_| serde_json::from_str("[]"));
+            return empty.map_err(|_| Error::input(format!("{name}: give it a value")));
+        };
+        let number_in_text = |cause| serde_json::from_str(&plain(value)).map_err(|_| cause);
+        let read = T::deserialize(value).or_else(number_in_text);
+        read.map_err(|cause| Error::input(format!("{name}: {cause}")))
     }
 
     /// The values of a repeated setting.
@@ -102,10 +127,15 @@ impl Config {
         }
     }
 
+    /// `None` or an empty list takes the setting out.
     pub fn set(&mut self, name: &str, value: impl Serialize) {
         let value = serde_json::to_value(value).unwrap_or_default();
         let value = value.as_f64().filter(|_| value.is_f64()).map_or(value, number);
-        self.values.insert(name.into(), value);
+        if value.is_null() || value.as_array().is_some_and(Vec::is_empty) {
+            self.remove(name);
+        } else {
+            self.values.insert(name.into(), value);
+        }
     }
 
     pub fn remove(&mut self, name: &str) {

@@ -1,19 +1,19 @@
 //! Settings: how a workload declares them, and how flags and files give them values.
 
-mod common;
 mod config;
-pub mod file;
-mod request;
+mod lists;
 mod spelling;
+mod typed;
 mod values;
 
 use std::fmt::Display;
 use std::str::FromStr;
 
-pub use common::{Buffers, common_settings, overlap_setting};
 pub use config::{Config, number, plain};
-pub use request::{MOST_COMBINATIONS, Request};
+pub use lists::{Item, MOST_COMBINATIONS};
 pub use spelling::{normalise, unknown};
+pub use typed::{Given, Key, Seconds, Settings, with_dashes};
+pub(crate) use typed::{key, settings};
 
 /// Gives the one spelling of a value, or the reason why it is none.
 pub type Parser = fn(&str) -> Result<String, String>;

@@ -119,12 +119,9 @@ impl Setting {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
-    use crate::testing::{seeded, typed_text};
-    use crate::workloads;
 
     #[test]
     fn ranges_double() {
@@ -145,21 +142,5 @@ mod tests {
         assert_eq!(transport.values("p2p:Isend_Irecv").unwrap(), ["p2p:isend-irecv"]);
         assert!(transport.values("fence").unwrap_err().contains("did you mean `rma:fence`"));
         assert!(transport.values("carrier-pigeon").unwrap_err().contains("choose from"));
-    }
-
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn every_setting_reads_back_what_it_accepts(text in typed_text()) {
-            for setting in workloads::ALL.iter().flat_map(|workload| workload.all_settings()) {
-                let values = setting.values(&text).unwrap_or_default();
-                prop_assert!(values.len() <= 64);
-                for value in values {
-                    let again = setting.values(&plain(&value));
-                    prop_assert_eq!(again, Ok(vec![value]), "{}", setting.name);
-                }
-            }
-        }
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::Experiment;
 use crate::error::{Error, Result};
 use crate::files::{check_writable, identity, is_dash, is_stream};
+use crate::measure::Experiment;
 use crate::results::Destinations;
 use crate::settings::{Config, Kind, Setting, normalise, unknown};
+use crate::workloads::Common;
 
 /// The names that the `{placeholders}` of a path hold.
 fn placeholders(path: &str) -> impl Iterator<Item = &str> {
@@ -78,7 +79,7 @@ pub fn check_inputs(settings: &[Setting], config: &Config) -> Result<()> {
 
 /// Whether it writes a file of its own.
 pub fn writes_files(experiment: &Experiment) -> bool {
-    let settings = experiment.workload.all_settings();
+    let settings = experiment.workload.settings();
     settings
         .iter()
         .any(|setting| matches!(setting.kind, Kind::Output) && experiment.config.has(setting.name))
@@ -107,13 +108,12 @@ pub fn check_outputs(
         .map(|(name, path)| (User { name, experiment: None }, path.to_path_buf(), None))
         .collect();
     for experiment in experiments.iter().filter(|experiment| experiment.skip.is_none()) {
-        for setting in experiment.workload.all_settings().iter().filter(|setting| !setting.sweeps())
-        {
+        for setting in experiment.workload.settings().iter().filter(|setting| !setting.sweeps()) {
             let user = User { name: setting.name, experiment: Some(experiment.index) };
             for path in experiment.config.list(setting.name).into_iter().map(PathBuf::from) {
                 match setting.kind {
                     Kind::Input => readers.entry(identity(&path)).or_default().push(user),
-                    Kind::Output if experiment.config.get::<usize>("replicas")? > 1 => {
+                    Kind::Output if experiment.config.read::<Common>()?.replicas > 1 => {
                         return Err(Error::input(format!(
                             "{}: every replica would write the same file; leave out one of the two",
                             setting.name

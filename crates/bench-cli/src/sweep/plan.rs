@@ -5,13 +5,16 @@ use std::collections::{HashMap, HashSet};
 use commlayer::{Options, Overlap, Shape, TransportKind};
 use serde::{Deserialize, Serialize};
 
-use super::{Experiment, paths};
+use super::{Request, paths};
 use crate::error::{Error, Result};
-use crate::launch::Session;
-use crate::measure::Bench;
-use crate::settings::{Buffers, Config, Kind, MOST_COMBINATIONS, Request, Setting, plain};
+use crate::launch::{Session, Site};
+use crate::measure::{Bench, Experiment};
+use crate::settings::{Config, Kind, MOST_COMBINATIONS, Setting, key, plain};
 use crate::units::{counted, format_bytes};
-use crate::workloads::{Site, Workload};
+use crate::workloads::{Buffers, Common, Entry};
+
+const PROCESS_GRID: &str = key!(Common.process_grid).name;
+const THREADS: &str = key!(Common.threads).name;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Plan {
@@ -30,15 +33,20 @@ pub fn check_size(combinations: f64) -> Result<()> {
     Ok(())
 }
 
+/// Read alone, since other common settings may still be shorthands such as `all`.
+pub fn replicas(config: &Config) -> usize {
+    config.get(key!(Common.replicas)).unwrap_or(1)
+}
+
 /// The combinations of a request, with `process-grid = all` spelled out.
 pub fn expand(request: &Request, ranks: usize) -> Result<Vec<(Config, usize)>> {
     check_size(request.count())?;
     let mut combinations = Vec::new();
     for (config, repeat) in request.combinations() {
-        if config.value("process-grid").is_some_and(|grid| grid == "all") {
-            for shape in Shape::all((ranks / config.get::<usize>("replicas")?).max(1)) {
+        if config.value(PROCESS_GRID).is_some_and(|grid| grid == "all") {
+            for shape in Shape::all((ranks / replicas(&config)).max(1)) {
                 let mut config = config.clone();
-                config.set("process-grid", shape);
+                config.set(PROCESS_GRID, shape);
                 combinations.push((config, repeat));
             }
         } else {
@@ -59,7 +67,7 @@ pub fn plan(requests: &[Request], session: &Session) -> Result<Plan> {
         let combinations = expand(request, session.comm.size())?;
         count += combinations.len();
         check_size(count as f64)?;
-        let (sweeps, settings) = (combinations.len() > 1, request.workload.all_settings());
+        let (sweeps, settings) = (combinations.len() > 1, request.workload.settings());
         for (config, repeat) in combinations {
             let resolved = resolve(request.workload, config.clone(), session);
             let mut experiment =
@@ -67,25 +75,25 @@ pub fn plan(requests: &[Request], session: &Session) -> Result<Plan> {
             (experiment.index, experiment.repeat) = (plan.experiments.len(), repeat + copy);
             experiment.samples = request.samples;
             for (name, given, used) in replaced(&settings, &config, &experiment.config) {
-                if noted.insert((request.workload.name(), name)) {
+                if noted.insert((request.workload.name, name)) {
                     let when = if sweeps { "in some combinations, which run once" } else { "here" };
-                    let workload = request.workload.name();
+                    let workload = request.workload.name;
                     plan.notes.push(format!(
                         "{workload}: {name}={given} does the same as {name}={used} {when}"
                     ));
                 }
             }
             for name in dropped(&settings, &config, &experiment) {
-                if noted.insert((request.workload.name(), name))
+                if noted.insert((request.workload.name, name))
                     && has_no_effect(name, &config, &experiment, session)
                 {
                     let when = if sweeps { "in some combinations" } else { "here" };
-                    let workload = request.workload.name();
+                    let workload = request.workload.name;
                     plan.notes.push(format!("{workload}: {name} has no effect {when}"));
                 }
             }
             if seen.insert((
-                request.workload.name(),
+                request.workload.name,
                 experiment.config.key(|_| true),
                 experiment.repeat,
             )) {
@@ -126,18 +134,18 @@ fn has_no_effect(name: &str, given: &Config, resolved: &Experiment, session: &Se
 
 /// Completes and checks one combination. One that cannot run here comes back with its `skip`.
 pub fn resolve(
-    workload: &'static dyn Workload,
+    workload: &'static Entry,
     mut config: Config,
     session: &Session,
 ) -> Result<Experiment> {
-    let settings = workload.all_settings();
-    let site = session.site(config.get("replicas")?);
-    if !config.has("threads") {
-        config.set("threads", session.threads);
+    let settings = workload.settings();
+    let site = session.site(replicas(&config));
+    if !config.has(THREADS) {
+        config.set(THREADS, session.threads);
     }
     let checked = check(workload, &settings, &mut config, session, &site);
-    if !config.has("process-grid") {
-        config.set("process-grid", Shape::new(1, site.ranks));
+    if !config.has(PROCESS_GRID) {
+        config.set(PROCESS_GRID, Shape::new(1, site.ranks));
     }
     config.order_as(&settings);
     match checked {
@@ -151,7 +159,7 @@ pub fn resolve(
 
 /// Gives the memory that a rank needs.
 fn check(
-    workload: &dyn Workload,
+    workload: &Entry,
     settings: &[Setting],
     config: &mut Config,
     session: &Session,
@@ -163,20 +171,20 @@ fn check(
             config.value(setting.name).and_then(|value| Options::from_worley(&plain(value)));
         if let Some(options) = numbered.filter(|options| options.overlap == Overlap::Compute) {
             config.set(setting.name, options.transport);
-            config.give("overlap", options.overlap.to_string().into());
+            config.give(key!(Common.overlap).name, options.overlap.to_string().into());
         }
     }
-    check_ranks(config, session.comm.size(), site)?;
+    check_ranks(&config.read()?, session.comm.size(), site)?;
     paths::fill_placeholders(settings, config, false)?;
     paths::check_inputs(settings, config)?;
     let kinds = |config: &Config| -> Vec<(&str, TransportKind)> {
         transports()
-            .filter_map(|setting| Some((setting.name, config.get(setting.name).ok()?)))
+            .filter_map(|setting| Some((setting.name, config.field(setting.name).ok()?)))
             .collect()
     };
     let settle_puts = |config: &mut Config| {
         if !kinds(config).iter().any(|(_, kind)| kind.puts()) {
-            config.reset(&["put-threads"]);
+            config.reset(&[key!(Common.put_threads).name]);
         }
     };
     settle_puts(config);
@@ -194,7 +202,7 @@ fn check(
         };
         return Err(Error::skip(format!("{name} {kind} needs MPI; {way_out}")));
     }
-    if config.get::<Buffers>("buffers")? == Buffers::Cold {
+    if config.read::<Common>()?.buffers == Buffers::Cold {
         memory = memory.saturating_add(Bench::flush_bytes());
     }
     if memory > site.memory {
@@ -208,15 +216,15 @@ fn check(
     Ok(memory)
 }
 
-fn check_ranks(config: &Config, ranks: usize, site: &Site) -> Result<()> {
-    let replicas: usize = config.get("replicas")?;
+fn check_ranks(common: &Common, ranks: usize, site: &Site) -> Result<()> {
+    let replicas = common.replicas;
     if !ranks.is_multiple_of(replicas) {
         let ranks = counted(ranks, "rank");
         return Err(Error::skip(format!(
             "replicas: {replicas} copies cannot share {ranks} equally; choose a divisor"
         )));
     }
-    match config.optional::<Shape>("process-grid")? {
+    match common.process_grid {
         Some(shape) if shape.px.checked_mul(shape.py) != Some(site.ranks) => {
             let fitting: Vec<String> =
                 Shape::all(site.ranks).iter().map(Shape::to_string).collect();

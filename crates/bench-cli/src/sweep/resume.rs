@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::Experiment;
+use super::Request;
 use crate::error::{Error, Result};
-use crate::results::{Machine, Record, ResultFile, Status};
-use crate::settings::Request;
+use crate::launch::Machine;
+use crate::measure::Experiment;
+use crate::results::{Record, ResultFile, Status};
 
 /// A hash of what was asked, and of the ranks that it was asked of.
 pub fn sweep_id(requests: &[Request], machine: &Machine, seed: u64) -> String {
@@ -41,7 +42,7 @@ pub fn finished(
         |record: &Record| (record.workload.clone(), record.config.key(|_| true), record.repeat);
     let places: HashMap<_, _> = experiments
         .iter()
-        .map(|experiment| (key(&experiment.planned()), experiment.index))
+        .map(|experiment| (key(&Record::planned(experiment)), experiment.index))
         .collect();
     let done = file
         .results

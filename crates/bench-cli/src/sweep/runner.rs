@@ -1,20 +1,19 @@
 //! Running a sweep: like with like, in batches that fit in memory, saved as they finish.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Instant;
 
 use serde_json::json;
 
 use super::plan::{Plan, plan};
-use super::{Experiment, paths, resume};
-use crate::cli::Flags;
+use super::{Flags, Request, paths, resume};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::launch::Session;
-use crate::measure::{self, Bench, State, Trace, Trial};
+use crate::launch::{self, Session};
+use crate::measure::{self, Bench, Experiment, State, Trace, Trial};
 use crate::results::{Record, ResultFile, Sink, Status, groups, sections, table};
-use crate::settings::{Request, Role};
+use crate::settings::Role;
 use crate::units::{counted, format_bytes};
 
 /// The most jobs alive at once. Each holds communicators and windows, of which MPI has few.
@@ -65,7 +64,8 @@ pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> 
     if flags.dry_run {
         return session.on_root(|| dry_run(&pending, &skipped, !records.is_empty(), flags));
     }
-    records.extend(skipped.iter().map(|experiment| (experiment.index, experiment.planned())));
+    records
+        .extend(skipped.iter().map(|experiment| (experiment.index, Record::planned(experiment))));
 
     let mut bench = Bench::new(session, flags.seed())?;
     bench.resumes = resumes;
@@ -89,7 +89,7 @@ pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> 
         runner.save()?;
     }
     let rivals = |experiment: &&Experiment| {
-        format!("{} {:?}", experiment.planned().key(&[Role::Problem]), experiment.samples)
+        format!("{} {:?}", Record::planned(experiment).key(&[Role::Problem]), experiment.samples)
     };
     for group in groups(pending, rivals) {
         runner.run_group(group.into())?;
@@ -105,7 +105,7 @@ impl Runner<'_> {
             let passes = trials.first().and_then(|trial| trial.experiment.samples);
             let passes = passes.unwrap_or_else(|| measure::default_samples(&trials));
             if let Some(first) = trials.first().filter(|_| !self.stopped) {
-                let (name, count) = (first.experiment.workload.name(), trials.len());
+                let (name, count) = (first.experiment.workload.name, trials.len());
                 measure::interleave(&self.bench, &mut trials, passes, &|done| {
                     self.report(name, done * count as f64)
                 })?;
@@ -118,7 +118,7 @@ impl Runner<'_> {
                 trials.into_iter().filter(|trial| !self.stopped || trial.state != State::Running)
             {
                 let index = trial.experiment.index;
-                let mut record = trial.finish(&self.bench)?;
+                let mut record = Record::from(trial.finish(&self.bench)?);
                 if timed_apart && record.status == Status::Ok {
                     record.notes.push(
                         "these rivals were timed in several batches, so drift may favour one batch"
@@ -148,7 +148,7 @@ impl Runner<'_> {
                 break;
             }
             queue.pop_front();
-            self.report(experiment.workload.name(), 0.0);
+            self.report(experiment.workload.name, 0.0);
             match Trial::new(&self.bench, experiment) {
                 Ok(mut trial) => {
                     trial.warm_up(&self.bench, experiment.samples.unwrap_or(0))?;
@@ -163,7 +163,7 @@ impl Runner<'_> {
                 // The jobs that are alive may hold what it lacks, such as shared memory.
                 Err(Error::Skip(_)) if !trials.is_empty() => retry.push(experiment),
                 Err(error) => {
-                    drop(self.records.insert(experiment.index, experiment.refused(&error)))
+                    drop(self.records.insert(experiment.index, Record::refused(experiment, &error)))
                 }
             }
         }
@@ -212,7 +212,7 @@ impl Runner<'_> {
             .bench
             .trace
             .as_ref()
-            .map(|trace| trace.borrow().gather(&session.comm, experiments));
+            .map(|trace| trace.borrow().gather(&session.comm, &short_names(experiments)));
         let trace = trace.transpose()?.flatten();
         session.on_root(|| {
             self.update_file();
@@ -221,7 +221,7 @@ impl Runner<'_> {
                 files::write_or_print(path, &text)?;
             }
             if self.sink.file.pending > 0 {
-                files::tell(&format!(
+                launch::tell(&format!(
                     "stopped early, with {} unfinished",
                     counted(self.sink.file.pending, "experiment")
                 ));
@@ -229,6 +229,17 @@ impl Runner<'_> {
             Ok(status)
         })
     }
+}
+
+/// Names each experiment by its workload and the settings in which it differs from the others.
+fn short_names(experiments: &[Experiment]) -> Vec<String> {
+    let records: Vec<_> = experiments.iter().map(Record::planned).collect();
+    let varying: HashMap<_, _> =
+        sections(&records).iter().map(|section| (section.workload(), section.varying())).collect();
+    let name = |row: &Record| {
+        format!("{} {}", row.workload, row.describe(varying[&*row.workload].iter().copied()))
+    };
+    records.iter().map(name).collect()
 }
 
 /// Lists what would run, and writes nothing.
@@ -239,7 +250,7 @@ fn dry_run(
     flags: &Flags,
 ) -> Result<u8> {
     let records: Vec<Record> =
-        pending.iter().chain(skipped).map(|experiment| experiment.planned()).collect();
+        pending.iter().chain(skipped).map(|experiment| Record::planned(experiment)).collect();
     if pending.is_empty() && !resumed {
         return Err(Sink::nothing_can_run(&records));
     }
@@ -264,7 +275,7 @@ fn dry_run(
         let (planned, results) = records.split_at(pending.len());
         let entry = |row: &Record| json!({"workload": row.workload, "config": row.config});
         let planned: Vec<_> = planned.iter().map(entry).collect();
-        files::print(&format!(
+        launch::print(&format!(
             "{:#}\n",
             json!({"format": 1, "planned": planned, "results": results})
         ))?;

@@ -7,14 +7,13 @@ mod space;
 use race::Referee;
 use space::Space;
 
-use crate::cli::Flags;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::launch::Session;
 use crate::measure::Bench;
 use crate::results::{Record, ResultFile, Sink, Status, Verdict, groups};
-use crate::settings::{Request, Role, file};
-use crate::sweep::paths;
+use crate::settings::Role;
+use crate::sweep::{Flags, Request, file, paths};
 use crate::units::{counted, format_seconds};
 
 /// The part of the budget that is planned for. The rest covers shutdown and misjudged costs.
@@ -30,7 +29,7 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
     let mut sink = Sink { file: ResultFile::new(&session.machine, flags.seed()), to: &flags.to };
     if flags.dry_run {
         let skipped: Vec<Record> =
-            starts.iter().flatten().map(|start| start.experiment.planned()).collect();
+            starts.iter().flatten().map(|start| Record::planned(&start.experiment)).collect();
         if skipped.iter().all(|record| record.status == Status::Skipped) {
             return Err(Sink::nothing_can_run(&skipped));
         }

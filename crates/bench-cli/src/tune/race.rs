@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use super::space::Candidate;
 use crate::error::{Error, Result};
-use crate::measure::stats::{FEWEST_FOR_INTERVAL, is_behind, median};
 use crate::measure::{Bench, State, Trial};
 use crate::results::{Record, Status};
+use crate::stats::{FEWEST_FOR_INTERVAL, is_behind, median};
 use crate::sweep::MOST_ALIVE;
 use crate::units::counted;
 
@@ -109,8 +109,9 @@ impl<'a> Referee<'a> {
             .iter()
             .find(|record| record.config.key(|_| true) == candidate.key())
             .cloned();
-        known
-            .or_else(|| candidate.experiment.skip.is_some().then(|| candidate.experiment.planned()))
+        known.or_else(|| {
+            candidate.experiment.skip.is_some().then(|| Record::planned(&candidate.experiment))
+        })
     }
 
     fn now(&self, doing: &str) -> Result<f64> {
@@ -135,7 +136,7 @@ impl<'a> Referee<'a> {
             }
             Err(fatal @ Error::Fatal(_)) => Err(fatal),
             Err(error) => {
-                self.refused.borrow_mut().push(candidate.experiment.refused(&error));
+                self.refused.borrow_mut().push(Record::refused(&candidate.experiment, &error));
                 Ok(None)
             }
         }
@@ -226,7 +227,7 @@ impl<'a> Referee<'a> {
             for broken in
                 runners.extract_if(.., |runner| matches!(runner.trial.state, State::Broken(_)))
             {
-                let record = broken.trial.finish(self.bench)?;
+                let record = broken.trial.finish(self.bench)?.into();
                 self.refused.borrow_mut().push(record);
             }
             runners.sort_by(|a, b| a.median().total_cmp(&b.median()));
@@ -291,7 +292,7 @@ impl<'a> Referee<'a> {
         for (label, runner) in labels.into_iter().zip(runners) {
             records.push(Record {
                 label: Some(label.to_string()),
-                ..runner.trial.finish(self.bench)?
+                ..runner.trial.finish(self.bench)?.into()
             });
         }
         Ok(records)

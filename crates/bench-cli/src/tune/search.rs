@@ -35,7 +35,7 @@ pub fn search(
     }
     layouts.truncate(MOST_LAYOUTS);
 
-    let references = space.workload.references();
+    let references = space.workload.references;
     let confirming = (2 + references.len()) as f64 * referee.cost(20);
     let search_end = part(0.9, deadline)?.min(deadline - confirming);
     let mut labelled = vec![("default", starts[0].clone())];

@@ -8,12 +8,15 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::launch::Session;
-use crate::settings::{Config, Kind, Request, Role, Setting};
-use crate::sweep::{self, Experiment};
-use crate::workloads::{Reference, Workload};
+use crate::measure::Experiment;
+use crate::settings::{Config, Kind, Role, Setting, key};
+use crate::sweep::{self, Request};
+use crate::workloads::{Common, Entry, Reference};
 
 /// These decide who computes what, and so which of the other settings matter at all.
-const LAYOUT: [&str; 2] = ["process-grid", "threads"];
+const LAYOUT: [&str; 2] = [PROCESS_GRID, THREADS];
+const PROCESS_GRID: &str = key!(Common.process_grid).name;
+const THREADS: &str = key!(Common.threads).name;
 
 /// Values for some methods. The others keep their defaults.
 pub type Picks = Vec<(String, Value)>;
@@ -47,7 +50,7 @@ pub struct Axis {
 
 /// One problem, and the ways to solve it.
 pub struct Space {
-    pub workload: &'static dyn Workload,
+    pub workload: &'static Entry,
     problem: Config,
     /// The first value of each method that the user gave.
     given: Picks,
@@ -58,7 +61,7 @@ pub struct Space {
 impl Space {
     /// A list of a method bounds the search. Lists of other settings make several problems.
     pub fn of_each_problem(request: &Request, session: &Session) -> Result<Vec<Self>> {
-        let settings = request.workload.all_settings();
+        let settings = request.workload.settings();
         if let Some(output) = settings
             .iter()
             .find(|s| matches!(s.kind, Kind::Output) && request.list(s.name).is_some())
@@ -86,7 +89,7 @@ impl Space {
         problem: Config,
         session: &Session,
     ) -> Result<Self> {
-        let ranks = session.site(problem.get("replicas")?).ranks;
+        let ranks = session.site(sweep::replicas(&problem)).ranks;
         let threads = || {
             // A count in the environment bounds the search, as it bounds any other program.
             let most = session.free_threads.clamp(1, session.threads);
@@ -103,10 +106,10 @@ impl Space {
                 .filter(|items| !items.iter().any(|item| item.value == "all"));
             let values: Vec<Value> = match (listed, method.name) {
                 (Some(items), _) => items.iter().map(|item| item.value.clone()).collect(),
-                (None, "process-grid") => {
+                (None, PROCESS_GRID) => {
                     Shape::all(ranks).iter().map(|shape| shape.to_string().into()).collect()
                 }
-                (None, "threads") => threads().collect(),
+                (None, THREADS) => threads().collect(),
                 (None, _) => method
                     .candidates()
                     .iter()
@@ -192,7 +195,7 @@ impl Space {
 
     fn resolve(&self, picks: Picks, session: &Session) -> Result<Candidate> {
         let mut config = self.problem.clone();
-        for setting in self.workload.all_settings() {
+        for setting in self.workload.settings() {
             if let Some((_, value)) = picks.iter().find(|(name, _)| name == setting.name) {
                 config.give(setting.name, value.clone());
             }

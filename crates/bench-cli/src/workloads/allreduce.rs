@@ -8,81 +8,63 @@ use pulp::Arch;
 
 use super::payload::{fold, ramp};
 use super::prelude::*;
-use super::traffic::{MOST_BYTES, has_no_grid};
+use super::traffic::MOST_BYTES;
 use crate::error::agree;
 
 /// A term is 1 + k / 2^32 for a whole k below 2^32, so that sums are exact in any order.
 const FRACTION_BITS: u32 = 32;
 const STEP: u64 = 1 << (f64::MANTISSA_DIGITS - 1 - FRACTION_BITS);
 
-pub struct Allreduce;
+settings! {
+    pub struct Allreduce {
+        /// The length of the vector, at 8 bytes a value
+        bytes: usize = bytes().at_least(8).at_most(MOST_BYTES).default("8,64KiB,16MiB"),
+        /// How to sum; `allreduce` is MPI's own
+        algorithm: SumAlgorithm = choice(SumAlgorithm::ALL).default("all").method(),
+        common: Common,
+    }
+}
 
 impl Workload for Allreduce {
-    fn name(&self) -> &'static str {
-        "allreduce"
-    }
+    const NAME: &str = "allreduce";
+    const ABOUT: &str = "Sums of a vector of f64 over all ranks";
+    const OPERATION: &str = "sum";
+    const COLUMNS: &[&str] = &["bytes_per_second"];
+    const HAS_THREADS: bool = false;
 
-    fn about(&self) -> &'static str {
-        "Sums of a vector of f64 over all ranks"
-    }
-
-    fn operation(&self) -> &'static str {
-        "sum"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
-        vec![
-            Setting::bytes("bytes", "The length of the vector, at 8 bytes a value")
-                .at_least(8)
-                .at_most(MOST_BYTES)
-                .default("8,64KiB,16MiB"),
-            Setting::choice("algorithm", "How to sum; `allreduce` is MPI's own", SumAlgorithm::ALL)
-                .default("all")
-                .method(),
-        ]
-    }
-
-    fn resolve(&self, config: &mut Config, _: &Site) -> Result<u64> {
-        has_no_grid(config);
-        let bytes: u64 = config.get("bytes")?;
-        if !bytes.is_multiple_of(8) {
+    fn resolve(&mut self, _: &Site, _: &Given) -> Result<u64> {
+        self.common.no_grid();
+        if !self.bytes.is_multiple_of(8) {
             return Err(Error::input(format!(
-                "bytes: {bytes} is no whole number of f64 values; give a multiple of 8"
+                "bytes: {} is no whole number of f64 values; give a multiple of 8",
+                self.bytes
             )));
         }
-        if config.get::<SumAlgorithm>("algorithm")?.is_native() {
-            config.reset(&["transport", "overlap"]);
+        if self.algorithm.is_native() {
+            self.common.no_transport();
+            self.common.overlap = Overlap::None;
         }
-        Ok(8 * bytes)
+        Ok(8 * self.bytes as u64)
     }
 
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
-        let (comm, len) = (&context.comm, config.get::<usize>("bytes")? / 8);
-        let algorithm: SumAlgorithm = config.get("algorithm")?;
-        let reuses = config.get::<Buffers>("buffers")? == Buffers::Reuse;
-        let in_place = !reuses && !algorithm.is_native();
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        let (comm, len) = (&context.comm, self.bytes / 8);
+        let reuses = self.common.buffers == Buffers::Reuse;
+        let in_place = !reuses && !self.algorithm.is_native();
         let buffer = |len| agree(comm, Buffer::new(len).map_err(Error::from));
         let mut job = SumJob {
-            sum: Sum::new(comm, algorithm, len, config.options()?)?,
+            sum: Sum::new(comm, self.algorithm, len, self.common.options())?,
             terms: (!in_place).then(|| buffer(len)).transpose()?,
             sums: buffer(len)?,
             comm: comm.clone(),
             rank: comm.rank(),
             simd: Arch::new(),
-            overlap: config.get("overlap")?,
+            overlap: self.common.overlap,
             reuses,
             turn: 0,
         };
         job.write_terms();
         Ok(Box::new(job))
-    }
-
-    fn has_threads(&self) -> bool {
-        false
-    }
-
-    fn columns(&self) -> &'static [&'static str] {
-        &["bytes_per_second"]
     }
 }
 

@@ -37,9 +37,13 @@ impl Courier {
     /// Untimed exchanges after each run: one for each slot of a transport.
     pub const AUDITS: u64 = 2;
 
-    pub fn new(config: &Config, rank: usize, expected: Vec<Expected>) -> Result<Self> {
-        let bytes: usize = config.get("bytes")?;
-        let reuses = config.get::<Buffers>("buffers")? == Buffers::Reuse;
+    pub fn new(
+        bytes: usize,
+        buffers: Buffers,
+        rank: usize,
+        expected: Vec<Expected>,
+    ) -> Result<Self> {
+        let reuses = buffers == Buffers::Reuse;
         let copies = reuses && expected.iter().any(|message| message.borrowed);
         Ok(Self {
             simd: Arch::new(),
@@ -139,11 +143,8 @@ mod tests {
 
     #[test]
     fn one_stale_message_among_many_is_seen() {
-        let mut config = Config::default();
-        config.set("bytes", 24);
-        config.set("buffers", "rewrite");
         let expected = vec![Expected { sender: 0, index: 0, borrowed: false }];
-        let mut courier = Courier::new(&config, 0, expected).unwrap();
+        let mut courier = Courier::new(24, Buffers::Rewrite, 0, expected).unwrap();
         let mut plan =
             Plan::new(&Comm::solo(), &Schedule::swap(0, 24), Options::default()).unwrap();
         let mut exchange = |courier: &mut Courier, stale: bool| {

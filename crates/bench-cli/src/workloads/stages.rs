@@ -1,9 +1,7 @@
-//! What `pstswm` and `transform` share: how the transform's two stages communicate.
+//! What the spectral workloads share: how the transform's two stages communicate.
 
-use commlayer::{Mapping, Overlap, TransportKind};
-use spectral::{
-    Algorithm, FftAlgorithm, LegendreAlgorithm, Problem, Resolved, Settings, Simd, Transform,
-};
+use commlayer::{Mapping, Overlap, Shape, TransportKind};
+use spectral::{Algorithm, FftAlgorithm, LegendreAlgorithm, Problem, Resolved, Simd, Transform};
 
 use super::prelude::*;
 
@@ -12,15 +10,19 @@ pub const REFERENCES: &[Reference] = &[
     Reference {
         name: "gen",
         settings: &[
-            ("fft", "double-srtrans"),
-            ("legendre", "halfsum"),
-            ("transport", "p2p:sendrecv"),
+            (key!(Stages.fft).name, "double-srtrans"),
+            (key!(Stages.legendre).name, "halfsum"),
+            (key!(Common.transport).name, "p2p:sendrecv"),
         ],
     },
-    Reference { name: "coll", settings: &[("fft", "double-alltoallv"), ("legendre", "allreduce")] },
+    Reference {
+        name: "coll",
+        settings: &[
+            (key!(Stages.fft).name, "double-alltoallv"),
+            (key!(Stages.legendre).name, "allreduce"),
+        ],
+    },
 ];
-
-const STAGE_TRANSPORTS: [&str; 2] = ["fft-transport", "legendre-transport"];
 
 impl From<spectral::Error> for Error {
     fn from(error: spectral::Error) -> Self {
@@ -33,114 +35,116 @@ impl From<spectral::Error> for Error {
     }
 }
 
-pub fn problem_setting(help: &str) -> Setting {
-    Setting::parsed("problem", help, "T42L16", canonical::<Problem>)
+settings! {
+    /// The methods of a spectral transform.
+    pub struct Stages {
+        /// How rows reach the Fourier transform
+        fft: FftAlgorithm = choice(FftAlgorithm::ALL).default("srtrans").method(),
+        /// How the Legendre transform is shared: by a transpose or by a sum
+        legendre: LegendreAlgorithm = choice(LegendreAlgorithm::ALL).default("srtrans").method(),
+        /// One of the papers' pairs, instead of fft and legendre
+        algorithm: Option<Algorithm> = choice(Algorithm::ALL).method().untuned(),
+        /// A transport for the Fourier stage alone
+        fft_transport: Option<TransportKind> = transport().untuned(),
+        /// A transport for the Legendre stage alone
+        legendre_transport: Option<TransportKind> = transport().untuned(),
+        /// Levels per exchange; the papers use all [default: as many as suit the caches]
+        batch: Option<usize> = count().method().tries([1, 2, 4, 8, 16, 32, 128]),
+        /// The kernels' vector instructions [default: the widest that all ranks have]
+        simd: Option<Simd> = choice(Simd::ALL).method().untuned(),
+    }
 }
 
-/// The settings of the two stages.
-pub fn settings() -> Vec<Setting> {
-    let fft = "How rows reach the Fourier transform";
-    let legendre = "How the Legendre transform is shared: by a transpose or by a sum";
-    let algorithm = "One of the papers' pairs, instead of fft and legendre";
-    let batch = "Levels per exchange; the papers use all [default: as many as suit the caches]";
-    let simd = "The kernels' vector instructions [default: the widest that all ranks have]";
-    vec![
-        Setting::choice("fft", fft, FftAlgorithm::ALL).default("srtrans").method(),
-        Setting::choice("legendre", legendre, LegendreAlgorithm::ALL).default("srtrans").method(),
-        Setting::choice("algorithm", algorithm, Algorithm::ALL).method().untuned(),
-        Setting::transport("fft-transport", "A transport for the Fourier stage alone").untuned(),
-        Setting::transport("legendre-transport", "A transport for the Legendre stage alone")
-            .untuned(),
-        Setting::count("batch", batch).method().tries(["1", "2", "4", "8", "16", "32", "128"]),
-        Setting::choice("simd", simd, Simd::ALL).method().untuned(),
-    ]
-}
+impl Stages {
+    /// The library's form of these settings.
+    pub fn settings(&self, common: &Common) -> spectral::Settings {
+        let mut settings = spectral::Settings::default();
+        settings.process_grid = common.process_grid;
+        settings.mapping = common.mapping;
+        settings.fft = self.fft;
+        settings.legendre = self.legendre;
+        settings.transport = common.transport;
+        settings.fft_transport = self.fft_transport;
+        settings.legendre_transport = self.legendre_transport;
+        settings.overlap = common.overlap;
+        settings.put_threads = common.put_threads;
+        settings.batch = self.batch;
+        settings.simd = self.simd;
+        settings
+    }
 
-/// The library's settings for a config.
-pub fn read(config: &Config) -> Result<Settings> {
-    let mut settings = Settings::default();
-    settings.process_grid = config.optional("process-grid")?;
-    settings.mapping = config.get("mapping")?;
-    settings.fft = config.get("fft")?;
-    settings.legendre = config.get("legendre")?;
-    settings.transport = config.get("transport")?;
-    settings.fft_transport = config.optional("fft-transport")?;
-    settings.legendre_transport = config.optional("legendre-transport")?;
-    settings.overlap = config.get("overlap")?;
-    settings.put_threads = config.get("put-threads")?;
-    settings.batch = config.optional("batch")?;
-    settings.simd = config.optional("simd")?;
-    Ok(settings)
-}
-
-/// Picks the process grid, and resets whatever has no effect on that grid.
-pub fn resolve(config: &mut Config, site: &Site, problem: Problem) -> Result<Resolved> {
-    expand_algorithm(config)?;
-    config.no_reuse();
-    let mut settings = read(config)?;
-    let shape = config.choose_grid(site, |shape| {
-        settings.process_grid = Some(shape);
-        Ok(settings.resolve(problem, site.ranks).map(drop)?)
-    })?;
-    if shape.px == 1 {
-        config.reset(&["fft"]);
-    }
-    if shape.py == 1 {
-        config.reset(&["legendre"]);
-    }
-    if site.ranks == 1 || settings.mapping == Mapping::Column && shape.px.min(shape.py) == 1 {
-        config.reset(&["mapping"]);
-    }
-    let scheduled =
-        [shape.px > 1 && !settings.fft.is_native(), shape.py > 1 && !settings.legendre.is_native()];
-    let transports = resolve_transports(config, scheduled)?;
-    if !transports.iter().flatten().any(|kind| kind.puts()) {
-        config.reset(&["put-threads"]);
-    }
-    let receives_ahead = transports.iter().flatten().any(|kind| kind.receives_ahead());
-    if scheduled == [false; 2] || settings.overlap == Overlap::RecvAhead && !receives_ahead {
-        config.reset(&["overlap"]);
-    }
-    Ok(read(config)?.resolve(problem, site.ranks)?)
-}
-
-fn expand_algorithm(config: &mut Config) -> Result<()> {
-    let Some(algorithm) = config.optional::<Algorithm>("algorithm")? else { return Ok(()) };
-    let (fft, legendre) = algorithm.stages();
-    if config.given("fft") || config.given("legendre") {
-        return Err(Error::input(format!(
-            "algorithm: {algorithm} already means fft {fft} and legendre {legendre}; give either \
-             algorithm or those two"
-        )));
-    }
-    config.set("fft", fft);
-    config.set("legendre", legendre);
-    config.remove("algorithm");
-    Ok(())
-}
-
-/// Gives the transport of each stage that is `scheduled`, and resets those that no stage uses.
-fn resolve_transports(
-    config: &mut Config,
-    scheduled: [bool; 2],
-) -> Result<[Option<TransportKind>; 2]> {
-    let (mut transports, mut needs_common) = ([None; 2], false);
-    for (stage, name) in STAGE_TRANSPORTS.into_iter().enumerate() {
-        if scheduled[stage] {
-            needs_common |= !config.has(name);
-            transports[stage] = Some(config.optional(name)?.unwrap_or(config.get("transport")?));
-        } else {
-            config.reset(&[name]);
+    /// Picks the process grid, and gives whatever has no effect on that grid its default.
+    pub fn resolve(
+        &mut self,
+        common: &mut Common,
+        problem: Problem,
+        site: &Site,
+        given: &Given,
+    ) -> Result<Resolved> {
+        self.expand_algorithm(given)?;
+        common.no_reuse();
+        let mut settings = self.settings(common);
+        let shape = common.choose_grid(site, |shape| {
+            settings.process_grid = Some(shape);
+            Ok(settings.resolve(problem, site.ranks).map(drop)?)
+        })?;
+        if shape.px == 1 {
+            self.fft = FftAlgorithm::Srtrans;
         }
+        if shape.py == 1 {
+            self.legendre = LegendreAlgorithm::Srtrans;
+        }
+        if site.ranks == 1 || common.mapping == Mapping::Column && shape.px.min(shape.py) == 1 {
+            common.mapping = Mapping::Row;
+        }
+        let transports = self.resolve_transports(common, shape);
+        if !transports.iter().any(|kind| kind.puts()) {
+            common.put_threads = 1;
+        }
+        let receives_ahead = transports.iter().any(|kind| kind.receives_ahead());
+        if transports.is_empty() || common.overlap == Overlap::RecvAhead && !receives_ahead {
+            common.overlap = Overlap::None;
+        }
+        Ok(self.settings(common).resolve(problem, site.ranks)?)
     }
-    if !needs_common {
-        config.reset(&["transport"]);
+
+    fn expand_algorithm(&mut self, given: &Given) -> Result<()> {
+        let Some(algorithm) = self.algorithm.take() else { return Ok(()) };
+        let (fft, legendre) = algorithm.stages();
+        if given.has(key!(Stages.fft)) || given.has(key!(Stages.legendre)) {
+            return Err(Error::input(format!(
+                "algorithm: {algorithm} already means fft {fft} and legendre {legendre}; give \
+                 either algorithm or those two"
+            )));
+        }
+        (self.fft, self.legendre) = (fft, legendre);
+        Ok(())
     }
-    Ok(transports)
+
+    /// Gives the transports that carry a stage, and drops the settings that no stage uses.
+    fn resolve_transports(&mut self, common: &mut Common, shape: Shape) -> Vec<TransportKind> {
+        let stages = [
+            (shape.px > 1 && !self.fft.is_native(), &mut self.fft_transport),
+            (shape.py > 1 && !self.legendre.is_native(), &mut self.legendre_transport),
+        ];
+        let (mut transports, mut needs_common) = (Vec::new(), false);
+        for (has_transport, own) in stages {
+            if has_transport {
+                needs_common |= own.is_none();
+                transports.push(own.unwrap_or(common.transport));
+            } else {
+                *own = None;
+            }
+        }
+        if !needs_common {
+            common.no_transport();
+        }
+        transports
+    }
 }
 
 /// Records what the settings became.
-pub fn report(transform: &Transform, config: &Config, outcome: &mut Outcome) -> Result<()> {
+pub fn report(transform: &Transform, overlap: Overlap, outcome: &mut Outcome) {
     match transform.transports() {
         (Some(fft), Some(legendre)) if fft != legendre => {
             outcome.metric("transport_used", format!("{fft} (fft), {legendre} (legendre)"));
@@ -150,8 +154,8 @@ pub fn report(transform: &Transform, config: &Config, outcome: &mut Outcome) -> 
     }
     let resolved = transform.resolved();
     outcome.metric("legendre_tables", resolved.tables);
-    if config.get::<Overlap>("overlap")? != Overlap::Compute {
-        return Ok(());
+    if overlap != Overlap::Compute {
+        return;
     }
     if !resolved.overlaps {
         outcome.note("nothing was computed while messages flew: that needs a batch of two levels");
@@ -163,5 +167,4 @@ pub fn report(transform: &Transform, config: &Config, outcome: &mut Outcome) -> 
             outcome.note(format!("{kind} cannot be split, so it does everything in start"));
         }
     }
-    Ok(())
 }

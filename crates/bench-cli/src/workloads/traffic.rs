@@ -1,16 +1,16 @@
 //! What the workloads that only communicate have in common.
 
-use commlayer::{Overlap, Report};
+use commlayer::{Overlap, Protocol, Report, TransportKind};
 
 use super::prelude::*;
 
 /// MPI counts bytes in 32 bits.
 pub const MOST_BYTES: u64 = i32::MAX as u64;
 
-/// Says that there is neither a grid nor work for threads.
-pub fn has_no_grid(config: &mut Config) {
-    config.reset(&["process-grid", "mapping"]);
-    config.set("threads", 1);
+/// The most copies that a plan holds of what it sends: two slots, a receive buffer, and the space
+/// of buffered sends.
+pub fn copies_in_a_plan(transport: TransportKind) -> u64 {
+    if transport == TransportKind::P2p(Protocol::Simple) { 10 } else { 3 }
 }
 
 impl Outcome {

@@ -1,38 +1,36 @@
 //! The spherical harmonic transform alone: synthesis, then analysis, of all levels.
 
+use commlayer::Overlap;
 use ndarray::{Array2, Array3};
 use spectral::{Complex, Problem, Transform};
 
 use super::prelude::*;
-use super::stages;
+use super::stages::{self, Stages};
 
 /// A round trip that is further off than this, relative to the largest coefficient, is wrong.
 const LARGEST_ERROR: f64 = 1e-10;
 
-pub struct Transforms;
+settings! {
+    pub struct Transforms {
+        /// Truncation and levels; T42 is one level
+        problem: Problem = parsed("T42L16", canonical::<Problem>).default("T42L16"),
+        stages: Stages,
+        common: Common,
+    }
+}
 
 impl Workload for Transforms {
-    fn name(&self) -> &'static str {
-        "transform"
-    }
+    const NAME: &str = "transform";
+    const ABOUT: &str = "Spherical harmonic transforms: synthesis then analysis of all levels";
+    const OPERATION: &str = "round trip";
+    const COLUMNS: &[&str] = &["communication_share", "roundtrip_error"];
+    const HAS_PHASES: bool = true;
+    const REFERENCES: &[Reference] = stages::REFERENCES;
 
-    fn about(&self) -> &'static str {
-        "Spherical harmonic transforms: synthesis then analysis of all levels"
-    }
-
-    fn operation(&self) -> &'static str {
-        "round trip"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
-        let problem = stages::problem_setting("Truncation and levels; T42 is one level");
-        [vec![problem.default("T42L16")], stages::settings()].concat()
-    }
-
-    fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
-        let problem: Problem = config.get("problem")?;
-        let resolved = stages::resolve(config, site, problem)?;
-        config.set("batch", resolved.transform_batch);
+    fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
+        let problem = self.problem;
+        let resolved = self.stages.resolve(&mut self.common, problem, site, given)?;
+        self.stages.batch = Some(resolved.transform_batch);
         // Sums leave a copy of the coefficients on each rank of a column.
         let grid = 8 * problem.nlon() * problem.nlat() / site.ranks;
         let spectra = 2 * 16 * problem.coefficients() / resolved.process_grid.px;
@@ -40,9 +38,10 @@ impl Workload for Transforms {
         Ok(resolved.transform_bytes.saturating_add(arrays))
     }
 
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
-        let problem: Problem = config.get("problem")?;
-        let transform = Transform::new(&context.comm, problem, &stages::read(config)?)?;
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        let problem = self.problem;
+        let transform =
+            Transform::new(&context.comm, problem, &self.stages.settings(&self.common))?;
         let input = transform.spectral_from_fn(|level, m, n| {
             let place = level * problem.coefficients() + problem.index(m, n);
             let mut rng = fastrand::Rng::with_seed(context.seed.rotate_left(40) ^ place as u64);
@@ -55,20 +54,8 @@ impl Workload for Transforms {
             grid,
             output,
             error: 0.0,
-            config: config.clone(),
+            overlap: self.common.overlap,
         }))
-    }
-
-    fn columns(&self) -> &'static [&'static str] {
-        &["communication_share", "roundtrip_error"]
-    }
-
-    fn has_phases(&self) -> bool {
-        true
-    }
-
-    fn references(&self) -> &'static [Reference] {
-        stages::REFERENCES
     }
 }
 
@@ -79,7 +66,7 @@ struct RoundTrips {
     output: Array2<Complex>,
     /// The largest so far.
     error: f64,
-    config: Config,
+    overlap: Overlap,
 }
 
 impl Job for RoundTrips {
@@ -113,6 +100,7 @@ impl Job for RoundTrips {
 
     fn finish(&mut self, _: &Timing, outcome: &mut Outcome) -> Result<()> {
         outcome.metric("roundtrip_error", self.error);
-        stages::report(&self.transform, &self.config, outcome)
+        stages::report(&self.transform, self.overlap, outcome);
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use commlayer::{Buffer, Overlap, Transpose, TransposeAlgorithm, share};
 
+use super::Alltoall;
 use crate::error::agree;
 use crate::workloads::prelude::*;
 use crate::workloads::traffic::MOST_BYTES;
@@ -40,7 +41,7 @@ impl Shape {
     }
 
     /// Chooses `pieces`, and gives the memory of a rank whose plan holds `copies` of its share.
-    pub fn resolve(self, config: &mut Config, site: &Site, copies: u64) -> Result<u64> {
+    pub fn resolve(self, settings: &mut Alltoall, site: &Site, copies: u64) -> Result<u64> {
         let share = |pieces| {
             let (rows, columns) = self.matrix(pieces);
             let most =
@@ -50,12 +51,11 @@ impl Shape {
         let memory = |pieces| (2 + copies) * share(pieces);
         let fits = |&pieces: &usize| memory(pieces) <= site.memory && share(pieces) <= MOST_BYTES;
         let fewest = PIECES.into_iter().find(fits).unwrap_or(ORBIT_POINTS);
-        let pieces = config.optional("pieces")?.unwrap_or(fewest);
-        config.set("pieces", pieces.to_string());
+        let pieces = *settings.pieces.get_or_insert(fewest);
 
         let (rows, columns) = self.matrix(pieces);
         let even = rows.is_multiple_of(site.ranks) && columns.is_multiple_of(site.ranks);
-        if !even && config.get::<TransposeAlgorithm>("algorithm")? == TransposeAlgorithm::Alltoall {
+        if !even && settings.algorithm == TransposeAlgorithm::Alltoall {
             return Err(Error::skip(format!(
                 "algorithm alltoall needs equal blocks, but {} ranks do not divide the {rows} x \
                  {columns} values of {self}; choose alltoallv",
@@ -83,15 +83,15 @@ pub struct Redistribution {
 
 impl Redistribution {
     /// Collective.
-    pub fn new(config: &Config, comm: &Comm) -> Result<Self> {
-        let (pieces, rank) = (config.get("pieces")?, comm.rank());
-        let (height, width) = config.get::<Shape>("shape")?.matrix(pieces);
+    pub fn new(shape: Shape, settings: &Alltoall, comm: &Comm) -> Result<Self> {
+        let (pieces, rank) = (settings.pieces.unwrap_or(1), comm.rank());
+        let (height, width) = shape.matrix(pieces);
         let shares = |len| (0..comm.size()).map(move |rank| share(len, comm.size(), rank));
         let (rows, columns): (Vec<_>, Vec<_>) = (shares(height).collect(), shares(width).collect());
         let sends: Vec<_> = columns.iter().map(|theirs| rows[rank].len() * theirs.len()).collect();
         let receives: Vec<_> =
             rows.iter().map(|theirs| theirs.len() * columns[rank].len()).collect();
-        let (algorithm, options) = (config.get("algorithm")?, config.options()?);
+        let (algorithm, options) = (settings.algorithm, settings.common.options());
         let transpose = Transpose::new(comm, algorithm, &sends, &receives, options)?;
 
         let array =
@@ -99,7 +99,7 @@ impl Redistribution {
         let (mut before, after) = (array(&sends)?, array(&receives)?);
         let places = (rows[rank].start * width) as u64..;
         before.iter_mut().zip(places).for_each(|(value, place)| *value = [place, !place]);
-        let overlap = options.overlap;
+        let overlap = settings.common.overlap;
         Ok(Self { transpose, before, after, columns, width, rank, pieces, overlap, turn: 0 })
     }
 

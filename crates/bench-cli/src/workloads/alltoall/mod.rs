@@ -7,87 +7,69 @@ use commlayer::{Overlap, Report, TransportKind, Transpose, TransposeAlgorithm};
 use self::gyro::{Redistribution, Shape};
 use super::courier::{Courier, Expected};
 use super::prelude::*;
-use super::traffic::{MOST_BYTES, has_no_grid};
+use super::traffic::{MOST_BYTES, copies_in_a_plan};
 use crate::error::agree;
 
-/// Whether blocks pass through other ranks.
-fn forwards(config: &Config, ranks: usize) -> Result<bool> {
-    Ok(ranks > 2 && config.get::<TransposeAlgorithm>("algorithm")? == TransposeAlgorithm::Logtrans)
+settings! {
+    pub struct Alltoall {
+        /// The block for each rank
+        bytes: Option<usize> = bytes().at_least(1).at_most(MOST_BYTES).default("8,8KiB,1MiB"),
+        /// GYRO's array, instead of bytes
+        shape: Option<Shape> = choice(Shape::ALL),
+        /// Parts in which a shape is moved [default: 1, or as few as memory allows]
+        pieces: Option<usize> = choice(gyro::PIECES),
+        /// How to transpose; `alltoall` and `alltoallv` are MPI's own
+        algorithm: TransposeAlgorithm = choice(TransposeAlgorithm::ALL).default("all").method(),
+        common: Common,
+    }
 }
-
-/// Plans hold at most this many copies of what a rank sends.
-fn copies(config: &Config, ranks: usize) -> Result<u64> {
-    let forwarded = if forwards(config, ranks)? { 2 * u64::from(ranks.ilog2() + 1) } else { 0 };
-    Ok(3 + forwarded + if config.get::<String>("transport")? == "p2p:simple" { 7 } else { 0 })
-}
-
-pub struct Alltoall;
 
 impl Workload for Alltoall {
-    fn name(&self) -> &'static str {
-        "alltoall"
-    }
+    const NAME: &str = "alltoall";
+    const ABOUT: &str = "Transposes: equal blocks, or GYRO's redistribution of a 5-D array";
+    const OPERATION: &str = "transpose";
+    const COLUMNS: &[&str] = &["bytes_per_second"];
+    const HAS_THREADS: bool = false;
 
-    fn about(&self) -> &'static str {
-        "Transposes: equal blocks, or GYRO's redistribution of a 5-D array"
-    }
-
-    fn operation(&self) -> &'static str {
-        "transpose"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
-        let pieces = "Parts in which a shape is moved [default: 1, or as few as memory allows]";
-        let algorithm = "How to transpose; `alltoall` and `alltoallv` are MPI's own";
-        vec![
-            Setting::bytes("bytes", "The block for each rank")
-                .at_least(1)
-                .at_most(MOST_BYTES)
-                .default("8,8KiB,1MiB"),
-            Setting::choice("shape", "GYRO's array, instead of bytes", Shape::ALL),
-            Setting::choice("pieces", pieces, gyro::PIECES),
-            Setting::choice("algorithm", algorithm, TransposeAlgorithm::ALL)
-                .default("all")
-                .method(),
-        ]
-    }
-
-    fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
-        has_no_grid(config);
-        if config.get::<TransposeAlgorithm>("algorithm")?.is_native() {
-            config.reset(&["transport"]);
+    fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
+        self.common.no_grid();
+        if self.algorithm.is_native() {
+            self.common.no_transport();
         }
-        let copies = copies(config, site.ranks)?;
-        match config.optional::<Shape>("shape")? {
-            Some(_) if config.given("bytes") => {
+        // Blocks that pass through other ranks need buffers for each round.
+        let forwards = site.ranks > 2 && self.algorithm == TransposeAlgorithm::Logtrans;
+        let forwarded = if forwards { 2 * u64::from(site.ranks.ilog2() + 1) } else { 0 };
+        let copies = copies_in_a_plan(self.common.transport) + forwarded;
+        match self.shape {
+            Some(_) if given.has(key!(Alltoall.bytes)) => {
                 Err(Error::input("bytes and shape both say what to move; give one of them"))
             }
             Some(shape) => {
-                config.remove("bytes");
-                config.no_reuse();
-                shape.resolve(config, site, copies)
+                self.bytes = None;
+                self.common.no_reuse();
+                shape.resolve(self, site, copies)
             }
             None => {
-                config.remove("pieces");
-                if forwards(config, site.ranks)? && config.get("buffers") == Ok(Buffers::Reuse) {
+                self.pieces = None;
+                if forwards && self.common.buffers == Buffers::Reuse {
                     return Err(Error::skip(
                         "algorithm logtrans forwards blocks through its send buffer, so it cannot \
                          reuse that; choose buffers rewrite",
                     ));
                 }
-                Ok(copies * site.ranks as u64 * config.get::<u64>("bytes")?)
+                Ok(copies * (site.ranks * self.bytes.unwrap_or_default()) as u64)
             }
         }
     }
 
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
-        if config.has("shape") {
-            return Ok(Box::new(Redistribution::new(config, &context.comm)?));
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        if let Some(shape) = self.shape {
+            return Ok(Box::new(Redistribution::new(shape, self, &context.comm)?));
         }
         let (comm, node_of) = (&context.comm, context.comm.placement()?.node_of);
-        let (rank, bytes) = (comm.rank(), config.get::<usize>("bytes")?);
-        let (counts, algorithm) = (vec![bytes; comm.size()], config.get("algorithm")?);
-        let transpose = Transpose::new(comm, algorithm, &counts, &counts, config.options()?)?;
+        let (rank, bytes) = (comm.rank(), self.bytes.unwrap_or_default());
+        let (counts, algorithm) = (vec![bytes; comm.size()], self.algorithm);
+        let transpose = Transpose::new(comm, algorithm, &counts, &counts, self.common.options())?;
         let shared = transpose.report().transport == TransportKind::Shared.to_string();
         let expected = (0..comm.size()).map(|sender| {
             // Only MPI's own collectives copy a rank's block to itself.
@@ -99,21 +81,16 @@ impl Workload for Alltoall {
             }
         });
         let mut job = Blocks {
-            courier: agree(comm, Courier::new(config, rank, expected.collect()))?,
+            courier: agree(
+                comm,
+                Courier::new(bytes, self.common.buffers, rank, expected.collect()),
+            )?,
             transpose,
-            overlap: config.get("overlap")?,
+            overlap: self.common.overlap,
             moved: 2 * bytes * (comm.size() - 1),
         };
         job.pause()?;
         Ok(Box::new(job))
-    }
-
-    fn has_threads(&self) -> bool {
-        false
-    }
-
-    fn columns(&self) -> &'static [&'static str] {
-        &["bytes_per_second"]
     }
 }
 

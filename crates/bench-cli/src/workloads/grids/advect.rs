@@ -9,27 +9,24 @@ use super::size::Size;
 use super::tracer_files::{self, Records};
 use crate::workloads::prelude::*;
 
-pub struct Advect;
+pub struct Advect(Config);
 
-impl Workload for Advect {
-    fn name(&self) -> &'static str {
-        "advect"
+impl crate::settings::Settings for Advect {
+    fn read(config: &Config) -> Result<Self> {
+        Ok(Self(config.clone()))
     }
 
-    fn about(&self) -> &'static str {
-        "Finite-volume tracer transport on the sphere, overlapped with its ghosting"
+    fn write(&self, config: &mut Config) {
+        *config = self.0.clone();
     }
 
-    fn operation(&self) -> &'static str {
-        "step"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
+    fn declare() -> Vec<Setting> {
         let alpha = "The tilt of the cosine bell's path in degrees; 90 crosses the poles";
         let period = "Steps in the 12 days that bring the tracer back [default: 4 for each \
                       latitude, or 8 in the deforming flow]";
-        vec![
-            Size::setting("128x64"),
+        let size = "Longitudes, latitudes and levels; 128x64 is one level";
+        let own = vec![
+            Setting::parsed("size", size, Size::LOOKS, canonical::<Size>).default("128x64"),
             Setting::choice("case", "The flow and the tracer", Case::ALL).default("cosine-bell"),
             Setting::number("alpha", alpha).default("90"),
             Setting::choice("limiter", "How the parabolas are constrained", Limiter::ALL)
@@ -39,12 +36,23 @@ impl Workload for Advect {
             Setting::output("output", "A NetCDF file for the first and last states"),
             Setting::duration("output-every", "Model time between further records").incidental(),
             Setting::output("plot", "A PNG map of the tracer at the end"),
-            overlap_setting().default("compute"),
-        ]
+        ];
+        [own, <Common as crate::settings::Settings>::declare()].concat()
     }
+}
 
-    fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
-        config.no_reuse();
+impl Workload for Advect {
+    const NAME: &str = "advect";
+    const ABOUT: &str =
+        "Finite-volume tracer transport on the sphere, overlapped with its ghosting";
+    const OPERATION: &str = "step";
+    const COLUMNS: &[&str] = &["cell_updates_per_second", "communication_share", "l2_error"];
+    const HAS_PHASES: bool = true;
+    const DEFAULTS: Choices = &[(key!(Common.overlap).name, "compute")];
+
+    fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
+        let config = &mut self.0;
+        config.edit(Common::no_reuse)?;
         if config.has("output") {
             crate::error::require_netcdf("output")?;
         }
@@ -57,23 +65,25 @@ impl Workload for Advect {
             }
             _ => {}
         }
-        if config.get::<Case>("case")? != Case::CosineBell {
+        if config.by_name::<Case>("case")? != Case::CosineBell {
             config.reset(&["alpha"]);
         }
-        let (settings, size): (_, Size) = (read(config)?, config.get("size")?);
+        let (settings, size): (_, Size) = (read(config)?, config.by_name("size")?);
         settings.check(1).map_err(Error::input)?;
         config.set("steps-per-period", settings.steps_per_period());
         if !config.has("steps") {
             config.set("steps", settings.steps_per_period());
         }
-        let shape = super::choose_grid(config, site, |shape| match shape.px {
-            1 => settings.check(shape.py),
-            _ => Err(fvgrid::Error::Invalid(format!(
-                "air passes many longitudes in a step near the poles, so advect cuts only \
+        let shape = config.edit(|common| {
+            super::choose_grid(common, site, |shape| match shape.px {
+                1 => settings.check(shape.py),
+                _ => Err(fvgrid::Error::Invalid(format!(
+                    "air passes many longitudes in a step near the poles, so advect cuts only \
                  latitudes; use 1x{}",
-                site.ranks
-            ))),
-        })?;
+                    site.ranks
+                ))),
+            })
+        })??;
         let [own, ghosts] = size.level_bytes(shape, [0, 3]);
         // Air and tracer at two times, two arrays for the errors, and the winds.
         let planes = 6.0 * size.levels as f64 + 8.0;
@@ -81,38 +91,35 @@ impl Workload for Advect {
         Ok((planes * (own + 2.0 * ghosts) + 2.0 * own * gathered as f64) as u64)
     }
 
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        let config = &self.0;
         let settings = read(config)?;
-        let advection = Advection::new(config.process_grid(&context.comm)?.column(), settings)?;
+        let advection = Advection::new(
+            config.read::<Common>()?.process_grid(&context.comm)?.column(),
+            settings,
+        )?;
         let open = |path: PathBuf| Records::create(&path, config, &advection);
         let records = config.optional("output")?.map(open).transpose()?;
-        let (config, overlap) = (config.clone(), settings.options.overlap);
+        let (config, overlap) =
+            (crate::settings::Settings::to_config(self), settings.options.overlap);
         Ok(Box::new(Transport {
-            length: config.get("steps")?,
+            length: config.by_name("steps")?,
             config,
             overlap,
             advection,
             records,
         }))
     }
-
-    fn columns(&self) -> &'static [&'static str] {
-        &["cell_updates_per_second", "communication_share", "l2_error"]
-    }
-
-    fn has_phases(&self) -> bool {
-        true
-    }
 }
 
 fn read(config: &Config) -> Result<Settings> {
-    let Size { nlon, nlat, levels } = config.get("size")?;
+    let Size { nlon, nlat, levels } = config.by_name("size")?;
     let mut settings = Settings::new(nlon, nlat, levels);
-    settings.case = config.get("case")?;
-    settings.alpha = config.get::<f64>("alpha")?.to_radians();
-    settings.limiter = config.get("limiter")?;
+    settings.case = config.by_name("case")?;
+    settings.alpha = config.by_name::<f64>("alpha")?.to_radians();
+    settings.limiter = config.by_name("limiter")?;
     settings.steps_per_period = config.optional("steps-per-period")?;
-    settings.options = config.options()?;
+    settings.options = config.read::<Common>()?.options();
     Ok(settings)
 }
 
@@ -156,7 +163,7 @@ impl Job for Transport {
             records.close(&self.advection)?;
         }
         if let Some(seconds) = timing.median {
-            let cells = self.config.get::<Size>("size")?.cells();
+            let cells = self.config.by_name::<Size>("size")?.cells();
             outcome.metric("cell_updates_per_second", cells / seconds);
         }
         match state.errors {
@@ -165,7 +172,7 @@ impl Job for Transport {
                 outcome.metric("l2_error", errors.l2);
                 outcome.metric("linf_error", errors.linf);
             }
-            None if self.config.get::<Case>("case")? == Case::CosineBell => {
+            None if self.config.by_name::<Case>("case")? == Case::CosineBell => {
                 outcome
                     .note("no error norms: the bell falls between the cells of so coarse a grid");
             }

@@ -8,40 +8,34 @@ use fvgrid::benchmarks::Ghosting;
 use super::size::Size;
 use crate::workloads::prelude::*;
 
-pub struct Ghost;
+settings! {
+    pub struct Ghost {
+        /// Longitudes, latitudes and levels; 128x64 is one level
+        size: Size = parsed(Size::LOOKS, canonical::<Size>).default("144x91x55"),
+        /// Ghost rows on each side
+        width: usize = count().at_most(1 << 24).default("3"),
+        /// Arrays that share each message
+        fields: usize = count().at_most(1000).default("2"),
+        /// Updates in a sample
+        iterations: u64 = count().default("500"),
+        /// How long rank i mod P pauses between start and finish in iteration i
+        imbalance: Option<Seconds> = duration(),
+        common: Common,
+    }
+}
 
 impl Workload for Ghost {
-    fn name(&self) -> &'static str {
-        "ghost"
-    }
+    const NAME: &str = "ghost";
+    const ABOUT: &str = "Mod_Comm's north-south ghosting of 3-D arrays";
+    const OPERATION: &str = "update";
+    const COLUMNS: &[&str] = &["wall_seconds", "pauses", "bytes_per_second"];
+    const DEFAULTS: Choices = &[(key!(Common.overlap).name, "compute")];
 
-    fn about(&self) -> &'static str {
-        "Mod_Comm's north-south ghosting of 3-D arrays"
-    }
-
-    fn operation(&self) -> &'static str {
-        "update"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
-        let imbalance = "How long rank i mod P pauses between start and finish in iteration i";
-        vec![
-            Size::setting("144x91x55"),
-            Setting::count("width", "Ghost rows on each side").at_most(1 << 24).default("3"),
-            Setting::count("fields", "Arrays that share each message").at_most(1000).default("2"),
-            Setting::count("iterations", "Updates in a sample").default("500"),
-            Setting::duration("imbalance", imbalance),
-            overlap_setting().default("compute"),
-        ]
-    }
-
-    fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
-        let (size, width): (Size, usize) = (config.get("size")?, config.get("width")?);
+    fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
+        let (size, width) = (self.size, self.width);
         let fits = |shape| Ghosting::check([size.nlon, size.nlat], width, shape);
-        let shape = super::choose_grid(config, site, fits)?;
-        if config.seconds("imbalance")?.is_some_and(|pause| pause > 0.0)
-            && config.get::<Buffers>("buffers")? == Buffers::Cold
-        {
+        let shape = super::choose_grid(&mut self.common, site, fits)?;
+        if self.imbalance > Some(Seconds(0.0)) && self.common.buffers == Buffers::Cold {
             return Err(Error::skip(
                 "buffers: `cold` makes the ranks meet before each update, which hides who waits \
                  for whom; use `rewrite` or `reuse` with an imbalance",
@@ -49,25 +43,22 @@ impl Workload for Ghost {
         }
         let [own, ghosts] = size.level_bytes(shape, [if shape.px > 1 { width } else { 0 }, width]);
         // The messages have up to two slots each way.
-        Ok((config.get::<f64>("fields")? * size.levels as f64 * (own + 5.0 * ghosts)) as u64)
+        Ok((self.fields as f64 * size.levels as f64 * (own + 5.0 * ghosts)) as u64)
     }
 
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
-        let (processes, options) = (config.process_grid(&context.comm)?, config.options()?);
-        let Size { nlon, nlat, levels } = config.get("size")?;
-        let (width, fields) = (config.get("width")?, config.get("fields")?);
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        let (processes, options) =
+            (self.common.process_grid(&context.comm)?, self.common.options());
+        let Size { nlon, nlat, levels } = self.size;
+        let (width, fields) = (self.width, self.fields);
         Ok(Box::new(Iterations {
             ghosting: Ghosting::new(&processes, [nlon, nlat, levels], width, fields, options)?,
             comm: context.comm.clone(),
-            rewrites: config.get::<Buffers>("buffers")? != Buffers::Reuse,
-            overlap: options.overlap,
-            imbalance: config.seconds("imbalance")?.map(Duration::from_secs_f64),
-            iterations: config.get("iterations")?,
+            rewrites: self.common.buffers != Buffers::Reuse,
+            overlap: self.common.overlap,
+            imbalance: self.imbalance.map(|pause| Duration::from_secs_f64(pause.0)),
+            iterations: self.iterations,
         }))
-    }
-
-    fn columns(&self) -> &'static [&'static str] {
-        &["wall_seconds", "pauses", "bytes_per_second"]
     }
 }
 

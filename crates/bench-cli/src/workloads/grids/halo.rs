@@ -5,41 +5,35 @@ use fvgrid::benchmarks::Wallcraft;
 
 use crate::workloads::prelude::*;
 
-pub struct Halo;
+settings! {
+    pub struct Halo {
+        /// The edge of each rank's tile, in 8-byte words
+        words: usize = count().at_most(Wallcraft::MOST_WORDS as u64).default("2..1024"),
+        common: Common,
+    }
+}
 
 impl Workload for Halo {
-    fn name(&self) -> &'static str {
-        "halo"
-    }
+    const NAME: &str = "halo";
+    const ABOUT: &str = "Wallcraft's HALO: rows, then columns, on a periodic process grid";
+    const OPERATION: &str = "update";
 
-    fn about(&self) -> &'static str {
-        "Wallcraft's HALO: rows, then columns, on a periodic process grid"
-    }
-
-    fn operation(&self) -> &'static str {
-        "update"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
-        let words = Setting::count("words", "The edge of each rank's tile, in 8-byte words");
-        vec![words.at_most(Wallcraft::MOST_WORDS as u64).default("2..1024")]
-    }
-
-    fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
-        super::choose_grid(config, site, |_| Ok(()))?;
+    fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
+        super::choose_grid(&mut self.common, site, |_| Ok(()))?;
         // The edges are too short to share among threads.
-        config.set("threads", 1);
+        self.common.threads = Some(1);
         // Six edges, as they leave, as they arrive, and in two slots each way between.
-        Ok(8 * 6 * 6 * config.get::<u64>("words")?)
+        Ok(8 * 6 * 6 * self.words as u64)
     }
 
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
-        let (processes, options) = (config.process_grid(&context.comm)?, config.options()?);
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        let (processes, options) =
+            (self.common.process_grid(&context.comm)?, self.common.options());
         Ok(Box::new(Updates {
-            halo: Wallcraft::new(&processes, config.get("words")?, options)?,
+            halo: Wallcraft::new(&processes, self.words, options)?,
             comm: context.comm.clone(),
-            rewrites: config.get::<Buffers>("buffers")? != Buffers::Reuse,
-            overlap: options.overlap,
+            rewrites: self.common.buffers != Buffers::Reuse,
+            overlap: self.common.overlap,
         }))
     }
 }

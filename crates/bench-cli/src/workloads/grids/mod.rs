@@ -7,28 +7,26 @@ mod pop;
 mod size;
 mod tracer_files;
 
-use commlayer::{Mapping, Overlap, Shape, TransportKind};
+use commlayer::{Mapping, Overlap, Shape};
 
 pub use self::{advect::Advect, ghost::Ghost, halo::Halo, pop::Pop};
 use super::prelude::*;
 
 /// Picks the first process grid that `fits`, and resets the settings that have no effect on it.
-fn choose_grid(
-    config: &mut Config,
+pub fn choose_grid(
+    common: &mut Common,
     site: &Site,
     fits: impl Fn(Shape) -> fvgrid::Result<()>,
 ) -> Result<Shape> {
-    let shape = config.choose_grid(site, |shape| {
+    let shape = common.choose_grid(site, |shape| {
         fits(shape).map_err(|cause| Error::skip(format!("process-grid {shape}: {cause}")))
     })?;
     let is_line = shape.px.min(shape.py) == 1;
-    if site.ranks == 1 || is_line && config.get::<Mapping>("mapping")? == Mapping::Column {
-        config.reset(&["mapping"]);
+    if site.ranks == 1 || is_line && common.mapping == Mapping::Column {
+        common.mapping = Mapping::Row;
     }
-    if config.get::<Overlap>("overlap")? == Overlap::RecvAhead
-        && !config.get::<TransportKind>("transport")?.receives_ahead()
-    {
-        config.set("overlap", Overlap::None);
+    if common.overlap == Overlap::RecvAhead && !common.transport.receives_ahead() {
+        common.overlap = Overlap::None;
     }
     Ok(shape)
 }

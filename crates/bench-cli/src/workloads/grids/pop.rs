@@ -1,78 +1,67 @@
 //! The stand-in for POP.
 
 use commlayer::{Overlap, Shape, SumAlgorithm};
-use fvgrid::pop::{self, Settings, Solver, Step};
+use fvgrid::pop::{self, Solver, Step};
 
 use super::size::Size;
-use crate::measure::stats::median;
+use crate::stats::median;
 use crate::workloads::prelude::*;
 
-pub struct Pop;
-
-impl Workload for Pop {
-    fn name(&self) -> &'static str {
-        "pop"
-    }
-
-    fn about(&self) -> &'static str {
-        "A stand-in for the ocean model POP: a 3-D stencil, then a 2-D solve"
-    }
-
-    fn operation(&self) -> &'static str {
-        "step"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
-        let solver = "Conjugate gradients with two global sums an iteration, or with one";
-        let sum = "The algorithm of the solver's global sums";
-        let tolerance = "The residual to reach, relative to the right-hand side";
-        vec![
-            Size::setting("320x384x40"),
-            Setting::count("steps", "Steps, each with both phases").default("20"),
-            Setting::choice("solver", solver, Solver::ALL).default("cg").method(),
-            Setting::choice("sum", sum, SumAlgorithm::ALL).default("allreduce").method(),
-            Setting::number("tolerance", tolerance).default("1e-10"),
-        ]
-    }
-
-    fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
-        config.no_reuse();
-        let (settings, size): (_, Size) = (read(config)?, config.get("size")?);
-        settings.check(Shape::new(1, 1)).map_err(Error::input)?;
-        let shape = super::choose_grid(config, site, |shape| settings.check(shape))?;
-        let [own, ghosts] = size.level_bytes(shape, [1, 1]);
-        // Two states and the closed form with its square, and the solver's planes.
-        Ok(((4.0 * size.levels as f64 + 12.0) * (own + 2.0 * ghosts)) as u64)
-    }
-
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
-        let settings = read(config)?;
-        Ok(Box::new(Ocean {
-            pop: pop::Pop::new(&config.process_grid(&context.comm)?, settings)?,
-            comm: context.comm.clone(),
-            overlap: settings.options.overlap,
-            length: config.get("steps")?,
-            steps: Vec::new(),
-        }))
-    }
-
-    fn columns(&self) -> &'static [&'static str] {
-        &["baroclinic_seconds", "barotropic_seconds", "iterations", "communication_share"]
-    }
-
-    fn has_phases(&self) -> bool {
-        true
+settings! {
+    pub struct Pop {
+        /// Longitudes, latitudes and levels; 128x64 is one level
+        size: Size = parsed(Size::LOOKS, canonical::<Size>).default("320x384x40"),
+        /// Steps, each with both phases
+        steps: u64 = count().default("20"),
+        /// Conjugate gradients with two global sums an iteration, or with one
+        solver: Solver = choice(Solver::ALL).default("cg").method(),
+        /// The algorithm of the solver's global sums
+        sum: SumAlgorithm = choice(SumAlgorithm::ALL).default("allreduce").method(),
+        /// The residual to reach, relative to the right-hand side
+        tolerance: f64 = number().default("1e-10"),
+        common: Common,
     }
 }
 
-fn read(config: &Config) -> Result<Settings> {
-    let Size { nlon, nlat, levels } = config.get("size")?;
-    let mut settings = Settings::new(nlon, nlat, levels);
-    settings.solver = config.get("solver")?;
-    settings.sum = config.get("sum")?;
-    settings.tolerance = config.get("tolerance")?;
-    settings.options = config.options()?;
-    Ok(settings)
+impl Workload for Pop {
+    const NAME: &str = "pop";
+    const ABOUT: &str = "A stand-in for the ocean model POP: a 3-D stencil, then a 2-D solve";
+    const OPERATION: &str = "step";
+    const COLUMNS: &[&str] =
+        &["baroclinic_seconds", "barotropic_seconds", "iterations", "communication_share"];
+    const HAS_PHASES: bool = true;
+
+    fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
+        self.common.no_reuse();
+        let settings = self.settings();
+        settings.check(Shape::new(1, 1)).map_err(Error::input)?;
+        let shape = super::choose_grid(&mut self.common, site, |shape| settings.check(shape))?;
+        let [own, ghosts] = self.size.level_bytes(shape, [1, 1]);
+        // Two states and the closed form with its square, and the solver's planes.
+        Ok(((4.0 * self.size.levels as f64 + 12.0) * (own + 2.0 * ghosts)) as u64)
+    }
+
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        Ok(Box::new(Ocean {
+            pop: pop::Pop::new(&self.common.process_grid(&context.comm)?, self.settings())?,
+            comm: context.comm.clone(),
+            overlap: self.common.overlap,
+            length: self.steps,
+            steps: Vec::new(),
+        }))
+    }
+}
+
+impl Pop {
+    /// The library's form of these settings.
+    fn settings(&self) -> pop::Settings {
+        let mut settings = pop::Settings::new(self.size.nlon, self.size.nlat, self.size.levels);
+        settings.solver = self.solver;
+        settings.sum = self.sum;
+        settings.tolerance = self.tolerance;
+        settings.options = self.common.options();
+        settings
+    }
 }
 
 struct Ocean {

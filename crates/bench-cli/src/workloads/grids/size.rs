@@ -5,8 +5,6 @@ use std::str::FromStr;
 
 use commlayer::Shape;
 
-use crate::workloads::prelude::*;
-
 /// The most cells along any axis.
 const LONGEST: usize = 1 << 24;
 
@@ -18,10 +16,8 @@ pub struct Size {
 }
 
 impl Size {
-    pub fn setting(default: &'static str) -> Setting {
-        let help = "Longitudes, latitudes and levels; 128x64 is one level";
-        Setting::parsed("size", help, "NLONxNLATxLEVELS", canonical::<Self>).default(default)
-    }
+    /// How the help shows it.
+    pub const LOOKS: &str = "NLONxNLATxLEVELS";
 
     pub fn cells(self) -> f64 {
         self.nlon as f64 * self.nlat as f64 * self.levels as f64
@@ -37,10 +33,12 @@ impl Size {
     }
 }
 
+commlayer::serde_as_text!(Size);
+
 impl FromStr for Size {
     type Err = String;
 
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, String> {
         let parts = text.split(['x', 'X', '\u{d7}']).map(|part| part.trim().parse::<u128>().ok());
         let (nlon, nlat, levels) = match parts.collect::<Option<Vec<_>>>().as_deref() {
             Some(&[nlon, nlat]) => (nlon, nlat, 1),

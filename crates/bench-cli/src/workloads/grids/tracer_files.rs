@@ -33,7 +33,7 @@ impl Records {
             title: format!("Lin-Rood transport of {}", describe(config)?),
             latitudes: advection.latitudes_in_degrees(),
             longitudes: advection.longitudes_in_degrees(),
-            levels: Levels::numbered(config.get::<Size>("size")?.levels),
+            levels: Levels::numbered(config.by_name::<Size>("size")?.levels),
             start: Date::default(),
             fields: vec![TRACER],
             constants: Vec::new(),
@@ -98,8 +98,8 @@ fn days(advection: &Advection) -> f64 {
 }
 
 fn describe(config: &Config) -> Result<String> {
-    let (case, limiter): (String, String) = (config.get("case")?, config.get("limiter")?);
-    Ok(format!("{case} at {}, limiter {limiter}", config.get::<Size>("size")?))
+    let (case, limiter): (String, String) = (config.by_name("case")?, config.by_name("limiter")?);
+    Ok(format!("{case} at {}, limiter {limiter}", config.by_name::<Size>("size")?))
 }
 
 fn gather(advection: &Advection, level: usize) -> Result<Option<Array2<f64>>> {

@@ -41,7 +41,7 @@ impl Simulation {
             config: config.clone(),
             model,
             summary,
-            last_step: config.get("steps")?,
+            last_step: config.by_name("steps")?,
             records,
             output_every: config.seconds("output-every")?,
             checkpoint: config.optional("checkpoint")?,
@@ -156,7 +156,7 @@ impl Job for Simulation {
             outcome.metric("mflops", self.summary.problem.flops_per_step() / seconds / 1e6);
         }
         self.report_state(outcome)?;
-        stages::report(self.model.transform(), &self.config, outcome)?;
+        stages::report(self.model.transform(), self.config.by_name("overlap")?, outcome);
         if let Some(path) = self.checkpoint.as_ref().filter(|_| self.model.steps() < self.last_step)
         {
             let (step, last, path) = (self.model.steps(), self.last_step, path.display());
@@ -166,7 +166,7 @@ impl Job for Simulation {
         let Some(path) = self.config.optional::<PathBuf>("plot")? else { return Ok(()) };
         records::plot(
             &path,
-            &self.config.get::<String>("plot-field")?,
+            &self.config.by_name::<String>("plot-field")?,
             &mut self.model,
             &self.summary,
         )

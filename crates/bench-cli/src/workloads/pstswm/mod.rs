@@ -12,7 +12,7 @@ use spectral::cases::Case;
 use spectral::{Model, Parameters, Transform};
 
 use super::prelude::*;
-use super::stages;
+use super::stages::{self, Stages};
 use halospec::io::checkpoint::Summary;
 use halospec::io::{Calendar, Date, Levels, StopRequests};
 
@@ -20,30 +20,35 @@ use halospec::io::{Calendar, Date, Levels, StopRequests};
 const OF_FILES: &[&str] =
     &["initial", "orography", "variable", "time", "time-index", "level", "height", "depth"];
 
-pub struct Pstswm;
+pub struct Pstswm(Config);
+
+impl crate::settings::Settings for Pstswm {
+    fn read(config: &Config) -> Result<Self> {
+        Ok(Self(config.clone()))
+    }
+
+    fn write(&self, config: &mut Config) {
+        *config = self.0.clone();
+    }
+
+    fn declare() -> Vec<Setting> {
+        let help = "Truncation and levels; T42 is one level [default: T42L16, or T42 with a file's levels]";
+        let problem = Setting::parsed("problem", help, "T42L16", canonical::<spectral::Problem>);
+        let own = [vec![problem], model_settings(), input_settings(), output_settings()].concat();
+        [own, Stages::declare(), Common::declare()].concat()
+    }
+}
 
 impl Workload for Pstswm {
-    fn name(&self) -> &'static str {
-        "pstswm"
-    }
+    const NAME: &str = "pstswm";
+    const ABOUT: &str = "The parallel spectral transform shallow-water model";
+    const OPERATION: &str = "step";
+    const COLUMNS: &[&str] = &["days_per_day", "communication_share", "l2_error"];
+    const HAS_PHASES: bool = true;
+    const REFERENCES: &[Reference] = stages::REFERENCES;
 
-    fn about(&self) -> &'static str {
-        "The parallel spectral transform shallow-water model"
-    }
-
-    fn operation(&self) -> &'static str {
-        "step"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
-        let problem = stages::problem_setting(
-            "Truncation and levels; T42 is one level [default: T42L16, or T42 with a file's levels]",
-        );
-        [vec![problem], model_settings(), input_settings(), output_settings(), stages::settings()]
-            .concat()
-    }
-
-    fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
+    fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
+        let config = &mut self.0;
         check_files(config)?;
         let defaults = if config.has("restart") {
             restart::resolve(config)?
@@ -54,18 +59,25 @@ impl Workload for Pstswm {
         };
         physics::resolve(config, defaults)?;
         records::resolve(config)?;
-        let problem = config.get("problem")?;
-        let resolved = stages::resolve(config, site, problem)?;
+        let problem = config.by_name("problem")?;
+        let mut stages: Stages = config.read()?;
+        let resolved = config.edit(|common| stages.resolve(common, problem, site, given))?;
+        config.store(&stages);
+        let resolved = resolved?;
         config.set("batch", resolved.batch);
         Ok(resolved.model_bytes)
     }
 
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        let config = &self.0;
         let signals = config.has("checkpoint").then(StopRequests::listen).transpose();
         let signals =
             signals.map_err(|error| Error::failed(format!("cannot handle signals: {error}")))?;
-        let transform =
-            Transform::new(&context.comm, config.get("problem")?, &stages::read(config)?)?;
+        let transform = Transform::new(
+            &context.comm,
+            config.by_name("problem")?,
+            &config.read::<Stages>()?.settings(&config.read()?),
+        )?;
         let mut model = Model::new(transform, physics::parameters(config)?)?;
         let restart = restart::checkpoint_to_load(config, context)?;
         let origin = match (&restart, physics::flow(config)?) {
@@ -108,18 +120,6 @@ impl Workload for Pstswm {
             start: origin.start,
         };
         Ok(Box::new(job::Simulation::new(config, model, summary, restart.is_some(), signals)?))
-    }
-
-    fn columns(&self) -> &'static [&'static str] {
-        &["days_per_day", "communication_share", "l2_error"]
-    }
-
-    fn has_phases(&self) -> bool {
-        true
-    }
-
-    fn references(&self) -> &'static [Reference] {
-        stages::REFERENCES
     }
 }
 

@@ -43,7 +43,7 @@ pub fn resolve(config: &mut Config) -> Result<Parameters> {
     let input = open(config)?;
     let levels = input.levels.values.len();
     fill(config, "problem", format!("T42L{levels}"));
-    let problem: Problem = config.get("problem")?;
+    let problem: Problem = config.by_name("problem")?;
     if levels > 1 && levels != problem.levels() {
         return Err(Error::input(format!(
             "problem: the winds in {} have {levels} levels, and {problem} has {}; use \

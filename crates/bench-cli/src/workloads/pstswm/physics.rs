@@ -29,10 +29,10 @@ pub fn flow(config: &Config) -> Result<Option<cases::Flow>> {
 pub fn resolve_case(config: &mut Config) -> Result<Parameters> {
     fill(config, "problem", "T42L16");
     fill(config, "case", Case::default());
-    let flow = cases::Flow::new(config.get("case")?);
+    let flow = cases::Flow::new(config.by_name("case")?);
     fill(config, "alpha", flow.alpha.to_degrees());
     fill(config, "perturbation", flow.perturbation);
-    Ok(flow.parameters(config.get::<Problem>("problem")?.truncation()))
+    Ok(flow.parameters(config.by_name::<Problem>("problem")?.truncation()))
 }
 
 /// Fills in what is missing from `defaults`, and turns days into steps.
@@ -75,12 +75,12 @@ pub fn reset_unused(config: &mut Config) -> Result<()> {
 
 /// The parameters of a resolved config.
 pub fn parameters(config: &Config) -> Result<Parameters> {
-    let truncation = config.get::<Problem>("problem")?.truncation();
+    let truncation = config.by_name::<Problem>("problem")?.truncation();
     let mut parameters =
         flow(config)?.map_or(Parameters::new(1.0), |flow| flow.parameters(truncation));
-    parameters.dt = config.get("dt")?;
-    parameters.asselin = config.get("asselin")?;
-    parameters.del2 = config.get("del2")?;
-    parameters.del4 = config.get("del4")?;
+    parameters.dt = config.by_name("dt")?;
+    parameters.asselin = config.by_name("asselin")?;
+    parameters.del2 = config.by_name("del2")?;
+    parameters.del4 = config.by_name("del4")?;
     Ok(parameters)
 }

@@ -23,7 +23,7 @@ fn refusal(path: &Path, why: impl Display) -> Error {
 
 /// Takes the simulation's settings from the checkpoint, and refuses others.
 pub fn resolve(config: &mut Config) -> Result<Parameters> {
-    let path: PathBuf = config.get("restart")?;
+    let path: PathBuf = config.by_name("restart")?;
     let saved = Reader::open(&path).map_err(|why| refusal(&path, why))?.summary;
     let another = |name: &str, theirs: &str, ours: &str| {
         let why = format!("it is from another simulation, with {name} {theirs} and not {ours}");
@@ -50,7 +50,7 @@ pub fn resolve(config: &mut Config) -> Result<Parameters> {
     for name in FIXED.into_iter().chain(KEPT) {
         let Some(theirs) = saved.settings.get(name) else { continue };
         fill(config, name, theirs);
-        let ours: String = config.get(name)?;
+        let ours: String = config.by_name(name)?;
         if FIXED.contains(&name) && ours != plain(theirs) {
             return Err(another(name, &plain(theirs), &ours));
         }
@@ -60,7 +60,7 @@ pub fn resolve(config: &mut Config) -> Result<Parameters> {
         fill(config, "steps", saved.settings.get("steps"));
     }
     physics::resolve(config, parameters)?;
-    let (steps, done) = (config.get::<u64>("steps")?, saved.step);
+    let (steps, done) = (config.by_name::<u64>("steps")?, saved.step);
     if steps < done {
         let day = done as f64 * parameters.dt / DAY;
         return Err(refusal(
@@ -105,7 +105,7 @@ pub fn load(path: &Path, config: &Config, context: &Context, model: &mut Model) 
         model.import_level(0, level, state.as_ref())?;
     }
     model.set_steps(saved.step);
-    let (steps, day) = (config.get::<u64>("steps")?, model.time() / DAY);
+    let (steps, day) = (config.by_name::<u64>("steps")?, model.time() / DAY);
     context.say(format!(
         "continuing {} from step {} (day {day:.2}) to step {steps}",
         saved.origin, saved.step

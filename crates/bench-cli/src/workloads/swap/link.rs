@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use commlayer::{Plan, Round, TransportKind};
 
-use super::Direction;
 use super::pairs::Ring;
+use super::{Direction, Swap};
 use crate::workloads::courier::{Courier, Expected};
 use crate::workloads::prelude::*;
 
@@ -19,12 +19,12 @@ pub struct Link {
 
 impl Link {
     /// Collective over `comm`, which holds the ranks of `ring` in order.
-    pub fn new(config: &Config, comm: &Comm, ring: Ring, node_of: &[usize]) -> Result<Self> {
-        let (bytes, window): (usize, usize) = (config.get("bytes")?, config.get("window")?);
+    pub fn new(swap: &Swap, comm: &Comm, ring: Ring, node_of: &[usize]) -> Result<Self> {
+        let &Swap { bytes, window, direction, ref common, .. } = swap;
         let (place, size) = (comm.rank(), comm.size());
         let (next, previous) = ((place + 1) % size, (place + size - 1) % size);
         // One way, the messages go once round the ring: in a pair, there and back.
-        let (rounds, sends_in, receives_in) = match config.get("direction")? {
+        let (rounds, sends_in, receives_in) = match direction {
             Direction::Both => (1, 0, 0),
             Direction::OneWay => (size, place, previous),
         };
@@ -33,13 +33,14 @@ impl Link {
             rounds[sends_in].send(step, next, bytes);
             rounds[receives_in].receive(step, previous, bytes);
         }
-        let plan = Plan::new(comm, &rounds.into_iter().collect(), config.options()?)?;
+        let plan = Plan::new(comm, &rounds.into_iter().collect(), common.options())?;
 
         let (rank, sender) = (ring[place], ring[previous]);
         let shared = plan.report().transport == TransportKind::Shared.to_string();
         let borrowed = shared && node_of[sender] == node_of[rank];
         let expected = (0..window).map(|index| Expected { sender, index, borrowed }).collect();
-        let courier = crate::error::agree(comm, Courier::new(config, rank, expected))?;
+        let courier =
+            crate::error::agree(comm, Courier::new(bytes, common.buffers, rank, expected))?;
         Ok(Self { ring, plan, times: Vec::new(), courier })
     }
 

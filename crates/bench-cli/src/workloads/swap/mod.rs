@@ -11,9 +11,9 @@ use serde::Serialize;
 use self::link::Link;
 use self::pairs::{Pairs, Ring};
 use super::prelude::*;
-use super::traffic::{MOST_BYTES, has_no_grid};
+use super::traffic::{MOST_BYTES, copies_in_a_plan};
 use crate::error::agree;
-use crate::measure::stats::median;
+use crate::stats::median;
 use crate::units::format_seconds;
 
 /// A pair is named as slow if it takes this many times as long as the median pair.
@@ -31,82 +31,60 @@ commlayer::choice! {
     }
 }
 
-pub struct Swap;
+settings! {
+    pub struct Swap {
+        /// The length of a message
+        bytes: usize = bytes().at_least(1).at_most(MOST_BYTES).default("8,1KiB,8KiB,128KiB,2MiB"),
+        /// Both ranks send at once, or in turn (timed as half a round trip)
+        direction: Direction = choice(Direction::ALL).default("both"),
+        /// Messages in flight; more than 1 makes `compute` the default overlap
+        window: usize = count().at_most(4096).default("1"),
+        /// Who exchanges: single, neighbors, distance:N, contention, contention:N, ring or
+        /// all-nodes
+        pairs: Pairs = parsed("PLACEMENT", canonical::<Pairs>).all(Pairs::PLAIN).default("single"),
+        common: Common,
+    }
+}
 
 impl Workload for Swap {
-    fn name(&self) -> &'static str {
-        "swap"
-    }
+    const NAME: &str = "swap";
+    const ABOUT: &str = "Latency and bandwidth between pairs of ranks (COMMTEST)";
+    const OPERATION: &str = "exchange";
+    const COLUMNS: &[&str] = &["bytes_per_second"];
+    const HAS_THREADS: bool = false;
 
-    fn about(&self) -> &'static str {
-        "Latency and bandwidth between pairs of ranks (COMMTEST)"
-    }
-
-    fn operation(&self) -> &'static str {
-        "exchange"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
-        let direction = "Both ranks send at once, or in turn (timed as half a round trip)";
-        let window = "Messages in flight; more than 1 makes `compute` the default overlap";
-        let pairs = "Who exchanges: single, neighbors, distance:N, contention, contention:N, ring \
-                     or all-nodes";
-        vec![
-            Setting::bytes("bytes", "The length of a message")
-                .at_least(1)
-                .at_most(MOST_BYTES)
-                .default("8,1KiB,8KiB,128KiB,2MiB"),
-            Setting::choice("direction", direction, Direction::ALL).default("both"),
-            Setting::count("window", window).at_most(4096).default("1"),
-            Setting::parsed("pairs", pairs, "PLACEMENT", canonical::<Pairs>)
-                .all(Pairs::PLAIN)
-                .default("single"),
-        ]
-    }
-
-    fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
-        has_no_grid(config);
-        let (pairs, window): (Pairs, u64) = (config.get("pairs")?, config.get("window")?);
-        pairs.check(site.ranks, site.nodes)?;
-        if window > 1 && !config.given("overlap") {
-            config.give("overlap", Overlap::Compute.to_string().into());
+    fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
+        self.common.no_grid();
+        self.pairs.check(site.ranks, site.nodes)?;
+        if self.window > 1 && !given.has(key!(Common.overlap)) {
+            self.common.overlap = Overlap::Compute;
         }
-        let links = if pairs == Pairs::AllNodes { site.nodes as u64 - 1 } else { 1 };
-        // Two slots, a receive buffer, and at most the space of buffered sends.
-        let buffered = config.get::<String>("transport")? == "p2p:simple";
-        Ok(links * window * config.get::<u64>("bytes")? * if buffered { 10 } else { 3 })
+        let links = if self.pairs == Pairs::AllNodes { site.nodes - 1 } else { 1 };
+        Ok((links * self.window * self.bytes) as u64 * copies_in_a_plan(self.common.transport))
     }
 
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
         let (comm, placement) = (&context.comm, context.comm.placement()?);
         let mut turns = Vec::new();
-        for rings in config.get::<Pairs>("pairs")?.turns(&placement.node_of) {
+        for rings in self.pairs.turns(&placement.node_of) {
             // Each ring has its own communicator, so that a fence waits for no other.
             let own = rings.into_iter().find(|ring| ring.contains(&comm.rank()));
             let members = comm.split(own.as_ref().map_or(0, |ring| 1 + ring[0]), 0)?;
-            let link = own.map(|ring| Link::new(config, &members, ring, &placement.node_of));
+            let link = own.map(|ring| Link::new(self, &members, ring, &placement.node_of));
             turns.push(agree(comm, link.transpose())?);
         }
-        let bytes = config.get::<u64>("bytes")? * config.get::<u64>("window")?;
+        let bytes = (self.bytes * self.window) as u64;
         let mut job = SwapJob {
             comm: comm.clone(),
             hosts: placement.hosts,
             turns,
             bytes,
-            direction: config.get("direction")?,
-            overlap: config.get("overlap")?,
+            direction: self.direction,
+            overlap: self.common.overlap,
             seconds: 0.0,
         };
         job.pause()?;
         Ok(Box::new(job))
-    }
-
-    fn has_threads(&self) -> bool {
-        false
-    }
-
-    fn columns(&self) -> &'static [&'static str] {
-        &["bytes_per_second"]
     }
 }
 

@@ -80,6 +80,8 @@ impl Display for Pairs {
     }
 }
 
+commlayer::serde_as_text!(Pairs);
+
 impl FromStr for Pairs {
     type Err = String;
 

@@ -2,7 +2,7 @@
 //! takes.
 
 use crate::error::{Error, Result};
-use crate::files::print;
+use crate::launch::print;
 use crate::results::table::align;
 use crate::settings::{normalise, unknown};
 
@@ -15,7 +15,7 @@ macro_rules! presets {
     ($($name:literal)*) => {
         &[$(Preset {
             name: $name,
-            template: include_str!(concat!("../presets/", $name, ".toml")),
+            template: include_str!(concat!("../../presets/", $name, ".toml")),
         }),*]
     };
 }

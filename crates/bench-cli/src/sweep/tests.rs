@@ -4,21 +4,31 @@ use std::cell::{Cell, RefCell};
 
 use commlayer::{Comm, InProcess};
 
-use super::{Bench, Trial, default_samples, interleave};
 use crate::launch::Session;
+use crate::measure::{Bench, Experiment, Trial, default_samples, interleave};
 use crate::results::{Record, Status, Verdict, rank};
-use crate::sweep::Experiment;
 use crate::workloads::prelude::*;
+use crate::workloads::{Entry, entry};
 
 thread_local! {
     static NOW: Cell<f64> = const { Cell::new(0.0) };
     static RNG: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(0)) };
 }
 
-/// Takes `cost` seconds an operation, times its rank plus one. With `noise`, the machine's speed
-/// drifts by a factor of three, runs jitter by up to 20%, one in ten is interrupted, and one
-/// set-up in ten is 10% slower for good.
-struct Fake;
+settings! {
+    pub struct Fake {
+        /// Seconds for an operation, times the rank plus one
+        cost: f64 = number(),
+        /// If given, the machine's speed drifts by a factor of three, runs jitter by up to 20%,
+        /// one in ten is interrupted, and one set-up in ten is 10% slower for good
+        noise: Option<f64> = number(),
+        /// Makes it a simulation
+        steps: Option<u64> = count(),
+        common: Common,
+    }
+}
+
+static FAKE: Entry = entry::<Fake>();
 
 struct FakeJob {
     cost: f64,
@@ -29,33 +39,21 @@ struct FakeJob {
 }
 
 impl Workload for Fake {
-    fn name(&self) -> &'static str {
-        "fake"
-    }
+    const NAME: &str = "fake";
+    const ABOUT: &str = "Moves a fake clock";
+    const OPERATION: &str = "step";
 
-    fn about(&self) -> &'static str {
-        "Moves a fake clock"
-    }
-
-    fn operation(&self) -> &'static str {
-        "step"
-    }
-
-    fn settings(&self) -> Vec<Setting> {
-        Vec::new()
-    }
-
-    fn resolve(&self, _: &mut Config, _: &Site) -> Result<u64> {
+    fn resolve(&mut self, _: &Site, _: &Given) -> Result<u64> {
         Ok(0)
     }
 
-    fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {
-        let unlucky = config.has("noise") && RNG.with_borrow_mut(|rng| rng.f64() < 0.1);
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        let unlucky = self.noise.is_some() && RNG.with_borrow_mut(|rng| rng.f64() < 0.1);
         let factor = if unlucky { 1.1 } else { (context.comm.rank() + 1) as f64 };
         Ok(Box::new(FakeJob {
-            cost: config.get::<f64>("cost")? * factor,
-            noisy: config.has("noise"),
-            steps: config.optional("steps")?,
+            cost: self.cost * factor,
+            noisy: self.noise.is_some(),
+            steps: self.steps,
             done: 0,
             pauses_at: Vec::new(),
         }))
@@ -103,17 +101,17 @@ fn launch(comm: &Comm, seed: u64, jobs: &[&[(&str, f64)]], samples: Option<usize
     let mut bench = Bench::new(&session, seed).unwrap();
     bench.clock = Box::new(|| NOW.get());
     let start = |settings: &&[(&str, f64)]| {
-        let mut config = Config::of_defaults(&Fake.all_settings());
+        let mut config = Config::of_defaults(&FAKE.settings());
         config.set("threads", 1);
         settings.iter().for_each(|(name, value)| config.set(name, value));
-        let mut trial = Trial::new(&bench, &Experiment::new(&Fake, config, 0)).unwrap();
+        let mut trial = Trial::new(&bench, &Experiment::new(&FAKE, config, 0)).unwrap();
         trial.warm_up(&bench, samples.unwrap_or(0)).unwrap();
         trial
     };
     let mut trials: Vec<Trial> = jobs.iter().map(start).collect();
     let passes = samples.unwrap_or(default_samples(&trials));
     interleave(&bench, &mut trials, passes, &|_| ()).unwrap();
-    trials.into_iter().map(|trial| trial.finish(&bench).unwrap()).collect()
+    trials.into_iter().map(|trial| trial.finish(&bench).unwrap().into()).collect()
 }
 
 /// In how many of 200 noisy launches each of two jobs is ranked behind.

@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use console::Term;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::files::tell;
-use crate::launch::launcher;
+use super::{launcher, tell};
 
 const TICKS: u64 = 1000;
 /// The wait before the first line in a log. It doubles, up to the longest.

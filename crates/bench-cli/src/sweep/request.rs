@@ -1,30 +1,14 @@
 //! What a command line or an `[[experiment]]` asks for: a list of values for each setting.
 
-use std::collections::HashMap;
-
 use serde_json::Value;
 
-use super::spelling::normalise;
-use super::{Config, Setting};
-use crate::workloads::Workload;
-
-/// The largest sweep.
-pub const MOST_COMBINATIONS: usize = 20_000;
-
-/// The longest value in bytes. The values of a repeated setting count together.
-const LONGEST_VALUE: usize = 4096;
-
-/// One value of a list.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Item {
-    pub value: Value,
-    /// How often the very same entry was typed before. Such repeats are timed as controls.
-    pub repeat: usize,
-}
+use crate::launch::{ThreadUse, host};
+use crate::settings::{Config, Item, Setting, key};
+use crate::workloads::{Common, Entry};
 
 #[derive(Clone)]
 pub struct Request {
-    pub workload: &'static dyn Workload,
+    pub workload: &'static Entry,
     /// The settings that the user gave.
     pub lists: Vec<(&'static str, Vec<Item>)>,
     pub samples: Option<usize>,
@@ -32,51 +16,8 @@ pub struct Request {
     pub origin: String,
 }
 
-impl Setting {
-    /// Reads everything that was typed for this setting.
-    pub fn read(&self, texts: &[String]) -> Result<Vec<Item>, String> {
-        let read = || {
-            let mut items = Vec::new();
-            let mut seen = HashMap::new();
-            let mut length = 0;
-            for text in texts {
-                for entry in self.entries(text)? {
-                    length = entry.len() + if self.repeats { length } else { 0 };
-                    if length > LONGEST_VALUE {
-                        return Err(format!("the value is longer than {LONGEST_VALUE} bytes"));
-                    }
-                    let repeat = *seen.entry(normalise(entry)).and_modify(|n| *n += 1).or_insert(0);
-                    items.extend(
-                        self.values(entry)?.into_iter().map(|value| Item { value, repeat }),
-                    );
-                    if items.len() > MOST_COMBINATIONS {
-                        return Err(format!(
-                            "more than {MOST_COMBINATIONS} values; split the sweep"
-                        ));
-                    }
-                }
-            }
-            match items.len() {
-                0 => Err("the value is empty".to_string()),
-                _ if self.repeats => {
-                    let value = items.into_iter().map(|item| item.value).collect();
-                    Ok(vec![Item { value, repeat: 0 }])
-                }
-                2.. if !self.sweeps() => Err("this setting does not sweep; give one value".into()),
-                _ => Ok(items),
-            }
-        };
-        read().map_err(|cause| format!("{}: {cause}", self.name))
-    }
-
-    pub(super) fn default_values(&self) -> Vec<Value> {
-        let items = self.default.and_then(|typed| self.read(&[typed.to_string()]).ok());
-        items.into_iter().flatten().map(|item| item.value).collect()
-    }
-}
-
 impl Request {
-    pub fn new(workload: &'static dyn Workload, origin: String) -> Self {
+    pub fn new(workload: &'static Entry, origin: String) -> Self {
         Self { workload, lists: Vec::new(), samples: None, origin }
     }
 
@@ -97,12 +38,7 @@ impl Request {
         };
         let mut lists: Vec<String> = self.lists.iter().map(list).collect();
         lists.sort();
-        format!(
-            "{} {} samples={}",
-            self.workload.name(),
-            lists.join(" "),
-            self.samples.unwrap_or(0)
-        )
+        format!("{} {} samples={}", self.workload.name, lists.join(" "), self.samples.unwrap_or(0))
     }
 
     /// The list of each setting that has one, the user's or the default.
@@ -120,13 +56,13 @@ impl Request {
 
     /// The size of the cross product, found without making it.
     pub fn count(&self) -> f64 {
-        let axes = self.axes(&self.workload.all_settings());
+        let axes = self.axes(&self.workload.settings());
         axes.iter().map(|(_, items)| items.len() as f64).product()
     }
 
     /// The cross product, each combination with its number of literal repeats.
     pub fn combinations(&self) -> Vec<(Config, usize)> {
-        let settings = self.workload.all_settings();
+        let settings = self.workload.settings();
         let mut combinations = vec![(Config::of_defaults(&settings), 0)];
         for (name, items) in self.axes(&settings) {
             let extend = |(config, repeat): &(Config, usize), item: &Item| {
@@ -143,4 +79,21 @@ impl Request {
         }
         combinations
     }
+}
+
+/// The least use of threads that will do for all of `requests`.
+pub fn thread_use(requests: &[Request]) -> ThreadUse {
+    let by_default = host::threads_asked().unwrap_or_else(host::parallelism) > 1;
+    let of_one = |request: &Request| {
+        let several = |name| Some(request.list(name)?.iter().any(|item| item.value != 1));
+        let threads = several(key!(Common.threads).name).unwrap_or(by_default);
+        if several(key!(Common.put_threads).name) == Some(true) {
+            ThreadUse::CallMpi
+        } else if request.workload.has_threads && threads {
+            ThreadUse::Compute
+        } else {
+            ThreadUse::None
+        }
+    };
+    requests.iter().map(of_one).max().unwrap_or_default()
 }

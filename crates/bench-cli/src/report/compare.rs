@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::error::{Error, Result};
-use crate::files::{print, tell};
+use crate::launch::{print, tell};
 use crate::results::{Record, ResultFile, Status, groups, sections};
 use crate::settings::Role;
 use crate::units::{counted, format_seconds};

@@ -3,11 +3,12 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::spelling::{normalise, unknown};
-use super::{Config, Request};
-use crate::cli::{parse_samples, parse_seed, parse_time_limit};
+use super::Request;
+use super::flags::{parse_samples, parse_seed, parse_time_limit};
+use super::plan::check_size;
 use crate::error::{Error, Result};
-use crate::workloads::{self, Workload};
+use crate::settings::{Config, normalise, unknown};
+use crate::workloads;
 
 /// The largest experiment file, in bytes.
 pub const LARGEST: u64 = 1 << 20;
@@ -67,12 +68,12 @@ pub fn parse(name: &str, text: &str) -> Result<Study> {
     for (offset, entries) in &tables {
         let request = source.request(*offset, entries, &defaults)?;
         combinations += request.count();
-        crate::sweep::check_size(combinations)?;
+        check_size(combinations)?;
         study.requests.push(request);
     }
     let mut used: Vec<_> = study.requests.iter().map(|request| request.workload).collect();
-    used.sort_by_key(|workload| workload.name());
-    used.dedup_by_key(|workload| workload.name());
+    used.sort_by_key(|workload| workload.name);
+    used.dedup_by_key(|workload| workload.name);
     source.check_keys(&defaults, &used)?;
     Ok(study)
 }
@@ -179,8 +180,9 @@ impl Source<'_> {
     fn request(&self, offset: usize, entries: &[Entry], defaults: &[Entry]) -> Result<Request> {
         let named = |entries| self.single(entries, "workload", workloads::find);
         let Some(workload) = named(entries)?.or(named(defaults)?) else {
-            self.check_keys(entries, workloads::ALL)?;
-            self.check_keys(defaults, workloads::ALL)?;
+            let all: Vec<_> = workloads::ALL.iter().collect();
+            self.check_keys(entries, &all)?;
+            self.check_keys(defaults, &all)?;
             let advice = "no workload is named; add a line such as `workload = \"pstswm\"`";
             return Err(self.error(offset, advice));
         };
@@ -188,7 +190,7 @@ impl Source<'_> {
         let mut request = Request::new(workload, self.origin(offset));
         let samples = |entries| self.single(entries, "samples", parse_samples);
         request.samples = samples(entries)?.or(samples(defaults)?);
-        for setting in workload.all_settings() {
+        for setting in workload.settings() {
             if let Some(entry) =
                 entries.iter().chain(defaults).find(|entry| entry.key == setting.name)
             {
@@ -201,9 +203,9 @@ impl Source<'_> {
     }
 
     /// Refuses a key that none of `workloads` has.
-    fn check_keys(&self, entries: &[Entry], workloads: &[&dyn Workload]) -> Result<()> {
+    fn check_keys(&self, entries: &[Entry], workloads: &[&workloads::Entry]) -> Result<()> {
         let mut known = vec!["workload", "samples"];
-        for setting in workloads.iter().flat_map(|workload| workload.all_settings()) {
+        for setting in workloads.iter().flat_map(|workload| workload.settings()) {
             if !known.contains(&setting.name) {
                 known.push(setting.name);
             }

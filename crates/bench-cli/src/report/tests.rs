@@ -3,9 +3,9 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{ResultFile, Verdict, csv, rank, table};
+use super::{compare, page};
+use crate::results::{ResultFile, Seconds, Verdict, csv, rank, table};
 use crate::testing::{damaged, seeded};
-use crate::{compare, report};
 
 const KEPT: &str = include_str!("../../../../tests/fixtures/results-format-1.json");
 const MARKUP: &str = "=<script>\"&,\n";
@@ -19,7 +19,7 @@ fn read_in_every_way(text: &str) -> Result<String, String> {
     let _ = compare::compare(std::slice::from_ref(&kept), &file, 0.1);
     let _ = compare::compare(std::slice::from_ref(&file), &kept, 0.1);
     file.machine.ranks = file.machine.ranks.saturating_mul(2);
-    Ok(report::page(vec![(MARKUP.into(), file), ("kept".into(), kept)]))
+    Ok(page(vec![(MARKUP.into(), file), ("kept".into(), kept)]))
 }
 
 /// The JSON pointer of everything inside `value`, with only the first of each list of samples.
@@ -95,7 +95,7 @@ fn only_like_is_ranked_with_like_and_ties_share_a_rank() {
     let cases = [(8, 1.3), (8, 1.0), (8, 1.02), (8, 1.32), (16, 0.1), (16, 0.2), (32, 5.0)];
     let mut rows = cases.map(|(bytes, seconds)| {
         row.config.set("bytes", bytes);
-        row.seconds = super::Seconds::of(vec![seconds; 9]);
+        row.seconds = Seconds::of(vec![seconds; 9]);
         row.clone()
     });
     rank(&mut rows);
@@ -105,11 +105,11 @@ fn only_like_is_ranked_with_like_and_ties_share_a_rank() {
     assert_eq!(shown[..6], expected.map(|(rank, loss)| Some((rank, loss.to_string()))));
     assert_eq!(shown[6], None, "it has no rival");
 
-    rows[1].seconds = super::Seconds::of(vec![1.0, 1.0, 1.0, 1.0, 1.0, 9.0]);
+    rows[1].seconds = Seconds::of(vec![1.0, 1.0, 1.0, 1.0, 1.0, 9.0]);
     rank(&mut rows);
     assert_eq!(rows[0].ranking.unwrap().verdict, Verdict::Behind, "despite the best row's outlier");
 
-    rows[5].seconds = super::Seconds::of(vec![0.2; 5]);
+    rows[5].seconds = Seconds::of(vec![0.2; 5]);
     rank(&mut rows);
     assert_eq!(rows[5].ranking.unwrap().verdict, Verdict::Unsure);
 }

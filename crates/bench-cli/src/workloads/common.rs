@@ -1,0 +1,104 @@
+//! The settings that every workload has.
+
+use commlayer::{Comm, Mapping, Options, Overlap, ProcessGrid, Shape, TransportKind};
+
+use crate::error::{Error, Result};
+use crate::launch::Site;
+use crate::settings::{canonical, settings};
+
+const MOST_THREADS: u64 = 1024;
+
+commlayer::choice! {
+    /// The state of the buffers when a timed operation starts.
+    pub enum Buffers ("buffers") {
+        /// The sender writes every value and the receiver reads every value.
+        Rewrite = "rewrite",
+        /// Nothing is rewritten, and the bytes must reach the receiver's private memory.
+        Reuse = "reuse",
+        /// As `Rewrite`, after an untimed flush of the caches.
+        Cold = "cold",
+    }
+}
+
+settings! {
+    /// The last field of every workload.
+    pub struct Common {
+        /// How messages travel; `p2p` and `rma` are whole families
+        transport: TransportKind = transport().default("auto"),
+        /// Post later rounds' receives early, or also compute while messages fly
+        overlap: Overlap = choice(Overlap::ALL).default("none").method(),
+        /// Threads per rank [default: RAYON_NUM_THREADS, else OMP_NUM_THREADS, else the rank's
+        /// share of its cores]
+        threads: Option<usize> = count().at_most(MOST_THREADS).method(),
+        /// Threads that share a large RMA put
+        put_threads: usize = count().at_most(MOST_THREADS).default("1").method(),
+        /// Ranks along longitude and latitude, or `all` [default: 1xP where it fits]
+        process_grid: Option<Shape> = parsed("PXxPY", shape_or_all).method(),
+        /// How ranks are laid on the process grid
+        mapping: Mapping = choice(Mapping::ALL).default("row").method(),
+        /// Copies of the job at once, each on its share of the ranks
+        replicas: usize = count().default("1"),
+        /// Write and read all data in each operation, reuse it as OSU does, or flush the caches
+        /// first
+        buffers: Buffers = choice(Buffers::ALL).default("rewrite"),
+        /// Percent by which to slow every operation on purpose: `0,0,20` checks that rankings can
+        /// be trusted here
+        handicap: Option<f64> = number().at_least(0).at_most(1000).method(),
+    }
+}
+
+/// A sweep turns `all` into shapes once it knows the number of ranks.
+fn shape_or_all(text: &str) -> std::result::Result<String, String> {
+    match text {
+        "all" => Ok(text.to_string()),
+        _ => canonical::<Shape>(&text.replace('\u{d7}', "x").replace(' ', "")),
+    }
+}
+
+impl Common {
+    /// How plans communicate.
+    pub fn options(&self) -> Options {
+        Options::new(self.transport).with_overlap(self.overlap).with_put_threads(self.put_threads)
+    }
+
+    /// Tests the given process grid, or sets the first that `fits`, starting from 1xP.
+    pub fn choose_grid(
+        &mut self,
+        site: &Site,
+        mut fits: impl FnMut(Shape) -> Result<()>,
+    ) -> Result<Shape> {
+        if let Some(shape) = self.process_grid {
+            return fits(shape).map(|()| shape);
+        }
+        let mut shapes = Shape::all(site.ranks);
+        shapes.sort_by_key(|shape| shape.px);
+        let shape = shapes.into_iter().find(|&shape| fits(shape).is_ok());
+        let shape = shape.unwrap_or(Shape::new(1, site.ranks));
+        fits(shape)?;
+        self.process_grid = Some(shape);
+        Ok(shape)
+    }
+
+    /// Collective: lays the ranks out by `process-grid` and `mapping`.
+    pub fn process_grid(&self, comm: &Comm) -> Result<ProcessGrid> {
+        let shape = self.process_grid.ok_or(Error::input("process-grid: give it a value"))?;
+        Ok(ProcessGrid::new(comm, shape, self.mapping)?)
+    }
+
+    /// For workloads that must write new data in every operation.
+    pub fn no_reuse(&mut self) {
+        if self.buffers == Buffers::Reuse {
+            self.buffers = Buffers::Rewrite;
+        }
+    }
+
+    /// For workloads that have neither a process grid nor work for threads.
+    pub fn no_grid(&mut self) {
+        (self.process_grid, self.mapping, self.threads) = (None, Mapping::Row, Some(1));
+    }
+
+    /// For operations that MPI's own collectives carry, so that the transport has no effect.
+    pub fn no_transport(&mut self) {
+        self.transport = TransportKind::Auto;
+    }
+}
