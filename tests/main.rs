@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod common;
+mod compatibility;
 #[cfg(all(feature = "mpi", feature = "netcdf"))]
 mod docs;
 mod exchanges;
