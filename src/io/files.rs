@@ -1,8 +1,9 @@
 //! Writing files so that a kill leaves the old or the new.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once};
 
 use commlayer::{Error, Result};
 use tempfile::NamedTempFile;
@@ -13,14 +14,58 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         if is_stream(path) {
             return OpenOptions::new().append(true).open(path)?.write_all(bytes);
         }
-        let target = identity(path);
-        let mut draft = draft_beside(&target)?;
-        draft.as_file_mut().write_all(bytes)?;
-        draft.as_file().sync_all()?;
-        draft.persist(target)?;
-        Ok(())
+        replace(&identity(path), |draft| draft.write_all(bytes))
     };
     write().map_err(|cause| Error::Io(format!("cannot write {}: {cause}", path.display())))
+}
+
+/// Copies a file so that the copy appears whole or not at all.
+pub(crate) fn copy_atomically(from: &Path, to: &Path) -> io::Result<()> {
+    replace(&identity(to), |draft| io::copy(&mut File::open(from)?, draft).map(drop))
+}
+
+fn replace(target: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    prepare_to_write(target)?;
+    let mut draft = draft_beside(target)?;
+    fill(draft.as_file_mut())?;
+    draft.as_file().sync_all()?;
+    draft.persist(target)?;
+    Ok(())
+}
+
+/// Refuses a device or a pipe. It also makes a write beyond `ulimit -f` fail as on a full disk,
+/// where it would otherwise kill the process without a word.
+pub(super) fn prepare_to_write(path: &Path) -> io::Result<()> {
+    static HANDLED: Once = Once::new();
+    if is_stream(path) {
+        return Err(io::Error::other("it is a device or a pipe; name a file"));
+    }
+    let size_limit = signal_hook::consts::SIGXFSZ;
+    HANDLED.call_once(|| drop(signal_hook::flag::register(size_limit, Arc::default())));
+    Ok(())
+}
+
+/// The name for the next backup of a file: `FILE.bak1`, or one above the highest there is.
+pub(crate) fn next_backup(path: &Path) -> io::Result<PathBuf> {
+    let mut stem = path.file_name().unwrap_or_default().to_owned();
+    stem.push(".bak");
+    let mut highest = 0u128;
+    for entry in fs::read_dir(identity(path).with_file_name(""))? {
+        let name = entry?.file_name();
+        let number = name.as_encoded_bytes().strip_prefix(stem.as_encoded_bytes());
+        let number = number.and_then(|digits| str::from_utf8(digits).ok()?.parse::<u64>().ok());
+        highest = highest.max(number.unwrap_or(0).into());
+    }
+    stem.push((highest + 1).to_string());
+    Ok(path.with_file_name(stem))
+}
+
+/// Names files without their folders and their order, which may change between runs.
+pub fn file_names(paths: impl IntoIterator<Item: AsRef<Path>>) -> String {
+    let name = |path: &Path| path.file_name().unwrap_or(path.as_os_str()).display().to_string();
+    let mut names: Vec<_> = paths.into_iter().map(|path| name(path.as_ref())).collect();
+    names.sort_unstable();
+    names.join(" and ")
 }
 
 /// Whether `path` is a device or a pipe, where a second write would not replace the first.
@@ -32,7 +77,7 @@ pub fn is_stream(path: &Path) -> bool {
 fn draft_beside(target: &Path) -> io::Result<NamedTempFile> {
     let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
     let folder = target.parent().unwrap_or(Path::new("."));
-    let draft = tempfile::Builder::new().prefix(".bench-cli-").make_in(folder, create)?;
+    let draft = tempfile::Builder::new().prefix(".halospec-").make_in(folder, create)?;
     if let Ok(old) = fs::metadata(target) {
         draft.as_file().set_permissions(old.permissions())?;
     }

@@ -1,23 +1,13 @@
-//! What a file of model output holds.
+//! The levels of a model or of a file.
 
 use serde::{Deserialize, Serialize};
-
-use super::Date;
-
-/// A variable's name and CF attributes.
-#[derive(Clone, Copy, Debug)]
-pub struct Field {
-    pub name: &'static str,
-    pub long_name: &'static str,
-    pub units: &'static str,
-    pub standard_name: Option<&'static str>,
-}
 
 /// The vertical coordinate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Levels {
+    /// One for each level.
     pub values: Vec<f64>,
-    /// `hPa` for every pressure; empty for levels that are only numbered.
+    /// `hPa` for every pressure, `sigma` for [`Self::sigma`], and empty for levels that are only numbered.
     pub units: String,
 }
 
@@ -49,31 +39,16 @@ impl Levels {
         Self { values: (1..=count).map(|level| level as f64).collect(), units: String::new() }
     }
 
+    /// Terrain-following levels, each at a fraction of the way from the model's top pressure to
+    /// the surface pressure.
+    pub fn sigma(values: &[f64]) -> Self {
+        Self { values: values.to_vec(), units: "sigma".into() }
+    }
+
     /// Such as `300 hPa`.
     pub fn label(&self, index: usize) -> String {
         format!("{} {}", self.values[index] as f32, self.units).trim_end().to_owned()
     }
-}
-
-/// Everything about an output file but its values.
-#[derive(Clone, Debug)]
-pub struct Header {
-    pub title: String,
-    /// Degrees north.
-    pub latitudes: Vec<f64>,
-    /// Degrees east.
-    pub longitudes: Vec<f64>,
-    pub levels: Levels,
-    /// The date of model time 0.
-    pub start: Date,
-    /// Variables of time, level, latitude and longitude.
-    pub fields: Vec<Field>,
-    /// Variables of latitude and longitude.
-    pub constants: Vec<Field>,
-    /// The run's settings, as JSON.
-    pub settings: String,
-    /// Names the simulation that may append to the file, if any may.
-    pub simulation_id: Option<String>,
 }
 
 #[cfg(test)]

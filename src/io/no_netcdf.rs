@@ -4,27 +4,27 @@ use std::path::Path;
 
 use ndarray::ArrayView2;
 
-use super::Header;
+use super::{Field, Header, NO_NETCDF};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Cannot be made.
+/// Has no values, since no file can be opened.
 pub enum Writer {}
 
 impl Writer {
     pub fn create(_: &Path, _: &Header) -> Result<Self> {
-        Err(super::NO_NETCDF.into())
+        Err(NO_NETCDF.into())
     }
 
-    pub fn times(_: &Path, _: &Header) -> Result<Vec<f64>> {
-        Err(super::NO_NETCDF.into())
+    pub fn inspect(_: &Path, _: &Header) -> Result<(Vec<f64>, bool)> {
+        Err(NO_NETCDF.into())
     }
 
     pub fn append(_: &Path, _: usize) -> Result<Self> {
-        Err(super::NO_NETCDF.into())
+        Err(NO_NETCDF.into())
     }
 
-    pub fn put(&mut self, _: &str, _: Option<usize>, _: ArrayView2<f64>) -> Result<()> {
+    pub fn put(&mut self, _: &Field, _: usize, _: ArrayView2<f64>) -> Result<()> {
         match *self {}
     }
 

@@ -10,10 +10,13 @@ use std::path::{Path, PathBuf};
 use ndarray::ArrayView2;
 use netcdf::{FileMut, Options, VariableMut};
 
-use super::{Field, Header, classic};
-use crate::io::files::identity;
+use super::files::{identity, prepare_to_write};
+use super::{Dimensions, Field, Header, classic};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// The variable with the pressure at the top of sigma levels.
+const TOP: &str = "ptop";
 
 /// An open output file.
 pub struct Writer {
@@ -27,71 +30,77 @@ pub struct Writer {
 impl Writer {
     /// Starts a file with no records.
     pub fn create(path: &Path, header: &Header) -> Result<Self> {
-        let axes = [&header.levels.values, &header.latitudes, &header.longitudes];
-        let record_bytes = 8 * axes.iter().map(|axis| axis.len() as u64).product::<u64>();
+        let axes = axes(header);
+        let record_bytes = 8 * axes.iter().map(|(_, values)| values.len() as u64).product::<u64>();
         let format = if record_bytes < (1 << 32) - 4 {
             Options::_64BIT_OFFSET
         } else {
             Options::_64BIT_DATA
         };
         // After a failure the library would delete the device.
-        super::prepare_to_write(path)?;
+        prepare_to_write(path)?;
         // Writing in place would also change the old file under its other names and its readers.
         let target = identity(path);
         let _ = std::fs::remove_file(&target);
         let mut file = netcdf::create_with(target, format)?;
         define(&mut file, header)?;
         file.enddef()?;
-        for (name, values) in ["level", "lat", "lon"].into_iter().zip(axes) {
+        for (name, values) in axes {
             variable(&mut file, name)?.put_values(values, ..)?;
+        }
+        if let Some(mut top) = file.variable_mut(TOP) {
+            top.put_values(&[header.description.top_pressure], ..)?;
         }
         file.sync()?;
         Ok(Self { file: Some(file), path: path.to_owned(), records: 0 })
     }
 
-    /// The times of the records in a file that a run with this header wrote.
-    pub fn times(path: &Path, header: &Header) -> Result<Vec<f64>> {
+    /// The times of the records in a file of the header's simulation, and whether a run with the
+    /// header's settings created it.
+    pub fn inspect(path: &Path, header: &Header) -> Result<(Vec<f64>, bool)> {
         classic::check_whole(path)?;
         let file = netcdf::open(identity(path))?;
-        let find = |name| file.variable(name).ok_or(format!("it has no variable `{name}`"));
-        let axes = [&header.levels.values, &header.latitudes, &header.longitudes];
-        for (name, ours) in ["level", "lat", "lon"].into_iter().zip(axes) {
+        let find = |name: &str| file.variable(name).ok_or(format!("it has no variable `{name}`"));
+        for (name, ours) in axes(header) {
             let theirs: Vec<f64> = find(name)?.get_values(..)?;
             let near = theirs.iter().zip(ours).all(|(a, b)| (a - b).abs() < 1e-9);
             if theirs.len() != ours.len() || !near {
                 return Err(format!("its `{name}` is not this run's").into());
             }
         }
-        for field in header.fields.iter().chain(&header.constants) {
-            find(field.name)?;
+        for field in &header.description.fields {
+            find(&field.name)?;
         }
+        let says = |name, text: &str| {
+            file.attribute(name).is_some_and(|found| found.value().ok() == Some(text.into()))
+        };
         let time = find("time")?;
-        let id = file.attribute("simulation_id").map(|id| id.value()).transpose()?;
         let units = time.attribute_value("units").transpose()?;
-        if id != header.simulation_id.clone().map(Into::into)
-            || units != Some(time_units(header).into())
+        if !says("simulation_id", &header.simulation_id) || units != Some(time_units(header).into())
         {
             return Err("it holds another simulation".into());
         }
-        Ok(if time.len() == 0 { Vec::new() } else { time.get_values(..)? })
+        let times = if time.len() == 0 { Vec::new() } else { time.get_values(..)? };
+        Ok((times, says("settings", &header.settings)))
     }
 
     /// Opens a file to write after its first `records` records.
     pub fn append(path: &Path, records: usize) -> Result<Self> {
-        super::prepare_to_write(path)?;
+        prepare_to_write(path)?;
         classic::keep_records(path, records as u64)?;
         Ok(Self { file: Some(netcdf::append(identity(path))?), path: path.to_owned(), records })
     }
 
-    /// Writes one level of the record in progress, or with no level a constant.
-    pub fn put(&mut self, name: &str, level: Option<usize>, values: ArrayView2<f64>) -> Result<()> {
+    /// Writes one level of the record in progress, or a constant.
+    pub fn put(&mut self, field: &Field, level: usize, values: ArrayView2<f64>) -> Result<()> {
         let record = self.records;
         let values = values.as_standard_layout();
         let values = values.as_slice().ok_or("the values are not contiguous")?;
-        let mut variable = variable(self.file()?, name)?;
-        Ok(match level {
-            Some(level) => variable.put_values(values, (record, level, .., ..)),
-            None => variable.put_values(values, ..),
+        let mut variable = variable(self.file()?, &field.name)?;
+        Ok(match field.dimensions {
+            Dimensions::Layered => variable.put_values(values, (record, level, .., ..)),
+            Dimensions::Surface => variable.put_values(values, (record, .., ..)),
+            Dimensions::Constant => variable.put_values(values, ..),
         }?)
     }
 
@@ -136,50 +145,76 @@ fn time_units(header: &Header) -> String {
     format!("seconds since {}", header.start)
 }
 
+fn axes(header: &Header) -> [(&'static str, &[f64]); 3] {
+    let grid = &header.description;
+    [("level", &grid.levels.values), ("lat", &grid.latitudes), ("lon", &grid.longitudes)]
+}
+
 fn define(file: &mut FileMut, header: &Header) -> Result<()> {
+    let model = &header.description;
+    let (what, origin, problem, dt) = (&model.title, &model.origin, &model.problem, model.dt);
     file.add_attribute("Conventions", "CF-1.8")?;
-    file.add_attribute("title", header.title.as_str())?;
+    file.add_attribute("title", format!("{what} from {origin} at {problem} in steps of {dt} s"))?;
     file.add_attribute("source", concat!("halospec ", env!("CARGO_PKG_VERSION")))?;
     file.add_attribute("settings", header.settings.as_str())?;
-    if let Some(id) = &header.simulation_id {
-        file.add_attribute("simulation_id", id.as_str())?;
-    }
+    file.add_attribute("simulation_id", header.simulation_id.as_str())?;
+    file.add_attribute("radius", model.planet.radius)?;
+    file.add_attribute("rotation", model.planet.rotation)?;
+    file.add_attribute("gravity", model.planet.gravity)?;
     file.add_unlimited_dimension("time")?;
-    file.add_dimension("level", header.levels.values.len())?;
-    file.add_dimension("lat", header.latitudes.len())?;
-    file.add_dimension("lon", header.longitudes.len())?;
-
-    let mut add = |field: &Field, dimensions: &[&str], more: &[(&str, &str)]| -> Result<()> {
-        let mut variable = file.add_variable::<f64>(field.name, dimensions)?;
-        let usual = [
-            ("standard_name", field.standard_name.unwrap_or_default()),
-            ("long_name", field.long_name),
-            ("units", field.units),
-        ];
-        for &(name, value) in usual.iter().chain(more).filter(|(_, value)| !value.is_empty()) {
-            variable.put_attribute(name, value)?;
-        }
-        Ok(())
-    };
-    let axis =
-        |name, long_name, units| Field { name, long_name, units, standard_name: Some(long_name) };
-    let (units, calendar) = (time_units(header), header.start.calendar().name());
-    let time = [("units", units.as_str()), ("calendar", &calendar), ("axis", "T")];
-    add(&axis("time", "time", ""), &["time"], &time)?;
-    let (level, positive) = match header.levels.units.as_str() {
-        "hPa" => (axis("level", "air_pressure", ""), "down"),
-        "" => (axis("level", "model_level_number", "1"), "down"),
-        _ => (Field { standard_name: None, ..axis("level", "level", "") }, ""),
-    };
-    let vertical = [("units", header.levels.units.as_str()), ("positive", positive), ("axis", "Z")];
-    add(&level, &["level"], &vertical)?;
-    add(&axis("lat", "latitude", "degrees_north"), &["lat"], &[("axis", "Y")])?;
-    add(&axis("lon", "longitude", "degrees_east"), &["lon"], &[("axis", "X")])?;
-    for field in &header.constants {
-        add(field, &["lat", "lon"], &[])?;
+    for (name, values) in axes(header) {
+        file.add_dimension(name, values.len())?;
     }
-    for field in &header.fields {
-        add(field, &["time", "level", "lat", "lon"], &[])?;
+
+    let axis = |name, standard, units: &str| Field::new(name, standard, units).standard(standard);
+    let calendar = header.start.calendar().name();
+    let time = [("calendar", &calendar[..]), ("axis", "T")];
+    add(file, &axis("time", "time", &time_units(header)), &["time"], &time)?;
+    define_levels(file, header)?;
+    add(file, &axis("lat", "latitude", "degrees_north"), &["lat"], &[("axis", "Y")])?;
+    add(file, &axis("lon", "longitude", "degrees_east"), &["lon"], &[("axis", "X")])?;
+    for field in &model.fields {
+        let dimensions: &[&str] = match field.dimensions {
+            Dimensions::Layered => &["time", "level", "lat", "lon"],
+            Dimensions::Surface => &["time", "lat", "lon"],
+            Dimensions::Constant => &["lat", "lon"],
+        };
+        add(file, field, dimensions, &[])?;
+    }
+    Ok(())
+}
+
+fn define_levels(file: &mut FileMut, header: &Header) -> Result<()> {
+    let level = |standard, units| Field::new("level", standard, units).standard(standard);
+    let (level, positive, formula) = match header.description.levels.units.as_str() {
+        "hPa" => (level("air_pressure", "hPa"), "down", ""),
+        "" => (level("model_level_number", "1"), "down", ""),
+        "sigma" if header.description.find("ps").is_ok() => {
+            add(file, &Field::new(TOP, "pressure at the model's top", "Pa"), &[], &[])?;
+            (level("atmosphere_sigma_coordinate", "1"), "down", "sigma: level ps: ps ptop: ptop")
+        }
+        "sigma" => (Field::new("level", "sigma", "1"), "down", ""),
+        units => (Field::new("level", "level", units), "", ""),
+    };
+    let more = [("positive", positive), ("axis", "Z"), ("formula_terms", formula)];
+    add(file, &level, &["level"], &more)
+}
+
+/// Defines a variable, with those of its attributes that are not empty.
+fn add(
+    file: &mut FileMut,
+    field: &Field,
+    dimensions: &[&str],
+    more: &[(&str, &str)],
+) -> Result<()> {
+    let mut variable = file.add_variable::<f64>(&field.name, dimensions)?;
+    let usual = [
+        ("standard_name", field.standard_name.as_str()),
+        ("long_name", &field.long_name),
+        ("units", &field.units),
+    ];
+    for &(name, value) in usual.iter().chain(more).filter(|(_, value)| !value.is_empty()) {
+        variable.put_attribute(name, value)?;
     }
     Ok(())
 }

@@ -1,4 +1,6 @@
-//! Whole models, and the states that they start from.
+//! The built-in models, each as a [`Simulation`](crate::run::Simulation), and their first states.
 
+pub mod advect;
 pub mod air;
 pub mod jablonowski;
+pub mod pstswm;

@@ -89,6 +89,7 @@ fn sweep_flags() -> impl Iterator<Item = Arg> {
     let flags = [
         file_flag("trace", "Save a timeline of every rank, for ui.perfetto.dev"),
         flag("resume-sweep", "", "Run only what the --json file lacks").requires("json"),
+        flag("overwrite", "", "Replace a checkpoint or model output, and keep no backup of it"),
     ];
     run_flags().chain(flags.map(|arg| arg.help_heading("The whole run")))
 }
@@ -275,6 +276,7 @@ impl Flags {
                 save: path("save"),
             },
             resume: is_set("resume-sweep"),
+            overwrite: is_set("overwrite"),
             dry_run: is_set("dry-run"),
             source: None,
         };

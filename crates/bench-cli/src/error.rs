@@ -55,23 +55,32 @@ impl From<commlayer::Error> for Error {
     }
 }
 
+impl From<spectral::Error> for Error {
+    fn from(error: spectral::Error) -> Self {
+        match error {
+            spectral::Error::Comm(error) => error.into(),
+            spectral::Error::Invalid(_) => Self::input(error),
+            spectral::Error::Unsupported(_) => Self::skip(error),
+            _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<halospec::Error> for Error {
+    fn from(error: halospec::Error) -> Self {
+        match error {
+            halospec::Error::Comm(error) => error.into(),
+            halospec::Error::Spectral(error) => error.into(),
+            halospec::Error::Input(_) => Self::input(error),
+            _ => Self::failed(error),
+        }
+    }
+}
+
 /// Collective: gives every rank the error of any rank. A fatal error is returned at once.
 pub fn agree<T>(comm: &commlayer::Comm, result: Result<T>) -> Result<T> {
     match result {
         Err(Error::Fatal(_)) => result,
         _ => comm.agree(result),
     }
-}
-
-/// Refuses `setting` in a build without NetCDF.
-pub fn require_netcdf(setting: &str) -> Result<()> {
-    match cfg!(feature = "netcdf") {
-        true => Ok(()),
-        false => Err(netcdf_missing(setting)),
-    }
-}
-
-/// The refusal of `setting` in a build without NetCDF.
-pub fn netcdf_missing(setting: &str) -> Error {
-    Error::input(format!("{setting}: {}", halospec::io::NO_NETCDF))
 }

@@ -4,6 +4,7 @@ mod error;
 mod gauss;
 mod kernels;
 mod parallel;
+mod planet;
 mod problem;
 mod shallow_water;
 mod simd;
@@ -14,6 +15,7 @@ pub use gauss::GaussianGrid;
 pub use kernels::legendre::legendre_functions;
 pub use parallel::layout::Layout;
 pub use parallel::settings::{Algorithm, FftAlgorithm, LegendreAlgorithm, Settings};
+pub use planet::Planet;
 pub use problem::Problem;
 pub use shallow_water::{
     Diagnostics, ErrorNorms, Fields, LevelState, Model, Parameters, Point, Prognostic, cases,

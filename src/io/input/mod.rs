@@ -25,7 +25,7 @@ use super::{Date, Levels};
 const IMPOSSIBLE_SPEED: f64 = 900.0;
 
 /// What the user asked to read.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Request {
     pub initial: Vec<PathBuf>,
     pub orography: Option<PathBuf>,

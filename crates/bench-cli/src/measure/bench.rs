@@ -19,6 +19,8 @@ pub struct Bench<'a> {
     pub trace: Option<RefCell<Trace>>,
     /// Whether the run takes up a sweep that was cut short.
     pub resumes: bool,
+    /// Whether models replace their old files with no backup.
+    pub overwrites: bool,
     pub clock: Box<dyn Fn() -> f64>,
     seed: u64,
     /// In the same state on every rank.
@@ -37,6 +39,7 @@ impl<'a> Bench<'a> {
             session,
             trace: None,
             resumes: false,
+            overwrites: false,
             clock: Box::new(move || start.elapsed().as_secs_f64()),
             seed,
             rng: RefCell::new(fastrand::Rng::with_seed(seed)),
@@ -78,6 +81,7 @@ impl<'a> Bench<'a> {
             comm,
             seed: self.seed,
             resumes: self.resumes,
+            overwrites: self.overwrites,
             progress: self.session.progress.clone(),
         })
     }

@@ -135,7 +135,12 @@ pub struct Given(pub(super) Vec<&'static str>);
 
 impl Given {
     pub fn has<T>(&self, key: Key<T>) -> bool {
-        self.0.contains(&key.name)
+        self.names(key.name)
+    }
+
+    /// As [`Self::has`], for a name from a list of keys.
+    pub fn names(&self, name: &str) -> bool {
+        self.0.contains(&name)
     }
 }
 

@@ -16,6 +16,7 @@ pub struct Flags {
     pub seed: Option<u64>,
     pub to: Destinations,
     pub resume: bool,
+    pub overwrite: bool,
     pub dry_run: bool,
     /// The experiment file.
     pub source: Option<PathBuf>,

@@ -68,7 +68,7 @@ pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> 
         .extend(skipped.iter().map(|experiment| (experiment.index, Record::planned(experiment))));
 
     let mut bench = Bench::new(session, flags.seed())?;
-    bench.resumes = resumes;
+    (bench.resumes, bench.overwrites) = (resumes, flags.overwrite);
     bench.trace = flags
         .to
         .trace

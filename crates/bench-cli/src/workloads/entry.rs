@@ -27,6 +27,8 @@ pub trait Workload: Settings {
     const REFERENCES: &[Reference] = &[];
     /// Defaults of its own for settings of its groups.
     const DEFAULTS: Choices = &[];
+    /// What `all` stands for, in those settings of its groups where that depends on the workload.
+    const MEANINGS_OF_ALL: &[(&str, &[&str])] = &[];
 
     /// Checks one combination without doing its work, and gives the bytes of memory that the
     /// largest rank needs. Not collective: rank 0 calls it for the whole sweep before any run.
@@ -55,6 +57,7 @@ pub struct Entry {
     pub has_threads: bool,
     pub references: &'static [Reference],
     defaults: Choices,
+    meanings_of_all: &'static [(&'static str, &'static [&'static str])],
     declare: fn() -> Vec<Setting>,
     resolve: fn(&mut Config, &Site) -> Result<u64>,
     set_up: fn(&Config, &Context) -> Result<Box<dyn Job>>,
@@ -70,6 +73,7 @@ pub const fn entry<W: Workload>() -> Entry {
         has_threads: W::HAS_THREADS,
         references: W::REFERENCES,
         defaults: W::DEFAULTS,
+        meanings_of_all: W::MEANINGS_OF_ALL,
         declare: W::declare,
         resolve: |config, site| {
             let mut workload: W = config.read()?;
@@ -89,7 +93,15 @@ impl Entry {
                 Some((_, default)) => setting.default(default),
                 None => setting,
             };
-        (self.declare)().into_iter().map(with_own_default).collect()
+        let with_own_all = |setting: Setting| match self
+            .meanings_of_all
+            .iter()
+            .find(|(name, _)| *name == setting.name)
+        {
+            Some((_, values)) => setting.all(*values),
+            None => setting,
+        };
+        (self.declare)().into_iter().map(with_own_default).map(with_own_all).collect()
     }
 
     pub fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {

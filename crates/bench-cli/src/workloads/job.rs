@@ -14,6 +14,8 @@ pub struct Context {
     pub seed: u64,
     /// Whether an earlier launch of this sweep may have begun the experiment.
     pub resumes: bool,
+    /// Whether an earlier run's checkpoint and output are replaced with no backup.
+    pub overwrites: bool,
     pub(crate) progress: Progress,
 }
 

@@ -7,13 +7,13 @@ mod courier;
 mod entry;
 mod grids;
 mod job;
+mod model;
 mod payload;
 mod pstswm;
 mod stages;
 mod swap;
 mod traffic;
 mod transform;
-mod untyped;
 
 use std::sync::LazyLock;
 

@@ -24,17 +24,6 @@ pub const REFERENCES: &[Reference] = &[
     },
 ];
 
-impl From<spectral::Error> for Error {
-    fn from(error: spectral::Error) -> Self {
-        match error {
-            spectral::Error::Comm(error) => error.into(),
-            spectral::Error::Invalid(_) => Self::input(error),
-            spectral::Error::Unsupported(_) => Self::skip(error),
-            _ => Self::failed(error),
-        }
-    }
-}
-
 settings! {
     /// The methods of a spectral transform.
     pub struct Stages {

@@ -154,6 +154,16 @@ impl Advection {
         GHOSTS.owned(&self.now[0])
     }
 
+    /// This rank's [`Self::air`] and [`Self::tracer`], to restore them. Not collective.
+    pub fn air_and_tracer_mut(&mut self) -> [ArrayViewMut3<'_, f64>; 2] {
+        self.now.each_mut().map(|field| GHOSTS.owned_mut(field))
+    }
+
+    /// Says how far a restored state has come. Not collective, but all ranks must say the same.
+    pub fn set_steps(&mut self, steps: u64) {
+        self.steps_taken = steps as usize;
+    }
+
     /// The bands of latitude, to gather or write the fields with. Not collective.
     pub fn decomposition(&self) -> &Decomposition {
         &self.cells

@@ -5,7 +5,6 @@ mod ghost;
 mod halo;
 mod pop;
 mod size;
-mod tracer_files;
 
 use commlayer::{Mapping, Overlap, Shape};
 

@@ -1,0 +1,105 @@
+//! The settings that a restart takes from its checkpoint.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use halospec::io::checkpoint::Summary;
+use halospec::io::files::file_names;
+use halospec::run::{Options, Planet};
+
+use super::{InputSettings, ModelWorkload, RunSettings};
+use crate::settings::{number, plain};
+use crate::workloads::prelude::*;
+
+pub fn refusal(path: &Path, why: impl Display) -> Error {
+    Error::input(format!("restart {}: {why}", path.display()))
+}
+
+pub fn read(path: &Path) -> Result<Summary> {
+    Summary::read(path).map_err(|why| refusal(path, why))
+}
+
+/// With `restart`, takes the simulation's settings from the checkpoint and refuses others.
+pub fn inherit<W: ModelWorkload>(workload: &mut W, given: &Given) -> Result<()> {
+    let Some(path) = workload.run_settings().restart.clone() else { return Ok(()) };
+    let summary = read(&path)?;
+    if summary.model != W::NAME {
+        let model = &summary.model;
+        return Err(refusal(&path, format!("it is from the model {model}, not {}", W::NAME)));
+    }
+    let another = |name: &str, theirs: &str, ours: &str| {
+        let why = format!("it is from another simulation, with {name} {theirs} and not {ours}");
+        refusal(&path, format!("{why}; leave out --{name} to continue it"))
+    };
+    let (mut config, saved) = (workload.to_config(), Config::from(summary.settings));
+
+    // The first run's command can be repeated as it was, but its files are not read again.
+    for name in InputSettings::names().filter(|_| workload.input_settings().is_some()) {
+        let [theirs, ours] = [&saved, &config].map(|config| file_names(config.list(name)));
+        // Beside a height from a file, a depth had no effect and so was not saved.
+        let is_unused = name == key!(InputSettings.depth).name && !saved.has(name);
+        if given.names(name) && theirs != ours && !is_unused {
+            return Err(another(name, if saved.has(name) { &theirs } else { "none" }, &ours));
+        }
+        config.remove(name);
+    }
+    if let Some(ours) = config.value("case").map(plain).filter(|_| given.names("case"))
+        && !saved.has("case")
+    {
+        return Err(another("case", &summary.origin, &ours));
+    }
+
+    let (theirs, earth) = (summary.planet, Planet::EARTH);
+    let planet = [
+        (key!(RunSettings.radius).name, theirs.radius, earth.radius),
+        (key!(RunSettings.rotation).name, theirs.rotation, earth.rotation),
+        (key!(RunSettings.gravity).name, theirs.gravity, earth.gravity),
+    ];
+    // Earth's values go without saying.
+    let planet =
+        planet.into_iter().filter(|&(name, value, usual)| value != usual || given.names(name));
+    let stored = |names: &'static [&'static str]| {
+        names.iter().filter_map(|&name| Some((name, saved.value(name)?.clone())))
+    };
+    for (name, theirs) in
+        stored(W::FIXED).chain(planet.map(|(name, value, _)| (name, number(value))))
+    {
+        match config.value(name).filter(|_| given.names(name)).map(plain) {
+            Some(ours) if ours != plain(&theirs) => {
+                return Err(another(name, &plain(&theirs), &ours));
+            }
+            _ => config.set(name, theirs),
+        }
+    }
+    stored(W::KEPT)
+        .filter(|(name, _)| !given.names(name))
+        .for_each(|(name, value)| config.set(name, value));
+    let RunSettings { days, steps, .. } = workload.run_settings();
+    if days.is_none() && steps.is_none() {
+        let steps = key!(RunSettings.steps).name;
+        config.set(steps, saved.value(steps));
+    }
+    *workload = config.read().map_err(|why| refusal(&path, why))?;
+    Ok(())
+}
+
+/// Collective: settles which checkpoint a run starts from, and hands on the settings with which
+/// the simulation first read its files.
+pub fn complete(options: &mut Options, context: &Context) -> Result<()> {
+    let on_root =
+        |path: &Path| (context.comm.rank() == 0).then(|| Summary::read(path).ok()).flatten();
+    // In a resumed sweep, an experiment goes on from the checkpoint that it left itself.
+    if let Some(path) = options.checkpoint.as_deref().filter(|_| context.resumes) {
+        let is_ours = on_root(path).is_some_and(|saved| {
+            options.settings.iter().all(|(name, ours)| saved.settings.get(name) == Some(ours))
+        });
+        if context.comm.broadcast_value(0, Some(&is_ours))? {
+            options.restart = Some(path.into());
+        }
+    }
+    if let Some(mut saved) = options.restart.as_deref().and_then(on_root) {
+        let first = InputSettings::names().filter_map(|name| saved.settings.remove_entry(name));
+        options.settings.extend(first);
+    }
+    Ok(())
+}

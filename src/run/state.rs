@@ -1,0 +1,173 @@
+//! How a model lists its state, to be saved, loaded or hashed.
+
+use commlayer::Comm;
+use ndarray::{Array2, ArrayRef, ArrayRef1, ArrayRef2, ArrayViewMut1, Dimension};
+use spectral::{Complex, Transform};
+
+use super::patch::{Patches, plane};
+use super::{Patch, Simulation, on_root};
+use crate::{Error, Result};
+
+/// Which way the state moves. The functions are called on rank 0 alone.
+pub(super) enum Direction<'a> {
+    /// Takes the next part.
+    Out(&'a mut dyn FnMut(&[f64]) -> Result<()>),
+    /// Gives the next part, which has this many values.
+    In(&'a mut dyn FnMut(usize) -> Result<Vec<f64>>),
+}
+
+/// Visits a model's state. On a restart it overwrites what it is shown; otherwise it only reads.
+///
+/// Each field is stored whole, so a checkpoint does not depend on the ranks that wrote it. Rank 0
+/// holds one level at a time. The methods that return a `Result` are collective.
+pub struct State<'a> {
+    comm: Comm,
+    step: u64,
+    direction: Direction<'a>,
+}
+
+impl<'a> State<'a> {
+    /// Collective. Moves the state of `model`, which is that of `step`.
+    pub(super) fn visit(
+        model: &mut (impl Simulation + ?Sized),
+        step: u64,
+        direction: Direction<'a>,
+    ) -> Result<()> {
+        let comm = model.comm().clone();
+        model.state(&mut Self { comm, step, direction })
+    }
+
+    /// Whether this is a restart. A model then rebuilds whatever it derives from its state, such
+    /// as ghost cells.
+    pub fn is_loading(&self) -> bool {
+        matches!(self.direction, Direction::In(_))
+    }
+
+    /// The step that the state belongs to.
+    pub fn step(&self) -> u64 {
+        self.step
+    }
+
+    /// The model's count of steps.
+    pub fn steps(&self, steps: &mut u64) {
+        *steps = self.step;
+    }
+
+    /// Numbers that are the same on all ranks.
+    pub fn numbers(&mut self, numbers: &mut [f64]) -> Result<()> {
+        self.comm.require_same("how many numbers a state has", &numbers.len())?;
+        let mut values = numbers.to_vec();
+        self.whole(numbers.len(), &mut values)?;
+        if self.is_loading() {
+            numbers.copy_from_slice(&self.comm.broadcast(0, &values)?);
+        }
+        Ok(())
+    }
+
+    /// This rank's cells of a field, without ghosts. The last two axes are latitude and longitude.
+    pub fn grid<D: Dimension>(
+        &mut self,
+        patch: impl Into<Patch>,
+        values: &mut ArrayRef<f64, D>,
+    ) -> Result<()> {
+        let patches = Patches::collect(&self.comm, patch.into(), values.shape())?;
+        let len = patches.shape[0] * patches.shape[1];
+        for level in 0..patches.levels {
+            let own = plane(values.view_mut().into_dyn(), level);
+            if self.is_loading() {
+                let mut whole = Vec::new();
+                self.whole(len, &mut whole)?;
+                patches.scatter(&whole, own)?;
+            } else {
+                let whole = patches.gather(own.view())?.unwrap_or_default();
+                self.whole(len, &mut whole.into_raw_vec_and_offset().0)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// This rank's coefficients of a field, in the shape of [`Transform::spectral_zeros`].
+    pub fn coefficients(
+        &mut self,
+        transform: &Transform,
+        values: &mut ArrayRef2<Complex>,
+    ) -> Result<()> {
+        let (shape, expected) = (values.shape(), transform.spectral_shape());
+        self.comm.agree(match shape == expected {
+            true => Ok(()),
+            false => Err(Error::Failed(format!(
+                "the state's coefficients have the shape {shape:?}, and the transform's {expected:?}"
+            ))),
+        })?;
+        for level in 0..transform.problem().levels() {
+            let held = transform.layout().levels().iter().position(|&held| held == level);
+            self.spectral_level(transform, held.map(|held| values.row_mut(held)))?;
+        }
+        Ok(())
+    }
+
+    /// The coefficients of a field with no levels, which every rank has for its own wavenumbers.
+    pub fn surface_coefficients(
+        &mut self,
+        transform: &Transform,
+        values: &mut ArrayRef1<Complex>,
+    ) -> Result<()> {
+        self.spectral_level(transform, Some(values.view_mut()))
+    }
+
+    /// `len` values that rank 0 alone has, or on a restart gets. Other ranks' are left alone.
+    pub fn whole(&mut self, len: usize, values: &mut Vec<f64>) -> Result<()> {
+        on_root(&self.comm, || match &mut self.direction {
+            Direction::In(read) => read(len).map(|read| *values = read),
+            Direction::Out(write) if values.len() == len => write(values),
+            Direction::Out(_) => Err(Error::Failed(format!(
+                "a part of the state has {} values, and was said to have {len}",
+                values.len()
+            ))),
+        })
+        .map(drop)
+    }
+
+    /// Treats a level as a grid of one row, with a column for each real and imaginary part.
+    fn spectral_level(
+        &mut self,
+        transform: &Transform,
+        own: Option<ArrayViewMut1<Complex>>,
+    ) -> Result<()> {
+        let (problem, rows) = (transform.problem(), usize::from(own.is_some()));
+        let places = transform.layout().modes().map(|(m, n)| problem.index(m, n));
+        let columns = places.flat_map(|place| [2 * place, 2 * place + 1]);
+        let patch = Patch::new([1, 2 * problem.coefficients()], 0..rows, columns);
+        let Some(mut own) = own else {
+            return self.grid(&patch, &mut Array2::zeros(patch.own_shape()));
+        };
+        let part =
+            |(_, column): (usize, usize)| [own[column / 2].re, own[column / 2].im][column % 2];
+        let mut parts = Array2::from_shape_fn((1, 2 * own.len()), part);
+        self.grid(patch, &mut parts)?;
+        for (place, value) in own.indexed_iter_mut() {
+            *value = Complex::new(parts[[0, 2 * place]], parts[[0, 2 * place + 1]]);
+        }
+        Ok(())
+    }
+}
+
+/// Collective. A hash of the bits of a model's state.
+pub(super) fn hash(model: &mut (impl Simulation + ?Sized)) -> Result<u64> {
+    let (mut hash, step) = (0u64, model.steps());
+    let mut add = |values: &[f64]| {
+        // Adding zero makes -0 into 0.
+        hash = values.iter().map(|value| (value + 0.0).to_bits()).fold(hash, mix);
+        Ok(())
+    };
+    State::visit(model, step, Direction::Out(&mut add))?;
+    Ok(model.comm().broadcast(0, &[hash])?[0])
+}
+
+/// Takes a word into a running hash, by the finaliser of SplitMix64.
+fn mix(hash: u64, word: u64) -> u64 {
+    let mut x = (hash ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ (x >> 31)
+}
