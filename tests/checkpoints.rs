@@ -1,6 +1,6 @@
 //! Checkpoints, restarts and signals, through the binary.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -20,9 +20,10 @@ impl Background {
     }
 
     /// Sends the signal and waits for the end.
-    fn stop(mut self, signal: Signal) {
+    pub fn stop(mut self, signal: Signal) -> ExitStatus {
         kill_process(Pid::from_child(&self.0), signal).unwrap();
         wait_until(|| self.0.try_wait().unwrap().is_some());
+        self.0.wait().unwrap()
     }
 }
 
@@ -59,7 +60,7 @@ fn checksum(dir: &Sandbox, arguments: &str) -> Value {
 }
 
 /// The step in a checkpoint's settings.
-fn saved_step(dir: &Sandbox, name: &str) -> u64 {
+pub fn saved_step(dir: &Sandbox, name: &str) -> u64 {
     let bytes = std::fs::read(dir.path(name)).unwrap();
     let mut values = serde_json::Deserializer::from_slice(&bytes[16..]).into_iter::<Value>();
     values.next().unwrap().unwrap()["step"].as_u64().unwrap()
@@ -96,6 +97,17 @@ fn a_restart_on_other_ranks_gives_the_same_bits() {
         dir.run(&format!("{RUN} --steps {steps} --checkpoint early --ranks 2")).ok();
         assert_continues(&dir, "early");
     }
+}
+
+#[test]
+fn advect_restarts_on_other_ranks_with_the_same_bits() {
+    let dir = Sandbox::new();
+    let run = "advect --size 24x12x2 --case deformation --limiter none";
+    dir.run(&format!("{run} --days 3 --checkpoint state --ranks 2")).ok();
+    let restarted = checksum(&dir, "advect --restart state --steps 40 --ranks 3");
+    assert_eq!(restarted, checksum(&dir, &format!("{run} --steps 40")));
+    dir.run("advect --restart state --size 24x12").refused("size 24x12x2 and not 24x12x1");
+    dir.run("pstswm --restart state").refused("from the model advect");
 }
 
 #[cfg(feature = "mpi")]
@@ -171,7 +183,7 @@ fn damaged_and_foreign_checkpoints_are_refused_by_name() {
 
 #[test]
 fn a_signal_saves_the_state_and_stops() {
-    for signal in [Signal::USR1, Signal::TERM] {
+    for signal in [Signal::USR1, Signal::TERM, Signal::INT] {
         let dir = Sandbox::new();
         dir.run(&format!("{RUN} --steps 0 --checkpoint first")).ok();
         // The run says that it continues only once it listens for signals.
@@ -180,7 +192,7 @@ fn a_signal_saves_the_state_and_stops() {
         let log = std::fs::File::create(dir.path("log")).unwrap();
         let run = Background(command.stdout(Stdio::null()).stderr(log).spawn().unwrap());
         wait_until(|| std::fs::read_to_string(dir.path("log")).unwrap().contains("continuing"));
-        run.stop(signal);
+        assert!(run.stop(signal).success());
         assert_continues(&dir, "state");
     }
 }

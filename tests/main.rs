@@ -10,6 +10,7 @@ mod grids;
 mod launch;
 #[cfg(feature = "netcdf")]
 mod model_data;
+mod nothing_lost;
 mod pstswm;
 mod results;
 mod resume;

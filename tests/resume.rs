@@ -10,8 +10,11 @@ use crate::common::{LIMIT, Sandbox};
 const SWEEP: &str = "halo --ranks 1 --words 2..256 --buffers rewrite,reuse --samples 20 \
                      --json a.json --resume-sweep";
 
+/// The rows that are finished.
 fn rows(sandbox: &Sandbox) -> Vec<Value> {
-    sandbox.json("a.json")["results"].as_array().unwrap().clone()
+    let mut rows = sandbox.json("a.json")["results"].as_array().unwrap().clone();
+    rows.retain(|row| row["stopped"] != true);
+    rows
 }
 
 #[test]

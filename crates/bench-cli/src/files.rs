@@ -1,15 +1,23 @@
-//! Reading files of bounded size, and writing them so that a kill leaves the old or the new.
+//! Reading files of bounded size, and writing them so that nothing of value is lost.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use halospec::io::files;
 pub use halospec::io::files::{identity, is_stream};
+use halospec::io::{files, kind};
 
 use crate::error::{Error, Result};
 use crate::launch::print;
 use crate::units::spell_bytes;
+
+/// The kinds of text file that only a file of the same kind may replace, as messages name them.
+pub const JSON_RESULTS: &str = "a JSON result file";
+pub const CSV_RESULTS: &str = "a CSV result file";
+pub const EXPERIMENTS: &str = "an experiment file";
+
+/// How much of a file is read to find its kind, in bytes.
+const HEAD: u64 = 1 << 20;
 
 /// Reads a text file of at most `limit` bytes, in UTF-8 or, with a byte-order mark, UTF-16.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
@@ -24,21 +32,65 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-/// Replaces the file at `path` in one step. Devices and pipes are written in place.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    Ok(files::write_atomically(path, bytes)?)
+/// Finds out, without touching it, whether `setting` may write a file of the kind `new` at `path`.
+/// That is `None` for what can be made again at once, such as a page or a map.
+pub fn check_writable(setting: &str, path: &Path, new: Option<&str>) -> Result<()> {
+    files::check_writable(setting, path).map_err(Error::input)?;
+    let old = kind::of(path).or_else(|| {
+        let mut head = Vec::new();
+        File::open((!is_stream(path)).then_some(path)?)
+            .ok()?
+            .take(HEAD)
+            .read_to_end(&mut head)
+            .ok()?;
+        kind_of_text(&encoding_rs::UTF_8.decode(&head).0)
+    });
+    Ok(kind::check(setting, path, old, new)?)
 }
 
-/// Finds out, without touching it, whether the file that `setting` names can be written.
-pub fn check_writable(setting: &str, path: &Path) -> Result<()> {
-    files::check_writable(setting, path).map_err(Error::input)
+/// Judges by looks and not by parsing, so that a file with a mistake in it is kept as well.
+fn kind_of_text(text: &str) -> Option<&'static str> {
+    let text = text.trim_start().to_lowercase().replace(['"', '\'', ' '], "");
+    let starts_experiment = |line: &str| {
+        ["workload=", "[experiment", "[[experiment", "experiment=", "experiments="]
+            .iter()
+            .any(|start| line.trim_start().starts_with(start))
+    };
+    if text.starts_with('{') {
+        ["machine:", "results:"].iter().any(|key| text.contains(key)).then_some(JSON_RESULTS)
+    } else if text.strip_prefix("workload").is_some_and(|rest| rest.starts_with([',', ';', '\t'])) {
+        Some(CSV_RESULTS)
+    } else {
+        let is_page = text.starts_with('<');
+        (!is_page && text.split(['\n', '\r']).any(starts_experiment)).then_some(EXPERIMENTS)
+    }
 }
 
-/// Writes to the file, or to standard output if its name is `-`.
+/// Replaces the file in one step, or writes to standard output if its name is `-`.
 pub fn write_or_print(path: &Path, text: &str) -> Result<()> {
-    if is_dash(path) { print(text) } else { write_atomically(path, text.as_bytes()) }
+    if is_dash(path) { print(text) } else { Ok(files::write_atomically(path, text.as_bytes())?) }
 }
 
 pub fn is_dash(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_are_known_as_people_save_them() {
+        for (text, kind) in [
+            ("\n{\"format\":7,\"machine\" : {", Some(JSON_RESULTS)),
+            ("\"Workload\";\"ranks\"\r\n", Some(CSV_RESULTS)),
+            ("# mine\r\tWorkload = 'swap'\rbytes = [", Some(EXPERIMENTS)),
+            ("threads = 1\n[[ experiment ]]\n", Some(EXPERIMENTS)),
+            ("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[]}", None),
+            ("<!doctype html>\nworkload=swap", None),
+            ("", None),
+        ] {
+            assert_eq!(kind_of_text(text), kind, "{text}");
+        }
+    }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use commlayer::{Comm, Threads};
+use halospec::run::StopRequests;
 
 use super::Trace;
 use crate::error::{Result, agree};
@@ -21,6 +22,9 @@ pub struct Bench<'a> {
     pub resumes: bool,
     /// Whether models replace their old files with no backup.
     pub overwrites: bool,
+    /// Whether a signal stops each trial at its next pause. If not, the caller looks for signals.
+    pub stops_trials: bool,
+    pub(super) signals: StopRequests,
     pub clock: Box<dyn Fn() -> f64>,
     seed: u64,
     /// In the same state on every rank.
@@ -40,6 +44,8 @@ impl<'a> Bench<'a> {
             trace: None,
             resumes: false,
             overwrites: false,
+            stops_trials: true,
+            signals: session.comm.agree(StopRequests::listen())?,
             clock: Box::new(move || start.elapsed().as_secs_f64()),
             seed,
             rng: RefCell::new(fastrand::Rng::with_seed(seed)),
@@ -51,6 +57,12 @@ impl<'a> Bench<'a> {
     /// Collective: the seconds since the start, the same on every rank.
     pub fn elapsed(&self) -> Result<f64> {
         Ok(self.session.comm.reduce((self.clock)(), f64::max)?)
+    }
+
+    /// Collective: the number of a signal that has asked any rank to stop.
+    pub fn signal(&self) -> Result<Option<i32>> {
+        let own = self.signals.received().unwrap_or(0);
+        Ok(Some(self.session.comm.reduce(own, i32::max)?).filter(|&signal| signal > 0))
     }
 
     /// The numbers below `count` in a new order, the same on every rank.

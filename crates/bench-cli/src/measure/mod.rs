@@ -26,16 +26,16 @@ pub fn default_samples(trials: &[Trial]) -> usize {
 }
 
 /// Collective: samples each trial once a pass, in a new order each time so that drift favours
-/// none. `report` is told the fraction done. Ends early if a job asks to stop.
+/// none. `report` is shown the trials and the fraction done. Ends early if a job asks to stop.
 pub fn interleave(
     bench: &Bench,
     trials: &mut [Trial],
     passes: usize,
-    report: &dyn Fn(f64),
+    report: &mut dyn FnMut(&[Trial], f64),
 ) -> Result<()> {
     for pass in 0..passes {
         for (turn, index) in bench.shuffled(trials.len()).into_iter().enumerate() {
-            report((pass as f64 + turn as f64 / trials.len() as f64) / passes as f64);
+            report(trials, (pass as f64 + turn as f64 / trials.len() as f64) / passes as f64);
             trials[index].sample(bench, passes - pass)?;
             if trials[index].state == State::Stopped {
                 return Ok(());

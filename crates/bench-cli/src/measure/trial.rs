@@ -25,7 +25,7 @@ const MOST_OPERATIONS: u64 = 1 << 30;
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
     Running,
-    /// The job asked to end the sweep.
+    /// A signal has asked to end the sweep.
     Stopped,
     Broken(Error),
 }
@@ -179,6 +179,11 @@ impl Trial {
         }
         self.state = State::Broken(error);
         Ok(())
+    }
+
+    /// Whether it is a simulation, whose samples are the parts of one run.
+    pub fn is_simulation(&self) -> bool {
+        matches!(self.length, Length::Steps(_))
     }
 
     /// The operations that may still be done.
@@ -354,8 +359,9 @@ impl Trial {
         self.pace = wall / operations as f64;
         let pause_start = now();
         let flow = agree(world, self.job.pause())?;
-        // Replicas may see a signal at different pauses.
-        let [pause, stop] = largest([now() - pause_start, f64::from(flow == Flow::Stop)])?;
+        // Ranks may see a signal at different pauses.
+        let stops = flow == Flow::Stop || bench.stops_trials && bench.signals.received().is_some();
+        let [pause, stop] = largest([now() - pause_start, f64::from(stops)])?;
         self.pause = pause;
         if stop > 0.0 {
             self.state = State::Stopped;

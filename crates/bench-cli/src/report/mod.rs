@@ -41,7 +41,7 @@ pub fn write(paths: &[PathBuf], output: &Path) -> Result<u8> {
     let read = |path: &PathBuf| Ok((path.display().to_string(), ResultFile::read(path)?));
     let files = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
     if !is_dash(output) {
-        files::check_writable("output", output)?;
+        files::check_writable("output", output, None)?;
     }
     files::write_or_print(output, &page(files))?;
     if !is_dash(output) {

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use halospec::io::Lock;
+
 use super::{ResultFile, Status, csv, rank, table};
 use crate::error::{Error, Result};
 use crate::files::{self, is_dash, is_stream};
@@ -28,6 +30,12 @@ impl Destinations {
         flags.into_iter().filter_map(|(flag, path)| Some((flag, path.as_deref()?)))
     }
 
+    /// Keeps other jobs from writing these files, for as long as the locks live.
+    pub fn lock(&self) -> Result<Vec<Lock>> {
+        let files = self.named().filter(|(_, path)| !is_dash(path));
+        files.map(|(flag, path)| Ok(Lock::take(flag, path, &mut tell)?)).collect()
+    }
+
     fn takes_standard_output(&self) -> bool {
         self.named().any(|(_, path)| is_dash(path))
     }
@@ -47,12 +55,25 @@ impl Destinations {
 pub struct Sink<'a> {
     pub file: ResultFile,
     pub to: &'a Destinations,
+    /// The files that were there before this run.
+    earlier: Vec<&'a Path>,
 }
 
-impl Sink<'_> {
-    /// Replaces the result files with the records so far. Streams are written only at the `end`.
+impl<'a> Sink<'a> {
+    pub fn new(file: ResultFile, to: &'a Destinations) -> Self {
+        let paths = to.named().map(|(_, path)| path);
+        let earlier = paths.filter(|path| !is_dash(path) && !is_stream(path) && path.exists());
+        Self { file, to, earlier: earlier.collect() }
+    }
+
+    /// Replaces the result files with the records so far. Streams are written only at the `end`,
+    /// and an earlier run's file stays until something has run.
     pub fn save(&mut self, end: bool) -> Result<()> {
-        let due = |path: &&Path| end || !(is_dash(path) || is_stream(path));
+        let has_run = self.file.results.iter().any(|record| record.status != Status::Skipped);
+        let due = |path: &&Path| match is_dash(path) || is_stream(path) {
+            true => end,
+            false => has_run || !self.earlier.contains(path),
+        };
         let (json, csv) = (self.to.json.as_deref().filter(due), self.to.csv.as_deref().filter(due));
         if end || json.or(csv).is_some() {
             rank(&mut self.file.results);

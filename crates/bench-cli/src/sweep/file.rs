@@ -15,7 +15,8 @@ pub const LARGEST: u64 = 1 << 20;
 
 const MOST_TABLES: usize = 1000;
 
-const FLAGS_ONLY: [&str; 7] = ["ranks", "json", "csv", "trace", "resume-sweep", "dry-run", "quiet"];
+const FLAGS_ONLY: [&str; 8] =
+    ["overwrite", "ranks", "json", "csv", "trace", "resume-sweep", "dry-run", "quiet"];
 
 /// The contents of an experiment file, or the one request of a command line.
 #[derive(Clone, Default)]

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use halospec::io::kind;
+
 use crate::error::{Error, Result};
-use crate::files::{check_writable, identity, is_dash, is_stream};
+use crate::files::{self, check_writable, identity, is_dash, is_stream};
 use crate::measure::Experiment;
 use crate::results::Destinations;
-use crate::settings::{Config, Kind, Setting, normalise, unknown};
-use crate::workloads::Common;
+use crate::settings::{Config, Kind, Setting, key, normalise, unknown};
+use crate::workloads::{Common, RunSettings};
 
 /// The names that the `{placeholders}` of a path hold.
 fn placeholders(path: &str) -> impl Iterator<Item = &str> {
@@ -144,10 +146,21 @@ pub fn check_outputs(
             return Err(Error::input(clash(experiments, other, writer, &path)));
         }
         if !(is_dash(&path) && writer.experiment.is_none()) {
-            check_writable(name, &path)?;
+            check_writable(name, &path, kind_written_by(name))?;
         }
     }
     Ok(())
+}
+
+fn kind_written_by(name: &str) -> Option<&'static str> {
+    let kinds = [
+        ("json", files::JSON_RESULTS),
+        ("csv", files::CSV_RESULTS),
+        ("save", files::EXPERIMENTS),
+        (key!(RunSettings.output).name, kind::NETCDF),
+        (key!(RunSettings.checkpoint).name, kind::CHECKPOINT),
+    ];
+    kinds.into_iter().find(|(writer, _)| *writer == name).map(|(_, kind)| kind)
 }
 
 fn clash(experiments: &[Experiment], first: User, second: User, path: &Path) -> String {

@@ -1,12 +1,12 @@
 //! Taking up a sweep that was cut short.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::Request;
 use crate::error::{Error, Result};
 use crate::launch::Machine;
-use crate::measure::Experiment;
+use crate::measure::{Experiment, Trial};
 use crate::results::{Record, ResultFile, Status};
 
 /// A hash of what was asked, and of the ranks that it was asked of.
@@ -17,7 +17,7 @@ pub fn sweep_id(requests: &[Request], machine: &Machine, seed: u64) -> String {
     format!("{:08x}", crc32fast::hash(text.as_bytes()))
 }
 
-/// The finished records in the file at `path`, each with the index of its experiment.
+/// The records of what has run, whole or in part, in the file at `path`, each with the index of its experiment.
 /// A missing file gives `None`, so that one batch script can both start and resume.
 pub fn finished(
     path: &Path,
@@ -44,11 +44,27 @@ pub fn finished(
         .iter()
         .map(|experiment| (key(&Record::planned(experiment)), experiment.index))
         .collect();
-    let done = file
-        .results
-        .into_iter()
-        .filter(|record| record.status != Status::Skipped && !record.stopped);
+    let done = file.results.into_iter().filter(|record| record.status != Status::Skipped);
     done.map(|record| Ok((*places.get(&key(&record)).ok_or_else(foreign)?, record)))
         .collect::<Result<_>>()
         .map(Some)
+}
+
+/// Gives rivals the samples that an earlier launch took of them before it was stopped, and says how
+/// many of the `passes` that saves. Each gets as many as all have, so that passes stay paired.
+pub fn carry_samples(
+    trials: &mut [Trial],
+    records: &BTreeMap<usize, Record>,
+    passes: usize,
+) -> usize {
+    let earlier = |trial: &Trial| {
+        let record = records.get(&trial.experiment.index).filter(|_| !trial.is_simulation());
+        record.and_then(Record::time).map_or(&[][..], |time| &time.samples)
+    };
+    // One pass is always left, since the metrics come from a live job.
+    let count = trials.iter().map(|trial| earlier(trial).len()).fold(passes - 1, usize::min);
+    for trial in trials {
+        trial.samples = earlier(trial)[..count].to_vec();
+    }
+    count
 }

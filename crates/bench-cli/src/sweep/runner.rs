@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::plan::{Plan, plan};
@@ -12,21 +13,24 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::launch::{self, Session};
 use crate::measure::{self, Bench, Experiment, State, Trace, Trial};
-use crate::results::{Record, ResultFile, Sink, Status, groups, sections, table};
-use crate::settings::Role;
+use crate::results::{Record, ResultFile, Seconds, Sink, Status, groups, sections, table};
+use crate::settings::{Role, key};
 use crate::units::{counted, format_bytes};
+use crate::workloads::RunSettings;
 
 /// The most jobs alive at once. Each holds communicators and windows, of which MPI has few.
 pub const MOST_ALIVE: usize = 48;
-/// A batch takes no more jobs once it will last this long, so a kill loses little.
+/// A batch takes no more jobs once it will last this long.
 const BATCH_SECONDS: f64 = 30.0;
+/// The samples of a batch are saved this often, for a kill that gives no warning.
+const SAMPLES_AT_RISK: Duration = Duration::from_secs(2);
 /// The files are rewritten after every batch until they hold this many records.
 const ALWAYS_SAVED: usize = 200;
 /// From then on, a sweep works at least this many times as long as it saves.
 const WORK_PER_SAVE: u32 = 10;
 
 struct Runner<'a> {
-    bench: Bench<'a>,
+    bench: &'a Bench<'a>,
     sink: Sink<'a>,
     /// By the index of their experiments. Those of rank 0 are the ones kept.
     records: BTreeMap<usize, Record>,
@@ -37,10 +41,14 @@ struct Runner<'a> {
 
 /// Collective: runs what `requests` ask for, and gives the exit status.
 pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> Result<u8> {
+    let mut _locks = Vec::new();
     let (Plan { experiments, notes }, id, finished) = session.on_root(|| {
         let requests = requests?;
         let plan = plan(&requests, session)?;
         paths::check_outputs(&plan.experiments, &flags.to, flags.source.as_deref())?;
+        if !flags.dry_run {
+            _locks = flags.to.lock()?;
+        }
         let id = resume::sweep_id(&requests, &session.machine, flags.seed());
         let finished = match flags.to.json.as_deref().filter(|_| flags.resume) {
             Some(path) => resume::finished(path, &id, &plan.experiments)?,
@@ -49,17 +57,17 @@ pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> 
         Ok((plan, id, finished))
     })?;
     let (resumes, finished) = (finished.is_some(), finished.unwrap_or_default());
+    let done = finished.iter().filter(|(_, record)| !record.stopped).count();
     if !finished.is_empty() {
         session.progress.say(&format!(
-            "resuming: {} of {} are done",
-            finished.len(),
+            "resuming: {done} of {} are done",
             counted(experiments.len(), "experiment")
         ));
     }
     notes.iter().for_each(|note| session.progress.say(&format!("note: {note}")));
     let mut records: BTreeMap<_, _> = finished.into_iter().collect();
     let (skipped, pending): (Vec<_>, Vec<_>) = (experiments.iter())
-        .filter(|experiment| !records.contains_key(&experiment.index))
+        .filter(|experiment| records.get(&experiment.index).is_none_or(|record| record.stopped))
         .partition(|experiment| experiment.skip.is_some());
     if flags.dry_run {
         return session.on_root(|| dry_run(&pending, &skipped, !records.is_empty(), flags));
@@ -75,9 +83,9 @@ pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> 
         .as_ref()
         .map(|_| RefCell::new(Trace::new(pending.len(), session.comm.size())));
     let file = ResultFile { sweep: id, ..ResultFile::new(&session.machine, flags.seed()) };
-    let sink = Sink { file, to: &flags.to };
+    let sink = Sink::new(file, &flags.to);
     let mut runner = Runner {
-        bench,
+        bench: &bench,
         sink,
         records,
         experiments: experiments.len(),
@@ -104,21 +112,31 @@ impl Runner<'_> {
             let mut trials = self.next_batch(&mut queue)?;
             let passes = trials.first().and_then(|trial| trial.experiment.samples);
             let passes = passes.unwrap_or_else(|| measure::default_samples(&trials));
+            let passes = passes - resume::carry_samples(&mut trials, &self.records, passes);
             if let Some(first) = trials.first().filter(|_| !self.stopped) {
-                let (name, count) = (first.experiment.workload.name, trials.len());
-                measure::interleave(&self.bench, &mut trials, passes, &|done| {
-                    self.report(name, done * count as f64)
+                let (name, mut saved) = (first.experiment.workload.name, Instant::now());
+                let finished = self.finished() as f64;
+                measure::interleave(self.bench, &mut trials, passes, &mut |trials, done| {
+                    self.report(name, finished + done * trials.len() as f64);
+                    if saved.elapsed() > SAMPLES_AT_RISK {
+                        self.save_samples(trials);
+                        saved = Instant::now();
+                    }
                 })?;
             }
             self.stopped |= trials.iter().any(|trial| trial.state == State::Stopped);
             timed_apart |=
                 queue.iter().any(|next| !paths::writes_files(next)) && !trials.is_empty();
-            // After a stop, the other jobs of the batch are unfinished: they stay pending.
-            for trial in
-                trials.into_iter().filter(|trial| !self.stopped || trial.state != State::Running)
-            {
+            // After a stop, every job that has something to show gets a row, and stays pending.
+            let has_result = |trial: &Trial| match trial.state {
+                State::Broken(_) => true,
+                State::Stopped if trial.is_simulation() => true,
+                State::Stopped | State::Running => !trial.samples.is_empty(),
+            };
+            for trial in trials.into_iter().filter(|trial| !self.stopped || has_result(trial)) {
                 let index = trial.experiment.index;
-                let mut record = Record::from(trial.finish(&self.bench)?);
+                let mut record = Record::from(trial.finish(self.bench)?);
+                record.stopped = self.stopped && record.status == Status::Ok;
                 if timed_apart && record.status == Status::Ok {
                     record.notes.push(
                         "these rivals were timed in several batches, so drift may favour one batch"
@@ -129,6 +147,7 @@ impl Runner<'_> {
             }
             self.bench.session.comm.collect()?;
             self.save()?;
+            self.stopped |= self.bench.signal()?.is_some();
         }
         Ok(())
     }
@@ -148,10 +167,10 @@ impl Runner<'_> {
                 break;
             }
             queue.pop_front();
-            self.report(experiment.workload.name, 0.0);
-            match Trial::new(&self.bench, experiment) {
+            self.report(experiment.workload.name, self.finished() as f64);
+            match Trial::new(self.bench, experiment) {
                 Ok(mut trial) => {
-                    trial.warm_up(&self.bench, experiment.samples.unwrap_or(0))?;
+                    trial.warm_up(self.bench, experiment.samples.unwrap_or(0))?;
                     seconds += trial.cost(experiment.samples.unwrap_or(measure::FEWEST_SAMPLES));
                     self.stopped = trial.state == State::Stopped;
                     trials.push(trial);
@@ -171,38 +190,57 @@ impl Runner<'_> {
         Ok(trials)
     }
 
-    /// `partly` is the live jobs' progress, counted in experiments.
-    fn report(&self, workload: &str, partly: f64) {
-        let doing =
-            format!("{workload}, experiment {} of {}", self.records.len() + 1, self.experiments);
-        self.bench
-            .session
-            .progress
-            .update((self.records.len() as f64 + partly) / self.experiments as f64, &doing);
+    fn finished(&self) -> usize {
+        self.records.values().filter(|record| !record.stopped).count()
+    }
+
+    /// `done` is counted in experiments.
+    fn report(&self, workload: &str, done: f64) {
+        let doing = format!("{workload}, experiment {} of {}", done as usize + 1, self.experiments);
+        self.bench.session.progress.update(done / self.experiments as f64, &doing);
     }
 
     fn update_file(&mut self) {
         self.sink.file.results = self.records.values().cloned().collect();
-        self.sink.file.pending =
-            self.experiments - self.records.values().filter(|record| !record.stopped).count();
+        self.sink.file.pending = self.experiments - self.finished();
     }
 
     /// If the files cannot be written, the sweep ends, and still shows what it has measured.
     fn save(&mut self) -> Result<()> {
-        let session = self.bench.session;
-        self.stopped |= session.on_root(|| {
-            let (start, to) = (Instant::now(), self.sink.to);
-            if start < self.next_save || (to.json.is_none() && to.csv.is_none()) {
-                return Ok(false);
-            }
-            self.update_file();
-            let failed = self.sink.save(false).is_err();
-            if self.records.len() > ALWAYS_SAVED {
-                self.next_save = start + start.elapsed() * (1 + WORK_PER_SAVE);
-            }
-            Ok(failed)
-        })?;
+        self.stopped |= self.bench.session.on_root(|| Ok(self.write_files().is_err()))?;
         Ok(())
+    }
+
+    /// Saves what the live jobs have measured so far. Not collective.
+    fn save_samples(&mut self, trials: &[Trial]) {
+        if !self.bench.session.is_root() {
+            return;
+        }
+        let is_sound = |trial: &&Trial| trial.state == State::Running && !trial.samples.is_empty();
+        for Trial { experiment, samples, .. } in trials.iter().filter(is_sound) {
+            let record = Record {
+                stopped: true,
+                seconds: Seconds::of(samples.clone()),
+                notes: vec!["saved while it ran, before its answer was verified".into()],
+                ..Record::planned(experiment)
+            };
+            self.records.insert(experiment.index, record);
+        }
+        // A failure shows again at the end of the batch, where all ranks can act on it.
+        let _ = self.write_files();
+    }
+
+    fn write_files(&mut self) -> Result<()> {
+        let (start, to) = (Instant::now(), self.sink.to);
+        if start < self.next_save || (to.json.is_none() && to.csv.is_none()) {
+            return Ok(());
+        }
+        self.update_file();
+        let saved = self.sink.save(false);
+        if self.records.len() > ALWAYS_SAVED {
+            self.next_save = start + start.elapsed() * (1 + WORK_PER_SAVE);
+        }
+        saved
     }
 
     fn close(mut self, experiments: &[Experiment]) -> Result<u8> {
@@ -214,6 +252,12 @@ impl Runner<'_> {
             .as_ref()
             .map(|trace| trace.borrow().gather(&session.comm, &short_names(experiments)));
         let trace = trace.transpose()?.flatten();
+        // SIGUSR1, or any signal to a run with a checkpoint, is a planned stop. After another, the
+        // status is the one that a shell gives for that signal.
+        let saves = |one: &Experiment| one.config.has(key!(RunSettings.checkpoint).name);
+        let unplanned =
+            |&signal: &i32| signal != Signal::USR1.as_raw() && !experiments.iter().any(saves);
+        let interruption = self.bench.signal()?.filter(unplanned);
         session.on_root(|| {
             self.update_file();
             let status = self.sink.close(session.quiet)?;
@@ -225,6 +269,7 @@ impl Runner<'_> {
                     "stopped early, with {} unfinished",
                     counted(self.sink.file.pending, "experiment")
                 ));
+                return Ok(interruption.map_or(status, |signal| 128 + signal as u8));
             }
             Ok(status)
         })

@@ -110,7 +110,7 @@ fn launch(comm: &Comm, seed: u64, jobs: &[&[(&str, f64)]], samples: Option<usize
     };
     let mut trials: Vec<Trial> = jobs.iter().map(start).collect();
     let passes = samples.unwrap_or(default_samples(&trials));
-    interleave(&bench, &mut trials, passes, &|_| ()).unwrap();
+    interleave(&bench, &mut trials, passes, &mut |_, _| ()).unwrap();
     trials.into_iter().map(|trial| trial.finish(&bench).unwrap().into()).collect()
 }
 

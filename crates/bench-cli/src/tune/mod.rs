@@ -21,12 +21,14 @@ const PLANNED: f64 = 0.93;
 
 /// Collective: tunes each problem of `request` within `budget` seconds in all.
 pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> Result<u8> {
-    let bench = Bench::new(session, flags.seed())?;
+    let mut bench = Bench::new(session, flags.seed())?;
+    // A signal ends the search, and the best so far is still timed and verified.
+    bench.stops_trials = false;
     let budget = session.on_root(|| Ok(budget * PLANNED))?;
     session.on_root(|| paths::check_outputs(&[], &flags.to, None))?;
     let spaces = Space::of_each_problem(request, session)?;
     let starts = spaces.iter().map(|space| space.starts(session)).collect::<Result<Vec<_>>>()?;
-    let mut sink = Sink { file: ResultFile::new(&session.machine, flags.seed()), to: &flags.to };
+    let mut sink = Sink::new(ResultFile::new(&session.machine, flags.seed()), &flags.to);
     if flags.dry_run {
         let skipped: Vec<Record> =
             starts.iter().flatten().map(|start| Record::planned(&start.experiment)).collect();
@@ -40,6 +42,7 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
         );
         return session.on_root(|| flags.to.show(&text, false).map(|()| 0));
     }
+    let _locks = session.comm.agree(session.is_root().then(|| flags.to.lock()).transpose())?;
     session.warn_of_debug_build();
 
     let referee = Referee::new(&bench, budget, spaces.len(), request.samples);
@@ -47,10 +50,11 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
     for (done, (space, starts)) in spaces.iter().zip(starts).enumerate() {
         let now = bench.elapsed()?;
         let deadline = now + (budget - now) / (spaces.len() - done) as f64;
-        sink.file.results.extend(search::search(&referee, space, starts, deadline)?);
-        sink.file.pending = spaces.len() - done - 1;
-        session.on_root(|| sink.save(false))?;
+        let rows = search::search(&referee, space, starts, deadline)?;
         stopped = referee.stopped();
+        sink.file.results.extend(rows.into_iter().map(|row| Record { stopped, ..row }));
+        sink.file.pending = spaces.len() - done - usize::from(!stopped);
+        session.on_root(|| sink.save(false))?;
         if stopped {
             break;
         }
@@ -68,7 +72,10 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
                 .filter_map(|rows| conclusion(rows)),
         );
         flags.to.show(&text, session.quiet)?;
-        if stopped || chosen.is_empty() {
+        if stopped {
+            return Err(Error::failed("a signal ended the search, so the choice is only the best so far, and --save wrote nothing"));
+        }
+        if chosen.is_empty() {
             return Err(Error::failed("tune ended without a confirmed choice, and saved none"));
         }
         if let Some(path) = &flags.to.save {

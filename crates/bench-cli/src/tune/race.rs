@@ -150,8 +150,8 @@ impl<'a> Referee<'a> {
                 trial.start_again(self.bench)?;
             }
             trial.brief_sample(self.bench)?;
-            self.stopped.set(self.stopped() || trial.state == State::Stopped);
         }
+        self.stopped.set(self.bench.signal()?.is_some());
         Ok(())
     }
 
@@ -206,7 +206,8 @@ impl<'a> Referee<'a> {
             if !runners.is_empty() {
                 let passes =
                     4.5 * runners.iter().map(|runner| runner.trial.brief_cost()).sum::<f64>();
-                if self.now("searching")? + passes + self.cost(3) > deadline {
+                let is_late = self.now("searching")? + passes + self.cost(3) > deadline;
+                if is_late || self.bench.signal()?.is_some() {
                     self.pass_over(&std::mem::take(waiting));
                     break;
                 }

@@ -56,7 +56,7 @@ pub fn search(
     finalists.extend(rivals.map(|(_, candidate)| candidate.clone()));
     let mut seen = HashSet::new();
     finalists.retain(|finalist| seen.insert(finalist.key()));
-    if bench.elapsed()? + 2.0 * referee.cost(3) < search_end {
+    if bench.elapsed()? + 2.0 * referee.cost(3) < search_end && !referee.stopped() {
         finalists = winner(referee.race(finalists, search_end, WORTHWHILE)?, &starts[0])
             .into_iter()
             .collect();

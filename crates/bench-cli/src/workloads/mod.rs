@@ -20,6 +20,7 @@ use std::sync::LazyLock;
 pub use self::common::{Buffers, Common};
 pub use self::entry::{Choices, Entry, Reference, Workload, entry};
 pub use self::job::{Context, Flow, Job, Length, Outcome, Timing};
+pub use self::model::RunSettings;
 use crate::settings::{Role, Setting, normalise, unknown};
 
 /// Every workload, in the order of `--help`.
