@@ -8,6 +8,7 @@ pub mod pop;
 mod transport;
 
 pub use commlayer::{self, Error, Result};
+pub use grid::boxes::{Boxes, Levels};
 pub use grid::decomposition::Decomposition;
 pub use grid::field::{Field, FieldMut, Value};
 pub use grid::file::{ByteOrder, FieldReader, FieldWriter};

@@ -78,7 +78,41 @@ pub fn check<T: Value + std::fmt::Debug>(
         assert_eq!((a, b, c), arrays(turn, true), "{cells:?} {ghosts:?} {options:?}");
     }
     check_regions(&halo, ghosts);
+    check_adding(cells, ghosts, options)
+}
+
+/// Adding to the owners is the adjoint of an update: <update(x), y> = <x, add_to_owners(y)> for
+/// any x without ghosts and any y. With random integers that holds exactly, and only if every ghost
+/// cell is added once, with the right sign, to the right cell.
+pub fn assert_adjoint(comm: &Comm, halo: &mut Halo<f64>, mut x: [Array3<f64>; 2]) -> Result<()> {
+    let mut dice = fastrand::Rng::with_seed(comm.rank() as u64);
+    let mut random = || f64::from(dice.i32(1..1000));
+    x.iter_mut().for_each(|field| field.mapv_inplace(|is_own| is_own * random()));
+    let y = x.clone().map(|field| field.mapv_into(|_| random()));
+    let dot = |a: &[Array3<f64>; 2], b: &[Array3<f64>; 2]| {
+        comm.reduce((&a[0] * &b[0]).sum() + (&a[1] * &b[1]).sum(), |a, b| a + b)
+    };
+    let (mut updated, mut added, mut split) = (x.clone(), y.clone(), y.clone());
+    halo.update(&mut updated.each_mut().map(|field| field as _))?;
+    halo.add_to_owners(&mut added.each_mut().map(|field| field as _))?;
+    assert_eq!(dot(&updated, &y)?, dot(&x, &added)?);
+    halo.start_adding(&[&y[0], &y[1]])?;
+    halo.progress()?;
+    halo.finish_adding(&mut split.each_mut().map(|field| field as _))?;
+    assert_eq!(split, added);
+    for field in 0..2 {
+        let mut cells = x[field].iter().zip(&y[field]).zip(&added[field]);
+        assert!(cells.all(|((&x, before), after)| x != 0.0 || before == after), "a ghost changed");
+    }
     Ok(())
+}
+
+fn check_adding(cells: &Decomposition, ghosts: Ghosts, options: Options) -> Result<()> {
+    let (rows, columns) = cells.shape(ghosts);
+    let mut own = [false, true].map(|by_column| Array3::zeros((2, rows, columns).set_f(by_column)));
+    own.iter_mut().for_each(|field| ghosts.owned_mut(field).fill(1.0));
+    let mut halo = Halo::new(cells, ghosts, &[&own[0], &own[1]], options)?.with_vectors(&[1])?;
+    assert_adjoint(cells.comm(), &mut halo, own)
 }
 
 fn check_regions<T: Value>(halo: &Halo<T>, ghosts: Ghosts) {
@@ -185,6 +219,22 @@ fn all_fields_share_one_message_per_neighbour() {
         ])
     });
     assert_eq!(messages, [[2, 4, 8]; 9]);
+}
+
+#[test]
+fn a_halo_shows_and_saves_its_pattern() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("halo.csv");
+    on_ranks(2, |comm| {
+        let (cells, ghosts) =
+            (Decomposition::by_latitude(&comm, Grid::channel(5, 6))?, Ghosts::all(1));
+        let field = cells.filled(4, ghosts, 0.0_f32)?;
+        let halo = Halo::new(&cells, ghosts, &[&field, &field], Options::default())?;
+        let other = &halo.pattern().leaf_links()[1 - comm.rank()];
+        assert!(other.indices.iter().eq([29..34, 1..6][comm.rank()].clone()));
+        halo.save_csv(&path)
+    });
+    assert_eq!(std::fs::read_to_string(path).unwrap(), "source,target,bytes\n0,1,160\n1,0,160\n");
 }
 
 fn plan(cells: &Decomposition, ghosts: Ghosts) -> Result<Halo<f64>> {

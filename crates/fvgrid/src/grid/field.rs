@@ -7,6 +7,9 @@ mod sealed {
         /// The value with its sign changed.
         fn negated(self) -> Self;
 
+        /// The sum; integers wrap around.
+        fn plus(self, other: Self) -> Self;
+
         /// The same number, exactly.
         fn widened(self) -> f64;
     }
@@ -18,12 +21,17 @@ mod sealed {
 pub trait Value: bytemuck::Pod + Send + Sync + PartialEq + sealed::Value {}
 
 macro_rules! value {
-    ($type:ty, $negate:path) => {
+    ($type:ty, $negate:path, $add:path) => {
         impl Value for $type {}
 
         impl sealed::Value for $type {
             fn negated(self) -> Self {
                 $negate(self)
+            }
+
+            #[inline]
+            fn plus(self, other: Self) -> Self {
+                $add(self, other)
             }
 
             fn widened(self) -> f64 {
@@ -33,9 +41,9 @@ macro_rules! value {
     };
 }
 
-value!(f64, std::ops::Neg::neg);
-value!(f32, std::ops::Neg::neg);
-value!(i32, i32::wrapping_neg);
+value!(f64, std::ops::Neg::neg, std::ops::Add::add);
+value!(f32, std::ops::Neg::neg, std::ops::Add::add);
+value!(i32, i32::wrapping_neg, i32::wrapping_add);
 
 /// An ndarray array or view of two, three or four axes, the last two being latitude and longitude.
 ///

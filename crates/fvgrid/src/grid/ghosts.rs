@@ -30,7 +30,7 @@ impl Ghosts {
         Self { west, east, south, north, corners: false }
     }
 
-    /// The same width on all sides, without corners.
+    /// The same width on all sides, without corners: a star stencil.
     pub const fn all(width: usize) -> Self {
         Self::new(width, width, width, width)
     }
@@ -40,7 +40,7 @@ impl Ghosts {
         Self::new(0, 0, width, width)
     }
 
-    /// The same widths, with the corners filled too.
+    /// The same widths, with the corners filled too: a box stencil.
     #[must_use]
     pub const fn with_corners(self) -> Self {
         Self { corners: true, ..self }

@@ -1,5 +1,6 @@
 //! Grids, their division among ranks, and what can be done with a whole divided field.
 
+pub(crate) mod boxes;
 pub(crate) mod decomposition;
 mod exact;
 pub(crate) mod field;
@@ -12,5 +13,4 @@ mod reduce;
 mod shape;
 pub(crate) mod threading;
 
-pub(crate) use shape::common;
 pub use shape::{Boundary, Grid, Region};

@@ -121,6 +121,6 @@ impl Region {
 }
 
 /// The indices that lie in both ranges.
-pub(crate) fn common(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+fn common(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     a.start.max(b.start)..a.end.min(b.end)
 }

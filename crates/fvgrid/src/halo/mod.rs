@@ -1,18 +1,22 @@
-//! Halo updates: planned once, then run over any transport.
+//! Halo updates: a [`Pattern`] that ties each ghost cell to its owner, applied to arrays.
 
+mod fields;
 mod pack;
-mod routes;
+mod sources;
 
 use std::fmt;
 use std::ops::Range;
+use std::path::Path;
 
-use commlayer::{Error, Options, Plan, Report, Result, Round, Schedule, Threads};
+use commlayer::{Broadcast, Comm, Error, Options, Pattern, Reduce, Report, Result};
 use ndarray::ArrayView4;
 
-use self::pack::Route;
-use crate::grid::decomposition::layers;
+use self::fields::Fields;
+use self::pack::Packer;
+use self::sources::{Direction, Geometry};
+use crate::grid::boxes::Cuboid;
 use crate::grid::ghosts::check_widths;
-use crate::{Decomposition, Field, FieldMut, Ghosts, Region, Value};
+use crate::{Boxes, Decomposition, Field, FieldMut, Ghosts, Grid, Levels, Region, Value};
 
 /// A reusable update of the ghost cells of one or more fields.
 ///
@@ -28,31 +32,16 @@ use crate::{Decomposition, Field, FieldMut, Ghosts, Region, Value};
 /// and so do the ranks that it sends to. No ghost cell is filled on any of them. Wrong arrays given
 /// only to [`finish`](Self::finish) are an error on that rank alone.
 pub struct Halo<T: Value> {
-    plan: Plan<T>,
-    layout: Layout,
+    pattern: Pattern,
+    forward: Broadcast<T>,
+    /// Planned when it is first used, since most halos never run backwards.
+    reverse: Option<Reduce<T>>,
+    options: Options,
+    fields: Fields,
+    packer: Packer,
     owned: Region,
     interior: Region,
-}
-
-/// What the messages hold. Each ends with one more element, which is zero if the rest is good.
-struct Layout {
-    sends: Vec<Route>,
-    receives: Vec<Route>,
-    fields: Vec<Planned>,
-    threads: Threads,
-}
-
-struct Planned {
-    shape: [usize; 4],
-    /// The levels of the fields before this one, and with it.
-    layers: Range<usize>,
-    vector: bool,
-}
-
-impl Planned {
-    fn part(&self, route: &Route) -> Range<usize> {
-        self.layers.start * route.cells..self.layers.end * route.cells
-    }
+    interior_levels: Option<Range<usize>>,
 }
 
 impl<T: Value> Halo<T> {
@@ -64,34 +53,84 @@ impl<T: Value> Halo<T> {
         fields: &[&dyn Field<T>],
         options: impl Into<Options>,
     ) -> Result<Self> {
-        let (comm, grid, mine) = (cells.comm(), cells.grid(), cells.share());
-        let kind = (ghosts, fields.len(), std::any::type_name::<T>());
-        comm.require_same("a halo's ghosts, number of fields and element type", &kind)?;
-        check_widths(&grid, ghosts, cells.shares())?;
-        let fields = plan_fields(cells, ghosts, fields)?;
-        let route = |peer, from, to| Route::new(peer, routes::pieces(&grid, ghosts, from, to));
-        let shares = || cells.shares().iter().enumerate();
-        let layout = Layout {
-            sends: shares().filter_map(|(peer, theirs)| route(peer, mine, theirs)).collect(),
-            receives: shares().filter_map(|(peer, theirs)| route(peer, theirs, mine)).collect(),
-            fields,
-            threads: comm.threads().clone(),
+        let share = |rank: usize| {
+            let Region { lat, lon } = cells.shares()[rank].clone();
+            [0..1, lat, lon]
         };
-        let plan = Plan::new(comm, &layout.schedule(comm.rank(), comm.size()), options)?;
-        let (lat, interior_lat) = split(mine.lat.len(), ghosts.south, ghosts.north);
-        let (lon, interior_lon) = split(mine.lon.len(), ghosts.west, ghosts.east);
-        let interior = Region { lat: interior_lat, lon: interior_lon };
-        Ok(Self { plan, layout, owned: Region { lat, lon }, interior })
+        Self::plan(cells.comm(), cells, ghosts, None, &share, fields, options.into())
+    }
+
+    /// As [`new`](Self::new), on a grid that is cut along its levels too. The arrays have `before`
+    /// ghost levels in front of the rank's own and `after` behind them, and may have one more axis
+    /// in front of that. With corners, the edges and corners of the box are filled too. Collective.
+    pub fn for_boxes(
+        boxes: &Boxes,
+        ghosts: Ghosts,
+        [before, after]: [usize; 2],
+        fields: &[&dyn Field<T>],
+        options: impl Into<Options>,
+    ) -> Result<Self> {
+        let Levels { count, boundary } = boxes.levels();
+        let vertical = Some(Direction { cells: count, boundary, before, after });
+        let share = |rank| boxes.share_of(rank);
+        Self::plan(boxes.comm(), boxes.slab(), ghosts, vertical, &share, fields, options.into())
+    }
+
+    /// Collective. Without a `vertical` direction, each level is updated by itself.
+    fn plan(
+        comm: &Comm,
+        slab: &Decomposition,
+        ghosts: Ghosts,
+        vertical: Option<Direction>,
+        share: &dyn Fn(usize) -> Cuboid,
+        fields: &[&dyn Field<T>],
+        options: Options,
+    ) -> Result<Self> {
+        let levels = vertical.unwrap_or(Direction::ONE_LEVEL);
+        let kind = (ghosts, levels.before, levels.after, fields.len(), std::any::type_name::<T>());
+        comm.require_same("a halo's ghosts, number of fields and element type", &kind)?;
+        comm.agree(check_widths(&slab.grid(), ghosts, slab.shares()))?;
+
+        let Grid { nlon, nlat, lon, lat, .. } = slab.grid();
+        let rows =
+            Direction { cells: nlat, boundary: lat, before: ghosts.south, after: ghosts.north };
+        let columns =
+            Direction { cells: nlon, boundary: lon, before: ghosts.west, after: ghosts.east };
+        let (rank, ranks) = (comm.rank(), comm.size());
+        let directions = [levels, rows, columns];
+        let geometry = Geometry { directions, corners: ghosts.corners, rank, ranks, share };
+        let extents = geometry.extents(&share(rank));
+        let fields = Fields::new(comm, slab, ghosts, vertical.map(|_| extents[0]), fields)?;
+
+        let sources = geometry.sources();
+        let pattern = Pattern::with_leaf_indices(comm, extents.iter().product(), sources.leaves)?;
+        let [nk, nj, ni] = share(rank).map(|range| range.len());
+        let ([_, lat, _], [_, lon, _]) = (rows.parts(nj), columns.parts(ni));
+        Ok(Self {
+            forward: pattern.broadcast(&fields.layers, options)?,
+            pattern,
+            reverse: None,
+            options,
+            fields,
+            packer: Packer {
+                extents,
+                across_pole: sources.across_pole,
+                threads: comm.threads().clone(),
+            },
+            owned: Region { lat, lon },
+            interior: Region { lat: rows.interior(nj), lon: columns.interior(ni) },
+            interior_levels: vertical.map(|levels| levels.interior(nk)),
+        })
     }
 
     /// Marks the fields at these positions as eastward or northward components of a vector, which
     /// change sign across a pole. Not collective.
     pub fn with_vectors(mut self, positions: &[usize]) -> Result<Self> {
-        let count = self.layout.fields.len();
+        let count = self.fields.is_vector.len();
         for &position in positions {
             let beyond =
                 || format!("field {position} cannot be a vector: the halo has {count} fields");
-            self.layout.fields.get_mut(position).ok_or_else(|| Error::Invalid(beyond()))?.vector =
+            *self.fields.is_vector.get_mut(position).ok_or_else(|| Error::Invalid(beyond()))? =
                 true;
         }
         Ok(self)
@@ -101,40 +140,55 @@ impl<T: Value> Halo<T> {
     ///
     /// `fields` are in the order that was planned.
     pub fn update(&mut self, fields: &mut [&mut dyn FieldMut<T>]) -> Result<()> {
-        self.send(fields.len(), &|index| fields[index].four_axes())?;
+        self.send_own_cells(fields.len(), &|index| fields[index].four_axes())?;
         self.finish(fields)
     }
 
     /// Sends the cells that other ranks need, as they are now. Collective.
     pub fn start(&mut self, fields: &[&dyn Field<T>]) -> Result<()> {
-        self.send(fields.len(), &|index| fields[index].four_axes())
+        self.send_own_cells(fields.len(), &|index| fields[index].four_axes())
     }
 
     /// Lets a started update advance; call it now and then during long work. Not collective.
     pub fn progress(&mut self) -> Result<()> {
-        self.plan.progress()
+        self.forward.progress()?;
+        self.reverse.as_mut().map_or(Ok(()), Reduce::progress)
     }
 
     /// Waits for the neighbours' cells, and writes them to the ghost cells. Collective.
     pub fn finish(&mut self, fields: &mut [&mut dyn FieldMut<T>]) -> Result<()> {
-        let layout = &self.layout;
-        self.plan.finish(|inbox| {
-            layout.check(fields.len(), &|index| fields[index].four_axes())?;
-            let mut messages = layout.receives.iter().zip(inbox.iter());
-            if let Some((route, _)) = messages.find(|(_, sent)| sent.last() != Some(&T::zeroed())) {
-                return Err(Error::Mismatch(format!(
-                    "rank {} started a halo update with other arrays than it was planned for",
-                    route.peer
-                )));
-            }
-            for (route, message) in layout.receives.iter().zip(inbox.iter()) {
-                for (planned, field) in layout.fields.iter().zip(&mut *fields) {
-                    let part = &message[planned.part(route)];
-                    route.unpack(part, field.four_axes_mut(), planned.vector, &layout.threads);
-                }
-            }
-            Ok(())
-        })?
+        let checked = self.fields.check(fields.len(), &|index| fields[index].four_axes());
+        self.forward.finish_with(checked, |index, ghosts, part| {
+            self.packer.unpack(ghosts, part, fields[index].four_axes_mut());
+        })?;
+        for (field, _) in fields.iter_mut().zip(&self.fields.is_vector).filter(|(_, is)| **is) {
+            self.packer.negate_in_field(field.four_axes_mut());
+        }
+        Ok(())
+    }
+
+    /// The reverse of an update: adds each ghost cell to the cell that it mirrors, as after
+    /// assembling or depositing into the ghost cells. They keep their values. Collective.
+    ///
+    /// The sums have the same bits on every transport. The first call plans the exchange, so it
+    /// alone allocates.
+    pub fn add_to_owners(&mut self, fields: &mut [&mut dyn FieldMut<T>]) -> Result<()> {
+        self.send_ghost_cells(fields.len(), &|index| fields[index].four_axes())?;
+        self.finish_adding(fields)
+    }
+
+    /// The first half of [`add_to_owners`](Self::add_to_owners): sends the ghost cells. Collective.
+    pub fn start_adding(&mut self, fields: &[&dyn Field<T>]) -> Result<()> {
+        self.send_ghost_cells(fields.len(), &|index| fields[index].four_axes())
+    }
+
+    /// The second half: waits for the neighbours' ghost cells, and adds them. Collective.
+    pub fn finish_adding(&mut self, fields: &mut [&mut dyn FieldMut<T>]) -> Result<()> {
+        let checked = self.fields.check(fields.len(), &|index| fields[index].four_axes());
+        let unstarted = || Error::Invalid("call `start_adding` before `finish_adding`".into());
+        self.reverse.as_mut().ok_or_else(unstarted)?.finish_with(checked, |index, cells, part| {
+            self.packer.add(cells, part, fields[index].four_axes_mut());
+        })
     }
 
     /// The rank's own cells, in the indices of its haloed arrays. Not collective.
@@ -148,7 +202,14 @@ impl<T: Value> Halo<T> {
         self.interior.clone()
     }
 
-    /// The other own cells, as up to four rectangles. Not collective.
+    /// For [`Boxes`], the levels for which that holds; the other own levels are rim throughout.
+    /// `None` if the ranks hold all levels. Not collective.
+    pub fn interior_levels(&self) -> Option<Range<usize>> {
+        self.interior_levels.clone()
+    }
+
+    /// The own cells outside the [`interior`](Self::interior), as up to four rectangles. Not
+    /// collective.
     pub fn rim(&self) -> impl Iterator<Item = Region> + use<T> {
         let (Region { lat, lon }, inner) = (self.owned(), self.interior());
         let sides = [
@@ -162,95 +223,47 @@ impl<T: Value> Halo<T> {
 
     /// The transport in use, and what an update sends. Not collective.
     pub fn report(&self) -> &Report {
-        self.plan.report()
+        self.forward.report()
     }
 
-    fn send<'a>(&mut self, count: usize, field: &dyn Fn(usize) -> ArrayView4<'a, T>) -> Result<()> {
-        let layout = &self.layout;
-        let checked = layout.check(count, field);
-        self.plan.start(|outbox| {
-            for (route, message) in layout.sends.iter().zip(outbox.iter_mut()) {
-                let last = message.len() - 1;
-                bytemuck::bytes_of_mut(&mut message[last]).fill(checked.is_err().into());
-                for (index, planned) in layout.fields.iter().enumerate().filter(|_| checked.is_ok())
-                {
-                    route.pack(field(index), &mut message[planned.part(route)], &layout.threads);
-                }
+    /// Which cells mirror which. Its points are the cells of one level of a haloed array, row by
+    /// row; for [`Boxes`], those of all levels. Not collective.
+    pub fn pattern(&self) -> &Pattern {
+        &self.pattern
+    }
+
+    /// Writes the messages of one update as a file that `bench-cli pattern` replays. Collective.
+    pub fn save_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        let layers: usize = self.fields.layers.iter().map(|field| field.layers).sum();
+        self.pattern.save_csv(path, layers * size_of::<T>())
+    }
+
+    fn send_own_cells<'a>(&mut self, count: usize, field: &Lend<'a, '_, T>) -> Result<()> {
+        self.forward.start_with(self.fields.check(count, field), |index, cells, part| {
+            self.packer.pack(cells, field(index), part);
+        })
+    }
+
+    fn send_ghost_cells<'a>(&mut self, count: usize, field: &Lend<'a, '_, T>) -> Result<()> {
+        let reverse = match &mut self.reverse {
+            Some(reverse) => reverse,
+            none => none.insert(self.pattern.reduce(&self.fields.layers, self.options)?),
+        };
+        reverse.start_with(self.fields.check(count, field), |index, ghosts, part| {
+            self.packer.pack(ghosts, field(index), part);
+            if self.fields.is_vector[index] {
+                self.packer.negate_in_message(ghosts, part);
             }
-        })?;
-        if checked.is_err() {
-            // The caller will not finish an update that failed to start, but the neighbours do.
-            self.plan.finish(|_| ())?;
-        }
-        checked
+        })
     }
 }
+
+/// Gives the field at a position, whether the caller lent its fields to be read or to be written.
+type Lend<'field, 'call, T> = dyn Fn(usize) -> ArrayView4<'field, T> + 'call;
 
 impl<T: Value> fmt::Debug for Halo<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut debug = f.debug_struct("Halo");
         debug.field("owned", &self.owned).field("report", self.report()).finish_non_exhaustive()
     }
-}
-
-impl Layout {
-    fn schedule(&self, rank: usize, ranks: usize) -> Schedule {
-        let layers = self.fields.last().map_or(0, |field| field.layers.end);
-        let mut round = Round::new();
-        for Route { peer, cells, .. } in &self.sends {
-            round.send((peer + ranks - rank) % ranks, *peer, layers * cells + 1);
-        }
-        for Route { peer, cells, .. } in &self.receives {
-            round.receive((rank + ranks - peer) % ranks, *peer, layers * cells + 1);
-        }
-        Schedule::from(round)
-    }
-
-    fn check<'a, T: 'a>(
-        &self,
-        count: usize,
-        field: &dyn Fn(usize) -> ArrayView4<'a, T>,
-    ) -> Result<()> {
-        let planned = self.fields.len();
-        if count != planned {
-            let fault = format!("the halo was planned for {planned} fields, but was given {count}");
-            return Err(Error::Invalid(fault));
-        }
-        match (0..count).find(|&index| field(index).shape() != self.fields[index].shape) {
-            Some(index) => Err(Error::Invalid(format!(
-                "field {index} has the shape {:?}, but the halo was planned for {:?}",
-                plain(field(index).shape()),
-                plain(&self.fields[index].shape),
-            ))),
-            None => Ok(()),
-        }
-    }
-}
-
-/// Collective.
-fn plan_fields<T>(
-    cells: &Decomposition,
-    ghosts: Ghosts,
-    fields: &[&dyn Field<T>],
-) -> Result<Vec<Planned>> {
-    let mut planned = Vec::new();
-    let mut before = 0;
-    for (index, field) in fields.iter().enumerate() {
-        let shape: [usize; 4] = field.four_axes().dim().into();
-        cells.check_shape(&format!("field {index}"), plain(&shape), ghosts)?;
-        planned.push(Planned { shape, layers: before..before + layers(&shape), vector: false });
-        before += layers(&shape);
-    }
-    Ok(planned)
-}
-
-/// A shape of four axes without the leading ones of length one.
-fn plain(shape: &[usize]) -> &[usize] {
-    &shape[shape[..2].iter().take_while(|&&len| len == 1).count()..]
-}
-
-/// Along one axis of a haloed array: the own cells, and those of them that reach no ghost.
-fn split(own: usize, before: usize, after: usize) -> (Range<usize>, Range<usize>) {
-    let start = before + before.min(own);
-    (before..before + own, start..start.max(before + own.saturating_sub(after)))
 }

@@ -1,117 +1,130 @@
-//! Copying cells between fields and messages.
+//! Copies cells between arrays and messages.
 //!
-//! A message holds each field in turn, within a field each level, and within a level each piece,
-//! row by row in the sender's order.
+//! A halo's pattern numbers the cells of one *layer* of an array, and is applied to each layer in
+//! turn. A layer is one level, or all of a rank's levels if the halo also reaches up and down.
 
-use commlayer::Threads;
-use ndarray::{ArrayView2, ArrayView4, ArrayViewMut2, ArrayViewMut4, s};
+use commlayer::{Indices, Threads};
+use ndarray::{ArrayView4, ArrayViewMut3, ArrayViewMut4, Axis, s};
 
-use super::routes::Piece;
+use crate::Value;
+use crate::grid::boxes::Cuboid;
 use crate::grid::threading::each;
-use crate::{Region, Value};
 
 /// Rows up to this long are copied cell by cell, which beats a call to `memcpy`.
 const NARROW: usize = 4;
 
-/// The pieces that travel between this rank and one other, in one direction.
-pub(super) struct Route {
-    pub peer: usize,
-    pieces: Vec<Piece>,
-    /// The cells of one level.
-    pub cells: usize,
+/// How arrays are cut into layers, and who shares the work.
+pub(super) struct Packer {
+    /// The levels, rows and columns of a layer.
+    pub extents: [usize; 3],
+    /// The ghost cells of a layer in which a vector's components change sign.
+    pub across_pole: Vec<Cuboid>,
+    pub threads: Threads,
 }
 
-impl Route {
-    /// None if there is nothing to move.
-    pub fn new(peer: usize, pieces: Vec<Piece>) -> Option<Self> {
-        let cells = pieces.iter().map(|piece| piece.source.cells()).sum();
-        (cells > 0).then_some(Self { peer, pieces, cells })
-    }
-
-    /// Fills `part`, the field's part of the message.
-    pub fn pack<T: Value>(&self, field: ArrayView4<T>, part: &mut [T], threads: &Threads) {
-        let bytes = size_of_val(part);
-        let planes = field.into_outer_iter().flat_map(|levels| levels.into_outer_iter());
-        each(threads, bytes, planes.zip(part.chunks_exact_mut(self.cells)), |(plane, mut rest)| {
-            for piece in &self.pieces {
-                let (values, tail) = rest.split_at_mut(piece.source.cells());
-                read(plane, &piece.source, values);
-                rest = tail;
-            }
+impl Packer {
+    /// Copies the `cells` of each layer to `part`.
+    pub fn pack<T: Value>(&self, cells: &Indices, field: ArrayView4<T>, part: &mut [T]) {
+        let (bytes, depth) = (size_of_val(part), self.extents[0]);
+        let layers =
+            field.into_outer_iter().flat_map(|levels| levels.into_axis_chunks_iter(Axis(0), depth));
+        let work = layers.zip(part.chunks_exact_mut(cells.len()));
+        each(&self.threads, bytes, work, |(layer, mut values)| match layer.to_slice() {
+            Some(layer) => cells.gather(1, layer, values),
+            None => self.for_each_row(cells, |[k, j, i], len| {
+                let to;
+                (to, values) = std::mem::take(&mut values).split_at_mut(len);
+                let row = layer.index_axis_move(Axis(0), k).index_axis_move(Axis(0), j);
+                match row.to_slice() {
+                    Some(row) if len > NARROW => to.copy_from_slice(&row[i..i + len]),
+                    _ => to.iter_mut().zip(i..).for_each(|(value, i)| *value = row[i]),
+                }
+            }),
         });
     }
 
-    /// Fills ghost cells from `part`, the field's part of the message.
-    pub fn unpack<T: Value>(
+    /// Copies `part` to the `cells` of each layer.
+    pub fn unpack<T: Value>(&self, cells: &Indices, part: &[T], field: ArrayViewMut4<T>) {
+        self.for_each_layer(cells, part, field, |values, mut layer| match layer.as_slice_mut() {
+            Some(layer) => cells.scatter(1, values, layer),
+            None => self.combine_strided(cells, values, layer, |_, new| new),
+        });
+    }
+
+    /// Adds `part` to the `cells` of each layer.
+    pub fn add<T: Value>(&self, cells: &Indices, part: &[T], field: ArrayViewMut4<T>) {
+        self.for_each_layer(cells, part, field, |values, mut layer| match layer.as_slice_mut() {
+            Some(layer) => cells.combine(1, values, layer, T::plus),
+            None => self.combine_strided(cells, values, layer, T::plus),
+        });
+    }
+
+    /// Changes the sign of the ghost cells across a pole.
+    pub fn negate_in_field<T: Value>(&self, mut field: ArrayViewMut4<T>) {
+        for [levels, rows, columns] in self.across_pole.iter().cloned() {
+            let levels = if self.extents[0] == 1 { 0..field.dim().1 } else { levels };
+            field.slice_mut(s![.., levels, rows, columns]).mapv_inplace(T::negated);
+        }
+    }
+
+    /// The same, for ghost `cells` that have been packed into `part`.
+    pub fn negate_in_message<T: Value>(&self, cells: &Indices, part: &mut [T]) {
+        let mut start = 0;
+        self.for_each_row(cells, |[_, j, _], len| {
+            if self.across_pole.iter().any(|[_, rows, _]| rows.contains(&j)) {
+                for layer in part.chunks_exact_mut(cells.len()) {
+                    layer[start..start + len].iter_mut().for_each(|value| *value = value.negated());
+                }
+            }
+            start += len;
+        });
+    }
+
+    fn for_each_layer<T: Value>(
         &self,
+        cells: &Indices,
         part: &[T],
         field: ArrayViewMut4<T>,
-        vector: bool,
-        threads: &Threads,
+        work: impl Fn(&[T], ArrayViewMut3<T>) + Send + Sync,
     ) {
-        let bytes = size_of_val(part);
-        let planes = field.into_outer_iter_mut().flat_map(|levels| levels.into_outer_iter_mut());
-        each(threads, bytes, planes.zip(part.chunks_exact(self.cells)), |(mut plane, mut rest)| {
-            for Piece { target, across_pole, .. } in &self.pieces {
-                let (values, tail) = rest.split_at(target.cells());
-                if *across_pole {
-                    write_mirrored(values, plane.view_mut(), target, vector);
-                } else {
-                    write(values, plane.view_mut(), target);
+        let depth = self.extents[0];
+        let layers = (field.into_outer_iter_mut())
+            .flat_map(|levels| levels.into_axis_chunks_iter_mut(Axis(0), depth));
+        let items = part.chunks_exact(cells.len()).zip(layers);
+        each(&self.threads, size_of_val(part), items, |(values, layer)| work(values, layer));
+    }
+
+    fn combine_strided<T: Value>(
+        &self,
+        cells: &Indices,
+        mut values: &[T],
+        mut layer: ArrayViewMut3<T>,
+        combine: impl Fn(T, T) -> T,
+    ) {
+        self.for_each_row(cells, |[k, j, i], len| {
+            let from;
+            (from, values) = values.split_at(len);
+            let mut row = layer.index_axis_mut(Axis(0), k).index_axis_move(Axis(0), j);
+            let take_in = |old: &mut T, new: T| *old = combine(*old, new);
+            match row.as_slice_mut() {
+                Some(row) => {
+                    row[i..].iter_mut().zip(from).for_each(|(old, &new)| take_in(old, new))
                 }
-                rest = tail;
+                None => from.iter().zip(i..).for_each(|(&new, i)| take_in(&mut row[i], new)),
             }
         });
     }
-}
 
-fn read<T: Copy>(plane: ArrayView2<T>, region: &Region, values: &mut [T]) {
-    let Region { lat, lon } = region.clone();
-    let (stride, width) = (plane.ncols(), lon.len());
-    let Some(cells) = plane.to_slice() else {
-        let packed = ArrayViewMut2::from_shape((lat.len(), width), values);
-        return packed.expect("sized by the region").assign(&plane.slice(s![lat, lon]));
-    };
-    copy_rows(&cells[lat.start * stride + lon.start..], stride, values, width, region);
-}
-
-fn write<T: Copy>(values: &[T], mut plane: ArrayViewMut2<T>, region: &Region) {
-    let Region { lat, lon } = region.clone();
-    let (stride, width) = (plane.ncols(), lon.len());
-    let Some(cells) = plane.as_slice_mut() else {
-        let packed = ArrayView2::from_shape((lat.len(), width), values);
-        return plane.slice_mut(s![lat, lon]).assign(&packed.expect("sized by the region"));
-    };
-    copy_rows(values, width, &mut cells[lat.start * stride + lon.start..], stride, region);
-}
-
-fn write_mirrored<T: Value>(values: &[T], mut plane: ArrayViewMut2<T>, to: &Region, negate: bool) {
-    for (j, row) in to.lat.clone().rev().zip(values.chunks_exact(to.lon.len())) {
-        write(row, plane.view_mut(), &Region { lat: j..j + 1, lon: to.lon.clone() });
-    }
-    if negate {
-        plane.slice_mut(s![to.lat.clone(), to.lon.clone()]).mapv_inplace(T::negated);
-    }
-}
-
-/// Copies a rectangle of the size of `size` between the starts of two row-major planes.
-fn copy_rows<T: Copy>(
-    from: &[T],
-    from_stride: usize,
-    to: &mut [T],
-    to_stride: usize,
-    size: &Region,
-) {
-    let (rows, width) = (size.lat.len(), size.lon.len());
-    if from_stride == width && to_stride == width {
-        to[..rows * width].copy_from_slice(&from[..rows * width]);
-    } else if width <= NARROW {
-        for i in 0..width {
-            (0..rows).for_each(|j| to[j * to_stride + i] = from[j * from_stride + i]);
-        }
-    } else {
-        for j in 0..rows {
-            to[j * to_stride..][..width].copy_from_slice(&from[j * from_stride..][..width]);
+    /// Cuts `cells` into pieces of rows, and calls `visit` with each one's first cell and length.
+    fn for_each_row(&self, cells: &Indices, mut visit: impl FnMut([usize; 3], usize)) {
+        let [_, rows, columns] = self.extents;
+        for mut range in cells.ranges() {
+            while !range.is_empty() {
+                let (row, i) = (range.start / columns, range.start % columns);
+                let len = range.len().min(columns - i);
+                visit([row / rows, row % rows, i], len);
+                range.start += len;
+            }
         }
     }
 }
