@@ -48,6 +48,7 @@ test-arm:
 
 bench: build
 	@scripts/install-packages.sh bench
+	cargo build --locked --release --example scattered
 	@$(ALLOW) scripts/bench.sh $(BINARY) $(ARGS)
 
 dist:

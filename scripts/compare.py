@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time bench-cli against SHTns, ecTrans and plain C over MPI, and print a Markdown table.
+"""Time bench-cli against its peers, and print a Markdown table.
 
 Each round runs the peer and then bench-cli, or the other way round. A figure is the median over
 the rounds of the peer's time divided by ours, so above 1 we are faster.
@@ -26,7 +26,7 @@ LATITUDES = {42: 64, 85: 128, 170: 256, 341: 512}
 SIZES = {8: "8 B", 1024: "1 KiB", 8192: "8 KiB", 131072: "128 KiB", 2097152: "2 MiB"}
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
-GROUPS = ("shtns", "one-level", "ectrans", "scaling", "mpi")
+GROUPS = ("shtns", "one-level", "ectrans", "scaling", "mpi", "petsc")
 
 
 @dataclass
@@ -106,6 +106,15 @@ class Programs:
                 report[name] = min(seconds, report.get(name, seconds))
         return exchange_rows(report)
 
+    def star_forest(self) -> Times:
+        """The best of PETSc's types, for each row by itself."""
+        report = json.loads(output([*TWO_RANKS, str(self.peers / "sf_time")]))
+        return {name: min(types.values()) for name, types in report.items()}
+
+    def pattern(self) -> Times:
+        example = Path(self.bench_cli).parent / "examples" / "scattered"
+        return dict(json.loads(output([*TWO_RANKS, str(example)])))
+
 
 def ectrans(truncation: int) -> Times:
     """It transforms 17 fields for our 16."""
@@ -143,6 +152,7 @@ def contests(programs: Programs) -> Iterator[Contest]:
         yield Contest("ectrans", "ecTrans", partial(ectrans, truncation), ours)
     yield Contest("scaling", "two one-core runs", programs.two_copies, programs.two_cores)
     yield Contest("mpi", "C on MPI", programs.plain_c, programs.exchanges)
+    yield Contest("petsc", "PetscSF", programs.star_forest, programs.pattern)
 
 
 def spell(seconds: float) -> str:

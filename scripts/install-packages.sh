@@ -54,6 +54,7 @@ for job in "$@"; do
         ;;
     bench)
         need ectrans-utils has ectrans-benchmark-dp
+        need libpetsc-real-dev pkg-config --exists PETSc
         need libfftw3-dev pkg-config --exists fftw3
         need 'python3-venv python3-dev' python3 -c 'import ensurepip, os, sysconfig
 assert os.path.exists(sysconfig.get_path("include") + "/Python.h")'

@@ -11,6 +11,7 @@ mod launch;
 #[cfg(feature = "netcdf")]
 mod model_data;
 mod nothing_lost;
+mod patterns;
 mod pstswm;
 mod results;
 mod resume;

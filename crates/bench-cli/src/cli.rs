@@ -112,6 +112,10 @@ fn setting_flag(setting: &Setting) -> Arg {
     }
     let arg = flag(setting.name, value, help).action(ArgAction::Append).help_heading("Settings");
     match setting.kind {
+        // A shell's `app.*.prof` puts several files behind one flag.
+        Kind::Input if setting.may_be_prefix => {
+            arg.num_args(1..).value_hint(clap::ValueHint::FilePath)
+        }
         Kind::Input | Kind::Output => arg.value_hint(clap::ValueHint::FilePath),
         Kind::Choice | Kind::Transport => {
             arg.value_parser(Hints(setting.choices.clone())).hide_possible_values(true)

@@ -103,7 +103,8 @@ pub fn of(section: &Section) -> String {
         rankings[1..].rotate_right(1);
     }
     let shown = if sizes.is_empty() { 4 } else { 2 };
-    gallery(&sizes, 6, "Against size")
+    gallery(&super::matrix::traffic(section), 2, "Traffic matrices")
+        + &gallery(&sizes, 6, "Against size")
         + &gallery(&rankings, shown, "Rankings")
         + &gallery(&heat, 2, "Heat maps")
         + &gallery(&phases, 2, "Time by phase")

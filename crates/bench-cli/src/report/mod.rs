@@ -5,6 +5,7 @@ pub mod compare;
 mod figures;
 mod findings;
 mod html;
+mod matrix;
 mod scaling;
 #[cfg(test)]
 mod tests;

@@ -6,8 +6,10 @@ mod record;
 mod section;
 mod sink;
 pub mod table;
+mod traffic;
 
 pub use ranking::{Ranking, Verdict, groups, rank};
 pub use record::{Record, ResultFile, Seconds, Status};
 pub use section::{Section, sections};
 pub use sink::{Destinations, Sink};
+pub use traffic::TrafficMatrix;

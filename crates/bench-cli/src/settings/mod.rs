@@ -60,6 +60,8 @@ pub struct Setting {
     /// What `all` stands for.
     pub choices: Vec<String>,
     pub repeats: bool,
+    /// Whether an input may also be the start of several files' names, which its workload finds.
+    pub may_be_prefix: bool,
     /// Whether resolving always turns it into other settings.
     pub is_shorthand: bool,
     /// The input that this output may overwrite.
@@ -84,6 +86,7 @@ impl Setting {
             default: None,
             choices: Vec::new(),
             repeats: false,
+            may_be_prefix: false,
             is_shorthand: false,
             replaces: None,
             tried: None,
@@ -167,6 +170,10 @@ impl Setting {
     /// Several values make one list, not a sweep.
     pub fn repeated(self) -> Self {
         Self { repeats: true, ..self }
+    }
+
+    pub fn or_prefix(self) -> Self {
+        Self { may_be_prefix: true, ..self }
     }
 
     pub fn shorthand(self) -> Self {

@@ -63,7 +63,8 @@ pub fn fill_placeholders(settings: &[Setting], config: &mut Config, end: bool) -
 }
 
 pub fn check_inputs(settings: &[Setting], config: &Config) -> Result<()> {
-    for setting in settings.iter().filter(|setting| matches!(setting.kind, Kind::Input)) {
+    let inputs = settings.iter().filter(|setting| matches!(setting.kind, Kind::Input));
+    for setting in inputs.filter(|setting| !setting.may_be_prefix) {
         for path in config.list(setting.name) {
             if let Err(cause) = std::fs::metadata(&path) {
                 let (name, is_list) = (setting.name, setting.repeats && path.contains(','));

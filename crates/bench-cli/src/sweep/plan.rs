@@ -225,13 +225,13 @@ fn check_ranks(common: &Common, ranks: usize, site: &Site) -> Result<()> {
         )));
     }
     match common.process_grid {
-        Some(shape) if shape.px.checked_mul(shape.py) != Some(site.ranks) => {
+        Some(shape) if shape.ranks() != site.ranks as u128 => {
             let fitting: Vec<String> =
                 Shape::all(site.ranks).iter().map(Shape::to_string).collect();
             Err(Error::skip(format!(
                 "process-grid {shape} needs {} ranks, and {} has {}; start that many, or choose \
                  from {}",
-                shape.px as u128 * shape.py as u128,
+                shape.ranks(),
                 if replicas == 1 { "this job" } else { "each replica" },
                 site.ranks,
                 fitting.join(", ")

@@ -1,5 +1,8 @@
 //! The settings that every workload has.
 
+use std::fmt;
+use std::str::FromStr;
+
 use commlayer::{Comm, Mapping, Options, Overlap, ProcessGrid, Shape, TransportKind};
 
 use crate::error::{Error, Result};
@@ -32,8 +35,9 @@ settings! {
         threads: Option<usize> = count().at_most(MOST_THREADS).method(),
         /// Threads that share a large RMA put
         put_threads: usize = count().at_most(MOST_THREADS).default("1").method(),
-        /// Ranks along longitude and latitude, or `all` [default: 1xP where it fits]
-        process_grid: Option<Shape> = parsed("PXxPY", shape_or_all).method(),
+        /// Ranks along longitude and latitude, or `all`; `ghost` also takes PXxPYxPZ [default: 1xP
+        /// where it fits]
+        process_grid: Option<GridShape> = parsed("PXxPY", shape_or_all).method(),
         /// How ranks are laid on the process grid
         mapping: Mapping = choice(Mapping::ALL).default("row").method(),
         /// Copies of the job at once, each on its share of the ranks
@@ -47,11 +51,53 @@ settings! {
     }
 }
 
+/// A process grid, which may cut the levels too: `PXxPY` or `PXxPYxPZ`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GridShape {
+    pub horizontal: Shape,
+    pub pz: usize,
+}
+
+impl GridShape {
+    pub fn ranks(self) -> u128 {
+        (self.horizontal.px as u128 * self.horizontal.py as u128).saturating_mul(self.pz as u128)
+    }
+}
+
+impl From<Shape> for GridShape {
+    fn from(horizontal: Shape) -> Self {
+        Self { horizontal, pz: 1 }
+    }
+}
+
+impl FromStr for GridShape {
+    type Err = commlayer::Error;
+
+    fn from_str(text: &str) -> commlayer::Result<Self> {
+        let with_levels = text.rsplit_once(['x', 'X']).and_then(|(horizontal, pz)| {
+            let pz = pz.parse().ok().filter(|&pz| pz > 0)?;
+            Some(Self { horizontal: horizontal.parse().ok()?, pz })
+        });
+        with_levels.map_or_else(|| text.parse::<Shape>().map(Self::from), Ok)
+    }
+}
+
+impl fmt::Display for GridShape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.pz {
+            1 => write!(f, "{}", self.horizontal),
+            pz => write!(f, "{}x{pz}", self.horizontal),
+        }
+    }
+}
+
+commlayer::serde_as_text!(GridShape);
+
 /// A sweep turns `all` into shapes once it knows the number of ranks.
 fn shape_or_all(text: &str) -> std::result::Result<String, String> {
     match text {
         "all" => Ok(text.to_string()),
-        _ => canonical::<Shape>(&text.replace('\u{d7}', "x").replace(' ', "")),
+        _ => canonical::<GridShape>(&text.replace('\u{d7}', "x").replace(' ', "")),
     }
 }
 
@@ -67,7 +113,12 @@ impl Common {
         site: &Site,
         mut fits: impl FnMut(Shape) -> Result<()>,
     ) -> Result<Shape> {
-        if let Some(shape) = self.process_grid {
+        if let Some(grid @ GridShape { horizontal: shape, pz }) = self.process_grid {
+            if pz > 1 {
+                return Err(Error::skip(format!(
+                    "process-grid {grid}: only `ghost` cuts the levels; write PXxPY"
+                )));
+            }
             return fits(shape).map(|()| shape);
         }
         let mut shapes = Shape::all(site.ranks);
@@ -75,14 +126,14 @@ impl Common {
         let shape = shapes.into_iter().find(|&shape| fits(shape).is_ok());
         let shape = shape.unwrap_or(Shape::new(1, site.ranks));
         fits(shape)?;
-        self.process_grid = Some(shape);
+        self.process_grid = Some(shape.into());
         Ok(shape)
     }
 
     /// Collective: lays the ranks out by `process-grid` and `mapping`.
     pub fn process_grid(&self, comm: &Comm) -> Result<ProcessGrid> {
         let shape = self.process_grid.ok_or(Error::input("process-grid: give it a value"))?;
-        Ok(ProcessGrid::new(comm, shape, self.mapping)?)
+        Ok(ProcessGrid::new(comm, shape.horizontal, self.mapping)?)
     }
 
     /// For workloads that must write new data in every operation.

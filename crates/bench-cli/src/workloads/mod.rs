@@ -8,6 +8,7 @@ mod entry;
 mod grids;
 mod job;
 mod model;
+mod pattern;
 mod payload;
 mod pstswm;
 mod stages;
@@ -32,6 +33,7 @@ pub static ALL: &[Entry] = &[
     entry::<swap::Swap>(),
     entry::<allreduce::Allreduce>(),
     entry::<alltoall::Alltoall>(),
+    entry::<pattern::Pattern>(),
     // Grids with halos.
     entry::<grids::Halo>(),
     entry::<grids::Ghost>(),

@@ -48,7 +48,7 @@ impl Stages {
     /// The library's form of these settings.
     pub fn settings(&self, common: &Common) -> spectral::Settings {
         let mut settings = spectral::Settings::default();
-        settings.process_grid = common.process_grid;
+        settings.process_grid = common.process_grid.map(|grid| grid.horizontal);
         settings.mapping = common.mapping;
         settings.fft = self.fft;
         settings.legendre = self.legendre;

@@ -6,13 +6,14 @@ use commlayer::Overlap;
 use fvgrid::benchmarks::Ghosting;
 
 use super::size::Size;
+use crate::workloads::common::GridShape;
 use crate::workloads::prelude::*;
 
 settings! {
     pub struct Ghost {
         /// Longitudes, latitudes and levels; 128x64 is one level
         size: Size = parsed(Size::LOOKS, canonical::<Size>).default("144x91x55"),
-        /// Ghost rows on each side
+        /// Ghost rows on each side, and as many columns and levels where the process grid cuts them
         width: usize = count().at_most(1 << 24).default("3"),
         /// Arrays that share each message
         fields: usize = count().at_most(1000).default("2"),
@@ -33,8 +34,17 @@ impl Workload for Ghost {
 
     fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
         let (size, width) = (self.size, self.width);
-        let fits = |shape| Ghosting::check([size.nlon, size.nlat], width, shape);
-        let shape = super::choose_grid(&mut self.common, site, fits)?;
+        let given = self.common.process_grid;
+        let pz = given.map_or(1, |grid| grid.pz);
+        let fits = |shape| {
+            Ghosting::check([size.nlon, size.nlat], width, shape)?;
+            Ghosting::check_levels(size.levels, width, pz)
+        };
+        // Each slab of levels is an ordinary process grid.
+        let mut slab = self.common.clone();
+        slab.process_grid = given.map(|grid| grid.horizontal.into());
+        let shape = super::choose_grid(&mut slab, &Site { ranks: site.ranks / pz, ..*site }, fits)?;
+        self.common = Common { process_grid: Some(GridShape { horizontal: shape, pz }), ..slab };
         if self.imbalance > Some(Seconds(0.0)) && self.common.buffers == Buffers::Cold {
             return Err(Error::skip(
                 "buffers: `cold` makes the ranks meet before each update, which hides who waits \
@@ -42,17 +52,26 @@ impl Workload for Ghost {
             ));
         }
         let [own, ghosts] = size.level_bytes(shape, [if shape.px > 1 { width } else { 0 }, width]);
+        let levels = size.levels.div_ceil(pz) as f64;
+        let ghost_levels = if pz > 1 { 2.0 * width as f64 } else { 0.0 };
+        let all_ghosts = levels * ghosts + ghost_levels * (own + ghosts);
         // The messages have up to two slots each way.
-        Ok((self.fields as f64 * size.levels as f64 * (own + 5.0 * ghosts)) as u64)
+        Ok((self.fields as f64 * (levels * own + 5.0 * all_ghosts)) as u64)
     }
 
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
-        let (processes, options) =
-            (self.common.process_grid(&context.comm)?, self.common.options());
+        let (comm, options) = (&context.comm, self.common.options());
         let Size { nlon, nlat, levels } = self.size;
-        let (width, fields) = (self.width, self.fields);
+        let (size, width, fields) = ([nlon, nlat, levels], self.width, self.fields);
+        let ghosting = match self.common.process_grid {
+            Some(GridShape { horizontal, pz }) if pz > 1 => {
+                let mapping = self.common.mapping;
+                Ghosting::on_boxes(comm, (horizontal, pz), mapping, size, width, fields, options)
+            }
+            _ => Ghosting::new(&self.common.process_grid(comm)?, size, width, fields, options),
+        };
         Ok(Box::new(Iterations {
-            ghosting: Ghosting::new(&processes, [nlon, nlat, levels], width, fields, options)?,
+            ghosting: ghosting?,
             comm: context.comm.clone(),
             rewrites: self.common.buffers != Buffers::Reuse,
             overlap: self.common.overlap,

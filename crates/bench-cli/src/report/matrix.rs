@@ -1,0 +1,75 @@
+//! Square matrices as shaded tables, and the traffic of a replayed pattern as one.
+
+use serde::Deserialize;
+
+use super::html::{escape, figure};
+use crate::results::{Record, Section, TrafficMatrix};
+use crate::units::{counted, format_bytes};
+
+/// Up to this many columns, cells have room for their text. Beyond, it is their tooltip.
+const MOST_WITH_TEXT: usize = 8;
+
+/// `cell(row, column)` gives a shade from 0 to 1 and a text. `corner` says what the rows and
+/// columns are.
+pub fn draw(
+    corner: &str,
+    labels: &[String],
+    cell: &dyn Fn(usize, usize) -> Option<(f64, String)>,
+) -> String {
+    let has_text = labels.len() <= MOST_WITH_TEXT;
+    let heading = |label: &str| format!("<th><span>{}</span></th>", escape(label));
+    let mut html = format!(
+        "<table class=\"heat{}\">\n<tr><td>{}</td>{}</tr>\n",
+        if has_text { "" } else { " dense" },
+        escape(corner),
+        labels.iter().map(|label| heading(label)).collect::<String>()
+    );
+    for (row, from) in labels.iter().enumerate() {
+        html += &format!("<tr>{}", heading(from));
+        for (column, to) in labels.iter().enumerate() {
+            let Some((shade, text)) = cell(row, column) else {
+                html += "<td></td>";
+                continue;
+            };
+            let lightness = 92.0 - 57.0 * shade.clamp(0.0, 1.0);
+            let ink = if lightness < 52.0 { ";color:#fff" } else { "" };
+            html += &format!(
+                "<td style=\"background:hsl(205,75%,{lightness:.0}%){ink}\" title=\"{}\">{}</td>",
+                escape(&format!("{from} to {to}: {text}")),
+                if has_text { escape(&text) } else { String::new() }
+            );
+        }
+        html += "</tr>\n";
+    }
+    html + "</table>\n"
+}
+
+/// A figure for each different pattern in the section.
+pub fn traffic(section: &Section) -> Vec<String> {
+    let of_group = |rows: &Vec<&Record>| rows.iter().find_map(|row| traffic_of(row, section));
+    section.groups.iter().filter_map(of_group).collect()
+}
+
+fn traffic_of(row: &Record, section: &Section) -> Option<String> {
+    let matrix = TrafficMatrix::deserialize(row.metrics.get(TrafficMatrix::METRIC)?).ok()?;
+    let most = *matrix.bytes.iter().flatten().max()?;
+    let labels: Vec<_> = (0..matrix.bytes.len()).map(|cell| matrix.label(cell)).collect();
+    let cell = |source: usize, target: usize| {
+        let bytes = *matrix.bytes[source].get(target).filter(|&&bytes| bytes > 0)?;
+        // The root lets light traffic show beside heavy.
+        Some(((bytes as f64 / most as f64).sqrt(), format_bytes(bytes)))
+    };
+    let (total, crossing) = (row.metric("total_bytes")?, row.metric("internode_bytes")?);
+    let summary = format!(
+        "{} in {}, of which {} ({:.0}%) crosses nodes. The darkest cell is {}.",
+        format_bytes(total as u64),
+        counted(row.metric("total_messages")? as usize, "message"),
+        format_bytes(crossing as u64),
+        100.0 * crossing / total.max(1.0),
+        format_bytes(most)
+    );
+    let caption =
+        format!("Traffic matrix of one exchange {}", row.describe(section.problem.iter().copied()));
+    let html = format!("{}<p class=dim>{summary}</p>\n", draw("from \\ to", &labels, &cell));
+    Some(figure(caption.trim_end(), &html, false))
+}

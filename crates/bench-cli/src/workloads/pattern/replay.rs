@@ -1,0 +1,235 @@
+//! Runs a recording's messages: every byte is written, moved, read and checked.
+
+use std::collections::HashMap;
+
+use commlayer::{Inbox, Options, Outbox, Overlap, Plan, Round, Schedule};
+use pulp::Arch;
+
+use super::recording::{Recording, Stream};
+use crate::results::TrafficMatrix;
+use crate::units::counted;
+use crate::workloads::courier::Courier;
+use crate::workloads::payload::{Payload, fold};
+use crate::workloads::prelude::*;
+
+/// A stream as it travels to its two ranks: its round, source, target, bytes and count.
+type Wired = [u64; 5];
+
+struct Message {
+    sender: usize,
+    /// Tells it from the sender's other messages.
+    number: usize,
+    bytes: usize,
+}
+
+impl Message {
+    #[inline]
+    fn payload(&self, turn: u64) -> Payload {
+        Payload::new(self.sender, self.number, turn)
+    }
+}
+
+/// This rank's messages, by round.
+struct Messages {
+    sends: Vec<Vec<Message>>,
+    receives: Vec<Vec<Message>>,
+}
+
+pub struct Replay {
+    plan: Plan<u8>,
+    messages: Messages,
+    simd: Arch,
+    rank: usize,
+    overlap: Overlap,
+    /// How many exchanges there have been, and how many of them have been checked.
+    turn: u64,
+    checked: u64,
+    /// The sum of all words read in the unchecked ones.
+    folded: u64,
+    /// On rank 0, the metrics and notes that describe the recording.
+    description: Outcome,
+}
+
+impl Replay {
+    /// Collective. Rank 0 has the recording, and tells each rank its own part.
+    pub fn new(comm: &Comm, recording: Option<&Recording>, options: Options) -> Result<Self> {
+        let mut parts = HashMap::<usize, Vec<Wired>>::new();
+        for stream in recording.iter().flat_map(|recording| &recording.streams) {
+            let Stream { round, source, target, bytes, count, .. } = *stream;
+            let wired = [round, source as u64, target as u64, bytes, count];
+            parts.entry(source).or_default().push(wired);
+            if target != source {
+                parts.entry(target).or_default().push(wired);
+            }
+        }
+        let own = comm.sparse_exchange(parts)?.pop().unwrap_or_default().1;
+        let rounds = comm.broadcast_value(0, recording.map(|recording| &recording.rounds))?;
+        let (schedule, messages) = schedule(comm, rounds, &own);
+        let node_of = comm.placement()?.node_of;
+        let mut replay = Self {
+            plan: Plan::new(comm, &schedule, options)?,
+            messages,
+            simd: Arch::new(),
+            rank: comm.rank(),
+            overlap: options.overlap,
+            turn: 0,
+            checked: 0,
+            folded: 0,
+            description: recording.map(|all| describe(all, &node_of)).unwrap_or_default(),
+        };
+        replay.pause()?;
+        Ok(replay)
+    }
+
+    /// One exchange, which shows `read` each message that arrives, with its turn.
+    #[inline]
+    fn exchange(&mut self, mut read: impl FnMut(&Message, u64, &[u8])) -> Result<()> {
+        self.turn += 1;
+        let (Messages { sends, receives }, simd, turn) = (&self.messages, self.simd, self.turn);
+        let write_round = |round: usize, outbox: &mut Outbox<u8>| {
+            for (message, bytes) in sends[round].iter().zip(outbox.iter_mut()) {
+                message.payload(turn).write(simd, bytes);
+            }
+        };
+        let mut read_round = |round: usize, inbox: &Inbox<u8>| {
+            for (message, bytes) in receives[round].iter().zip(inbox.iter()) {
+                read(message, turn, bytes);
+            }
+        };
+        self.plan.start(|outbox| write_round(0, outbox))?;
+        for round in 1..sends.len() {
+            self.plan.advance(|inbox, outbox| {
+                read_round(round - 1, inbox);
+                write_round(round, outbox);
+            })?;
+        }
+        Ok(self.plan.finish(|inbox| read_round(sends.len() - 1, inbox))?)
+    }
+
+    /// Compares what the timed exchanges read with the sum of what they should have.
+    fn check_timed(&self) -> Result<()> {
+        let sums = self.messages.receives.iter().flatten().flat_map(|message| {
+            (self.checked + 1..=self.turn).map(|turn| message.payload(turn).folded(message.bytes))
+        });
+        if sums.fold(0, u64::wrapping_add) == self.folded {
+            return Ok(());
+        }
+        Err(Error::failed(format!("wrong data: what rank {} read is not what was sent", self.rank)))
+    }
+}
+
+impl Job for Replay {
+    fn run(&mut self, operations: u64) -> Result<()> {
+        let (simd, mut folded) = (self.simd, self.folded);
+        for _ in 0..operations {
+            self.exchange(|_, _, bytes| folded = folded.wrapping_add(fold(simd, bytes)))?;
+        }
+        self.folded = folded;
+        Ok(())
+    }
+
+    /// A sum cannot see bytes in the wrong place, so further exchanges are checked word by word.
+    fn pause(&mut self) -> Result<Flow> {
+        let mut verdict = self.check_timed();
+        for _ in 0..Courier::AUDITS {
+            self.exchange(|message, turn, bytes| {
+                if verdict.is_ok() {
+                    verdict = message.payload(turn).check(bytes, message.sender);
+                }
+            })?;
+        }
+        (self.checked, self.folded) = (self.turn, 0);
+        verdict.map(|()| Flow::Continue)
+    }
+
+    fn finish(&mut self, _: &Timing, outcome: &mut Outcome) -> Result<()> {
+        outcome.metrics.append(&mut self.description.metrics);
+        outcome.notes.append(&mut self.description.notes);
+        outcome.transport(self.plan.report(), self.overlap);
+        Ok(())
+    }
+}
+
+/// The n-th messages between all pairs of ranks come before the next ones. Among them, each rank
+/// sends first to its successor, as in a transpose.
+fn schedule(comm: &Comm, rounds: usize, streams: &[Wired]) -> (Schedule, Messages) {
+    let (rank, ranks) = (comm.rank(), comm.size());
+    let by_round = || (0..rounds).map(|_| Vec::new()).collect();
+    let mut messages = Messages { sends: by_round(), receives: by_round() };
+    let (mut schedule, mut counts) = (vec![Round::new(); rounds], HashMap::new());
+    for stream in streams {
+        let [round, source, target, bytes, count] = stream.map(|word| word as usize);
+        let before = counts.entry((round, source, target)).or_insert(0);
+        for nth in *before..*before + count {
+            let step = nth * ranks + (target + ranks - source) % ranks;
+            let message = || Message { sender: source, number: step * rounds + round, bytes };
+            if source == rank {
+                schedule[round].send(step, target, bytes);
+                messages.sends[round].push(message());
+            }
+            if target == rank {
+                schedule[round].receive(step, source, bytes);
+                messages.receives[round].push(message());
+            }
+        }
+        *before += count;
+    }
+    (schedule.into_iter().collect(), messages)
+}
+
+/// The counts leave out what a rank sends to itself, as those of all workloads do.
+fn describe(recording: &Recording, node_of: &[usize]) -> Outcome {
+    let ranks = node_of.len();
+    let (mut messages, mut bytes_sent) = (vec![0; ranks], vec![0; ranks]);
+    let (mut to_self, mut internode_bytes) = (0, 0);
+    let mut matrix = TrafficMatrix::new(ranks);
+    for &Stream { source, target, bytes, count, .. } in &recording.streams {
+        if source == target {
+            to_self += count;
+            continue;
+        }
+        messages[source] += count;
+        bytes_sent[source] += count * bytes;
+        matrix.add(source, target, count * bytes);
+        if node_of[source] != node_of[target] {
+            internode_bytes += count * bytes;
+        }
+    }
+    let mut outcome = Outcome { notes: recording.notes.clone(), ..Outcome::default() };
+    outcome.metric("messages", messages.iter().max());
+    outcome.metric("bytes_sent", bytes_sent.iter().max());
+    outcome.metric("total_messages", messages.iter().sum::<u64>());
+    outcome.metric("total_bytes", bytes_sent.iter().sum::<u64>());
+    outcome.metric("internode_bytes", internode_bytes);
+    outcome.metric("self_messages", to_self);
+    outcome.metric("rounds", recording.rounds);
+    outcome.metric("pairs_left_out", recording.pairs_left_out);
+    outcome.metric(TrafficMatrix::METRIC, matrix);
+    let named = recording.last_rank.map_or(0, |(last, _)| last + 1);
+    if named < ranks {
+        let named = counted(named, "rank");
+        outcome.note(format!("the pattern has {named}, so the others of the {ranks} are idle"));
+    }
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::recording::Origin;
+    use super::*;
+
+    #[test]
+    fn a_wrong_word_in_a_timed_exchange_fails_the_job() {
+        let origin = Origin { file: 0, line: 1 };
+        let stream = Stream { round: 0, source: 0, target: 0, bytes: 21, count: 2, origin };
+        let recording = Recording { streams: vec![stream], rounds: 1, ..Recording::default() };
+        let mut replay = Replay::new(&Comm::solo(), Some(&recording), Options::default()).unwrap();
+        replay.run(3).unwrap();
+        assert_eq!(replay.pause(), Ok(Flow::Continue));
+        replay.run(3).unwrap();
+        replay.messages.sends[0][1].number += 1;
+        replay.run(1).unwrap();
+        replay.messages.sends[0][1].number -= 1;
+        assert!(replay.pause().is_err());
+    }
+}
