@@ -7,21 +7,19 @@ mod parallel;
 mod planet;
 mod problem;
 mod shallow_water;
-mod simd;
 mod transform;
 
+pub use commlayer::simd::Simd;
 pub use error::{Error, Result};
 pub use gauss::GaussianGrid;
 pub use kernels::legendre::legendre_functions;
-pub use parallel::layout::Layout;
-pub use parallel::settings::{Algorithm, FftAlgorithm, LegendreAlgorithm, Settings};
+pub use parallel::{Algorithm, FftAlgorithm, Layout, LegendreAlgorithm, Settings};
 pub use planet::Planet;
 pub use problem::Problem;
 pub use shallow_water::{
     Diagnostics, ErrorNorms, Fields, LevelState, Model, Parameters, Point, Prognostic, cases,
 };
-pub use simd::Simd;
-pub use transform::{Blocks, Resolved, Transform, regrid};
+pub use transform::{Blocks, Resolved, Transform, pass, regrid};
 pub use {commlayer, ndarray};
 
 /// A spectral coefficient: `num_complex::Complex<f64>`.

@@ -4,6 +4,7 @@ mod algorithms;
 mod cases;
 mod common;
 mod model;
+mod pass;
 mod regrid;
 mod sizes;
 mod transforms;

@@ -3,10 +3,10 @@
 use std::f64::consts::TAU;
 
 use commlayer::{Comm, InProcess, Threads, share};
-use ndarray::{Array2, Array3, ShapeBuilder, s};
+use ndarray::{Array2, Array3, Axis, ShapeBuilder, s};
 use spectral::{
-    Complex, Error, FftAlgorithm as Fft, LegendreAlgorithm as Legendre, Settings, Transform,
-    legendre_functions,
+    Algorithm, Complex, Error, FftAlgorithm as Fft, LegendreAlgorithm as Legendre, Settings, Simd,
+    Transform, legendre_functions,
 };
 
 use crate::common::{assert_close, largest, on_grid, parts, problem, random};
@@ -290,6 +290,44 @@ fn round_trip_error(text: &str, stores_tables: bool) -> f64 {
 
 #[test]
 fn round_trips_are_right_at_high_truncations() {
-    assert!(round_trip_error("T341", true) < 1e-12);
-    assert!(round_trip_error("T1279", false) < 1e-11);
+    assert!(round_trip_error("T341L2", true) < 1e-12);
+    assert!(round_trip_error("T341", false) < 1e-12);
+    assert!(round_trip_error("T2047@4096x2048", false) < 1e-11);
+}
+
+/// A problem of one level has no tables at this size, and one of two levels has.
+#[test]
+fn the_recurrence_agrees_with_the_tables_and_has_the_same_bits_everywhere() {
+    let both_ways = |comm: &Comm, text: &str, settings: &Settings| {
+        let mut transform = Transform::new(comm, problem(text), settings).unwrap();
+        assert_eq!(transform.resolved().tables, text.contains("L2"));
+        let [mut z, mut d] = [7, 8].map(|seed| coefficients(&transform, seed));
+        let (mut u, mut v) = (transform.grid_zeros(), transform.grid_zeros());
+        transform.vector_synthesis(z.view(), d.view(), u.view_mut(), v.view_mut()).unwrap();
+        let squares = &u * &u;
+        transform.vector_analysis(squares.view(), v.view(), z.view_mut(), d.view_mut()).unwrap();
+        let grid = transform.gather_grid(0, u.view()).unwrap();
+        grid.zip(transform.gather_spectral(0, z.view()).unwrap())
+    };
+    for simd in Simd::ALL.iter().copied().filter(|simd| simd.is_available()) {
+        let with = |px, py| {
+            let mut settings = on_grid(px, py);
+            settings.simd = Some(simd);
+            settings
+        };
+        let (grid, modes) = both_ways(&Comm::solo(), "T200@405x203", &with(1, 1)).unwrap();
+        let tabled = both_ways(&Comm::solo(), "T200L2@405x203", &with(1, 1)).unwrap();
+        assert_close(&grid, tabled.0.index_axis(Axis(0), 0), 1e-11, "the wind");
+        assert_close(parts(&modes), parts(tabled.1.row(0)), 1e-11, "the curl");
+        for (px, py, algorithm) in [(1, 3, None), (2, 2, None), (1, 3, Some(Algorithm::Dr))] {
+            let mut settings = with(px, py);
+            (settings.fft, settings.legendre) =
+                algorithm.map(Algorithm::stages).unwrap_or_default();
+            let run = |comm: Comm| both_ways(&comm, "T200@405x203", &settings);
+            let found = InProcess::new(px * py).run(run).unwrap().remove(0).unwrap();
+            let tolerance = if algorithm.is_some() { 1e-11 } else { 0.0 };
+            assert_close(&found.0, &grid, tolerance, "the wind on many ranks");
+            assert_close(parts(&found.1), parts(&modes), tolerance, "the curl on many ranks");
+        }
+    }
 }

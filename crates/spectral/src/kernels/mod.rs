@@ -5,4 +5,5 @@ pub(crate) mod legendre;
 pub(crate) mod prefetch;
 pub(crate) mod scratch;
 pub(crate) mod series;
+pub(crate) mod simd;
 pub(crate) mod winds;

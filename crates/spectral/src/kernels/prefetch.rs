@@ -3,7 +3,7 @@
 //! The hardware's prefetcher starts only once a stream is being read, and a burst of prefetches
 //! stalls as long as the reads themselves would.
 
-use crate::simd::prefetch;
+use crate::kernels::simd::prefetch;
 
 const LINE: usize = 64;
 /// The lines in each run of a contiguous range.
@@ -18,13 +18,13 @@ struct Runs {
 }
 
 #[derive(Default)]
-pub(crate) struct Ahead {
+pub(crate) struct Prefetcher {
     pending: Vec<Runs>,
     /// The lines that one step fetches.
     quota: usize,
 }
 
-impl Ahead {
+impl Prefetcher {
     pub fn clear(&mut self) {
         self.pending.clear();
     }
@@ -80,13 +80,13 @@ impl Ahead {
 
 /// Prefetching from within a kernel's innermost loop.
 #[derive(Clone, Copy)]
-pub(crate) struct Cursor {
+pub(crate) struct PrefetchCursor {
     pub address: usize,
     /// The bytes that it moves at each fetch.
     pub pace: usize,
 }
 
-impl Cursor {
+impl PrefetchCursor {
     /// Covers `values` in `steps` fetches, or as much of them as it can.
     #[inline(always)]
     pub fn over(values: &[f64], steps: usize) -> Self {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 
 use crate::Complex;
-use crate::simd::{Split, Vector};
+use crate::kernels::simd::{Split, Vector};
 
 /// The layout of one field's coefficients of wavenumber `m`, for degrees m to T + 1.
 ///
@@ -55,13 +55,15 @@ impl Series {
     /// The first `N` series of `panel`, to read.
     #[inline(always)]
     pub fn view<V: Vector, const N: usize>(self, panel: &[f64]) -> View<'_, V, N> {
-        View::new(self, panel.as_ptr().cast_mut(), panel.len())
+        // SAFETY: the panel is borrowed for as long as the view lives, which only reads it.
+        unsafe { View::new(self, std::ptr::from_ref(panel).cast_mut()) }
     }
 
     /// The first `N` series of `panel`, to read and write.
     #[inline(always)]
     pub fn view_mut<V: Vector, const N: usize>(self, panel: &mut [f64]) -> ViewMut<'_, V, N> {
-        ViewMut(View::new(self, panel.as_mut_ptr(), panel.len()))
+        // SAFETY: the panel is borrowed mutably for as long as the view lives.
+        ViewMut(unsafe { View::new(self, panel) })
     }
 
     /// The series of degrees up to T, as numbers.
@@ -143,11 +145,13 @@ pub(crate) struct View<'a, V, const N: usize> {
 }
 
 impl<V: Vector, const N: usize> View<'_, V, N> {
+    /// # Safety
+    /// `panel` must stay valid while the view lives, and nothing else may write it.
     #[inline(always)]
-    fn new(series: Series, start: *mut f64, len: usize) -> Self {
+    unsafe fn new(series: Series, panel: *mut [f64]) -> Self {
         let vectors = series.padded / V::LANES;
-        assert!(N * 2 * (vectors + 1) * V::LANES <= len);
-        Self { start, vectors, _borrow: PhantomData }
+        assert!(vectors < panel.len() / (N * 2 * V::LANES));
+        Self { start: panel.cast(), vectors, _borrow: PhantomData }
     }
 
     /// The two parts of vector `i` of a series. They lie in the panel, a vector or more from its ends.
@@ -160,7 +164,7 @@ impl<V: Vector, const N: usize> View<'_, V, N> {
 
     /// Vector `i` of a series, from `SHIFT` degrees higher.
     #[inline(always)]
-    pub fn shifted<const SHIFT: isize>(&self, field: usize, i: usize) -> Split<V> {
+    fn shifted<const SHIFT: isize>(&self, field: usize, i: usize) -> Split<V> {
         const { assert!(SHIFT.abs() <= 1) };
         let [re, im] = self.places(field, i);
         // SAFETY: the guards keep a shift of one degree inside the panel.
@@ -175,6 +179,12 @@ impl<V: Vector, const N: usize> View<'_, V, N> {
     #[inline(always)]
     pub fn at(&self, field: usize, i: usize) -> Split<V> {
         self.shifted::<0>(field, i)
+    }
+
+    /// Vector `i` of a series from one degree lower, as it is, and from one degree higher.
+    #[inline(always)]
+    pub fn around(&self, field: usize, i: usize) -> [Split<V>; 3] {
+        [self.shifted::<-1>(field, i), self.at(field, i), self.shifted::<1>(field, i)]
     }
 }
 

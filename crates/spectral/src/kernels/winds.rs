@@ -5,8 +5,8 @@
 //! So a vector needs no table of derivatives, only one degree beyond the truncation.
 
 use crate::kernels::legendre::epsilon;
-use crate::kernels::series::{Series, View};
-use crate::simd::{Cpu, Split, Vector, dispatch};
+use crate::kernels::series::Series;
+use crate::kernels::simd::{Cpu, Split, Vector, dispatch};
 
 /// The weights that tie each degree of one wavenumber to itself and to its two neighbours.
 pub(crate) struct Stencil {
@@ -50,21 +50,21 @@ impl Stencil {
         })
     }
 
-    /// Applies the stencil to vector `i` of the series `a` and `a + 1`: `(vorticity, divergence)`
-    /// gives `(u, v)`, or `(u, v)` gives `(vorticity, divergence)`. Both maps have this one form.
+    /// Applies the stencil to vector `i` of two series, each given with its neighbours in degree:
+    /// `(vorticity, divergence)` gives `(u, v)`, or `(u, v)` gives `(vorticity, divergence)`. Both
+    /// maps have this one form.
     #[inline(always)]
-    pub fn apply<V: Vector, const N: usize>(
+    pub fn apply<V: Vector>(
         &self,
-        panel: &View<'_, V, N>,
-        a: usize,
+        [a_below, a, a_above]: [Split<V>; 3],
+        [b_below, b, b_above]: [Split<V>; 3],
         i: usize,
     ) -> (Split<V>, Split<V>) {
         let weights = &self.weights[3 * V::LANES * i..][..3 * V::LANES];
-        let (same, b) = (V::load(weights), a + 1);
+        let same = V::load(weights);
         let (below, above) = (V::load(&weights[V::LANES..]), V::load(&weights[2 * V::LANES..]));
-        let slope_a = (panel.shifted::<-1>(a, i) * below).plus(panel.shifted::<1>(a, i), above);
-        let slope_b = (panel.shifted::<-1>(b, i) * below).plus(panel.shifted::<1>(b, i), above);
-        let (a, b) = (panel.at(a, i), panel.at(b, i));
+        let slope_a = (a_below * below).plus(a_above, above);
+        let slope_b = (b_below * below).plus(b_above, above);
         let first =
             Split { re: b.im.neg_mul_add(same, slope_a.re), im: b.re.mul_add(same, slope_a.im) };
         let second = Split {
@@ -79,9 +79,9 @@ impl Stencil {
         dispatch!(cpu, V => {
             let (mut panel, vectors) = (self.series.view_mut::<V, 2>(panel), self.series.vectors::<V>());
             // A vector is written only once the next, which reads its last degree, has been made.
-            let mut made = self.apply(&panel, 0, 0);
+            let mut made = self.apply(panel.around(0, 0), panel.around(1, 0), 0);
             for i in vectors.clone() {
-                let next = if i + 1 == vectors.end { made } else { self.apply(&panel, 0, i + 1) };
+                let next = if i + 1 == vectors.end { made } else { self.apply(panel.around(0, i + 1), panel.around(1, i + 1), i + 1) };
                 panel.put(0, i, made.0);
                 panel.put(1, i, made.1);
                 made = next;

@@ -4,24 +4,28 @@ use std::ops::Range;
 
 use commlayer::{Shape, share};
 
-use crate::parallel::settings::{ColumnMethod, RowMethod};
-use crate::{Layout, Problem, Settings};
+use super::fft::FftMethod;
+use super::legendre::{LegendreMethod, Placement, Serial};
+use super::{Layout, Settings};
+use crate::Problem;
 
 /// Latitudes are dealt in units of this many pairs where there are enough, to fill the vectors.
 const PAIRS_PER_UNIT: usize = 4;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(crate) struct Decomposition {
     pub problem: Problem,
     pub shape: Shape,
-    pub row: RowMethod,
-    pub column: ColumnMethod,
+    /// `None` if PX is 1, so that each rank holds whole rows.
+    pub fft: Option<&'static dyn FftMethod>,
+    pub legendre: &'static dyn LegendreMethod,
 }
 
 impl Decomposition {
     pub fn new(problem: Problem, shape: Shape, settings: &Settings) -> Self {
-        let (row, column) = (settings.fft.method(shape.px), settings.legendre.method(shape.py));
-        Self { problem, shape, row, column }
+        let fft = (shape.px > 1).then(|| settings.fft.method());
+        let legendre = if shape.py > 1 { settings.legendre.method() } else { &Serial };
+        Self { problem, shape, fft, legendre }
     }
 
     /// The northern latitudes of process row `y`. It holds their mirror images too.
@@ -41,7 +45,7 @@ impl Decomposition {
 
     /// Whether process columns share the spectral domain by levels, not by wavenumbers.
     pub fn splits_levels(&self) -> bool {
-        matches!(self.row, RowMethod::Single(_))
+        self.fft.is_some_and(|fft| fft.splits_levels())
     }
 
     /// Where the part of `levels` that process column `x` holds lies among all that it holds.
@@ -56,12 +60,10 @@ impl Decomposition {
 
     /// The wavenumbers of process column `x`, ascending.
     pub fn column_wavenumbers(&self, x: usize) -> Vec<usize> {
-        let all = 0..=self.problem.truncation();
-        let px = self.shape.px;
-        match self.row {
-            RowMethod::Local | RowMethod::Single(_) => all.collect(),
-            RowMethod::Double(_) => all.filter(|&m| snake(m, px) == x).collect(),
-            RowMethod::Distributed => all.skip(reverse_bits(x, px)).step_by(px).collect(),
+        let truncation = self.problem.truncation();
+        match self.fft {
+            Some(fft) => fft.wavenumbers(truncation, x, self.shape.px),
+            None => (0..=truncation).collect(),
         }
     }
 
@@ -71,19 +73,19 @@ impl Decomposition {
         let count = if self.replicates() { 1 } else { self.shape.py };
         let mut groups = vec![Vec::new(); count];
         for (index, m) in self.column_wavenumbers(x).into_iter().enumerate() {
-            groups[snake(index, count)].push(m);
+            groups[deal_to_and_fro(index, count)].push(m);
         }
         groups
     }
 
     /// Whether all ranks of a process column hold the same coefficients.
     pub fn replicates(&self) -> bool {
-        matches!(self.column, ColumnMethod::Sum(_))
+        self.legendre.placement() == Placement::Replicated
     }
 
     /// Whether a rank's Legendre transforms have its own wavenumbers at all latitudes.
     pub fn transposes_column(&self) -> bool {
-        matches!(self.column, ColumnMethod::Transpose(_))
+        self.legendre.placement() == Placement::OwnWavenumbers
     }
 
     pub fn layout(&self, x: usize, y: usize) -> Layout {
@@ -101,13 +103,9 @@ impl Decomposition {
     }
 }
 
-/// Deals to and fro, which pairs the long columns of the triangle with short ones.
-fn snake(index: usize, parts: usize) -> usize {
+/// Which of `parts` gets item `index`, when they are dealt as 0, 1, 2, 2, 1, 0, 0, 1 and so on. That
+/// pairs the wavenumbers of many degrees with those of few.
+pub(super) fn deal_to_and_fro(index: usize, parts: usize) -> usize {
     let place = index % (2 * parts);
     place.min(2 * parts - 1 - place)
-}
-
-/// Reverses the bits of `index`, which is below the power of two `count`.
-pub(crate) fn reverse_bits(index: usize, count: usize) -> usize {
-    index.reverse_bits().checked_shr(usize::BITS - count.trailing_zeros()).unwrap_or(0)
 }

@@ -2,8 +2,14 @@
 
 use std::ops::Range;
 
-use crate::kernels::prefetch::Ahead;
+use crate::kernels::legendre::Direction;
+use crate::kernels::prefetch::Prefetcher;
+use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
+
+/// A synthesised row starts this many values into its place in a [`Patch`], and a row to analyse
+/// starts at 0. A job can thus write its results over values that it has just finished with.
+pub(crate) const INPUT_OFFSET: usize = 64;
 
 /// How many fields of each level a job moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +29,7 @@ impl Counts {
         Self { synthesized: 0, analyzed: fields, kept: fields }
     }
 
-    /// The rows of a [`Patch`].
+    /// The larger of the two numbers of fields on the grid.
     pub fn rows(self) -> usize {
         self.synthesized.max(self.analyzed)
     }
@@ -36,10 +42,13 @@ pub(crate) struct Patch<'a> {
     /// The synthesised rows on entry, and those to analyse on return. Lanes that stand for no
     /// latitude must be left finite.
     pub rows: &'a mut [f64],
-    /// The values from one row to the next.
+    /// The values from one row to the next. It leaves room to fill up a row to a multiple of
+    /// [`INPUT_OFFSET`].
     pub pitch: usize,
     /// Where each longitude stands in a row.
     pub positions: &'a [usize],
+    /// Which longitude stands at each position.
+    pub longitudes: &'a [usize],
 }
 
 /// A synthesis, work on the grid, and an analysis; either transform may have no fields.
@@ -50,39 +59,53 @@ pub(crate) struct Patch<'a> {
 pub(crate) trait Job: Sync {
     fn counts(&self) -> Counts;
 
+    /// The rows that [`Self::on_grid`] needs in a patch.
+    fn rows(&self) -> usize {
+        self.counts().rows()
+    }
+
+    /// For each field of the synthesis, and of the analysis: whether it is a component of a vector.
+    /// The engine divides those by cos(lat), on their way to the grid and on their way back.
+    fn vector_fields(&self) -> [Vec<bool>; 2];
+
     /// Writes the series to synthesise.
     fn load(&self, _series: Series, _held: usize, _panel: &mut [f64]) {}
 
-    fn on_grid(&self, patch: Patch<'_>);
+    fn on_grid(&self, patch: Patch<'_>, scratch: &mut Scratch);
 
-    /// Maps the analysed series, linearly, to those that are kept, which it may put in `room`.
+    /// Maps the analysed series, linearly, to those that are kept, in place or into `_kept`.
     /// It is given partial sums, also of wavenumbers that other ranks of the column hold.
-    fn condense<'a>(
-        &self,
-        _series: Series,
-        analyzed: &'a [f64],
-        _room: &'a mut [f64],
-    ) -> &'a [f64] {
-        analyzed
+    fn condense<'a>(&self, _: Series, all: &'a mut [f64], _kept: &'a mut [f64]) -> &'a mut [f64] {
+        all
     }
 
-    /// Takes the kept series.
-    fn store(&self, _series: Series, _held: usize, _panel: &[f64]) {}
+    /// Takes the kept series, which it may overwrite.
+    fn store(&self, _series: Series, _held: usize, _panel: &mut [f64], _scratch: &mut Scratch) {}
 
     /// Names the memory that a coming [`Self::load`] will use.
-    fn before_load(&self, _series: Series, _held: usize, _ahead: &mut Ahead) {}
+    fn before_load(&self, _series: Series, _held: usize, _prefetcher: &mut Prefetcher) {}
 
     /// Names the memory that a coming [`Self::store`] will use.
-    fn before_store(&self, _series: Series, _held: usize, _ahead: &mut Ahead) {}
+    fn before_store(&self, _series: Series, _held: usize, _prefetcher: &mut Prefetcher) {}
 }
 
-/// The levels of a job that travel together.
-pub(super) struct Batch<'a> {
+/// The levels of a job that travel together. Their rows are listed as `[block][level][field]`.
+pub(crate) struct Batch<'a> {
     pub job: &'a dyn Job,
     pub counts: Counts,
+    /// The job's [`Job::vector_fields`].
+    pub vector_fields: &'a [Vec<bool>; 2],
     pub levels: Range<usize>,
     /// Those of them whose coefficients this rank holds, as it counts them.
     pub held: Range<usize>,
     /// The cells that synthesis gives each level: more than it fills, if analysis is to reuse them.
     pub spacing: usize,
+}
+
+impl Batch<'_> {
+    /// The block of the `index`-th row, and whether that row is a component of a vector.
+    pub fn row(&self, direction: Direction, index: usize) -> (usize, bool) {
+        let fields = &self.vector_fields[direction as usize];
+        (index / (fields.len() * self.levels.len()), fields[index % fields.len()])
+    }
 }

@@ -48,8 +48,8 @@ impl Layout {
         self.primary
     }
 
-    /// Where a global level stands in the spectral arrays, if it does.
-    pub(crate) fn held(&self, level: usize) -> Option<usize> {
+    /// Where a global level stands in the spectral arrays, if this rank holds it.
+    pub fn level_index(&self, level: usize) -> Option<usize> {
         self.levels.binary_search(&level).ok()
     }
 

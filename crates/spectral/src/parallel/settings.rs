@@ -1,69 +1,10 @@
 //! The run-time choices.
 
-use commlayer::{
-    Mapping, Options, Overlap, Shape, SumAlgorithm, TransportKind, TransposeAlgorithm,
-};
+use commlayer::{Mapping, Options, Overlap, Shape, TransportKind};
 use serde::{Deserialize, Serialize};
 
+use super::{FftAlgorithm, LegendreAlgorithm};
 use crate::Simd;
-
-commlayer::choice! {
-    /// How a row of the process grid shares its Fourier transforms.
-    ///
-    /// A single transpose trades longitudes for levels. A double transpose trades them for equal
-    /// shares of all rows, and then those for wavenumbers.
-    #[derive(Default)]
-    pub enum FftAlgorithm ("fft") {
-        /// A transpose in PX - 1 send-receives.
-        #[default]
-        Srtrans = "srtrans",
-        /// A transpose in PX - 1 swaps.
-        Swtrans = "swtrans",
-        /// A transpose in log PX exchanges.
-        Logtrans = "logtrans",
-        /// A transpose by `MPI_Alltoallv`.
-        Alltoallv = "alltoallv",
-        /// `srtrans` before and after the FFT.
-        DoubleSrtrans = "double-srtrans",
-        /// `swtrans` before and after the FFT.
-        DoubleSwtrans = "double-swtrans",
-        /// `logtrans` before and after the FFT.
-        DoubleLogtrans = "double-logtrans",
-        /// `alltoallv` before and after the FFT.
-        DoubleAlltoallv = "double-alltoallv",
-        /// A distributed FFT in 1 + log PX swaps. No rank ever holds a whole row.
-        Dfft = "dfft",
-    }
-}
-
-commlayer::choice! {
-    /// How a column of the process grid shares its Legendre transforms.
-    ///
-    /// A transpose trades latitudes for wavenumbers. A sum leaves the latitudes where they are and
-    /// gives every rank of the column all its coefficients, so synthesis needs no messages.
-    #[derive(Default)]
-    pub enum LegendreAlgorithm ("legendre") {
-        /// A transpose in PY - 1 send-receives.
-        #[default]
-        Srtrans = "srtrans",
-        /// A transpose in PY - 1 swaps.
-        Swtrans = "swtrans",
-        /// A transpose in log PY exchanges.
-        Logtrans = "logtrans",
-        /// A transpose by `MPI_Alltoallv`.
-        Alltoallv = "alltoallv",
-        /// A sum in log PY swaps of the whole vector.
-        Exchsum = "exchsum",
-        /// A sum by recursive halving and doubling, in 2 log PY swaps.
-        Halfsum = "halfsum",
-        /// A sum round a ring, in 2 (PY - 1) send-receives.
-        Ringsum = "ringsum",
-        /// Distributed coefficients that go round a ring, with computation between the PY - 1 hops.
-        Ringpipe = "ringpipe",
-        /// A sum by `MPI_Allreduce`.
-        Allreduce = "allreduce",
-    }
-}
 
 commlayer::choice! {
     /// The pairs of algorithms that Worley's papers name.
@@ -85,71 +26,6 @@ impl Algorithm {
         match self {
             Self::Dth | Self::Tn => (FftAlgorithm::DoubleSrtrans, LegendreAlgorithm::Halfsum),
             Self::Dr | Self::Dp => (FftAlgorithm::Dfft, LegendreAlgorithm::Ringpipe),
-        }
-    }
-}
-
-/// The families of [`FftAlgorithm`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum RowMethod {
-    /// PX is 1.
-    Local,
-    Single(TransposeAlgorithm),
-    Double(TransposeAlgorithm),
-    Distributed,
-}
-
-impl FftAlgorithm {
-    /// Whether MPI's own collective moves the data, so that the transport does not matter.
-    pub fn is_native(self) -> bool {
-        matches!(self, Self::Alltoallv | Self::DoubleAlltoallv)
-    }
-
-    pub(crate) fn method(self, px: usize) -> RowMethod {
-        use TransposeAlgorithm::{Alltoallv, Logtrans, Srtrans, Swtrans};
-        match self {
-            _ if px == 1 => RowMethod::Local,
-            Self::Srtrans => RowMethod::Single(Srtrans),
-            Self::Swtrans => RowMethod::Single(Swtrans),
-            Self::Logtrans => RowMethod::Single(Logtrans),
-            Self::Alltoallv => RowMethod::Single(Alltoallv),
-            Self::DoubleSrtrans => RowMethod::Double(Srtrans),
-            Self::DoubleSwtrans => RowMethod::Double(Swtrans),
-            Self::DoubleLogtrans => RowMethod::Double(Logtrans),
-            Self::DoubleAlltoallv => RowMethod::Double(Alltoallv),
-            Self::Dfft => RowMethod::Distributed,
-        }
-    }
-}
-
-/// The families of [`LegendreAlgorithm`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ColumnMethod {
-    /// PY is 1.
-    Local,
-    Transpose(TransposeAlgorithm),
-    Sum(SumAlgorithm),
-    Ring,
-}
-
-impl LegendreAlgorithm {
-    /// Whether MPI's own collective moves the data, so that the transport does not matter.
-    pub fn is_native(self) -> bool {
-        matches!(self, Self::Alltoallv | Self::Allreduce)
-    }
-
-    pub(crate) fn method(self, py: usize) -> ColumnMethod {
-        match self {
-            _ if py == 1 => ColumnMethod::Local,
-            Self::Srtrans => ColumnMethod::Transpose(TransposeAlgorithm::Srtrans),
-            Self::Swtrans => ColumnMethod::Transpose(TransposeAlgorithm::Swtrans),
-            Self::Logtrans => ColumnMethod::Transpose(TransposeAlgorithm::Logtrans),
-            Self::Alltoallv => ColumnMethod::Transpose(TransposeAlgorithm::Alltoallv),
-            Self::Exchsum => ColumnMethod::Sum(SumAlgorithm::Exchsum),
-            Self::Halfsum => ColumnMethod::Sum(SumAlgorithm::Halfsum),
-            Self::Ringsum => ColumnMethod::Sum(SumAlgorithm::Ringsum),
-            Self::Allreduce => ColumnMethod::Sum(SumAlgorithm::Allreduce),
-            Self::Ringpipe => ColumnMethod::Ring,
         }
     }
 }

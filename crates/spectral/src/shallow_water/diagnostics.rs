@@ -5,11 +5,9 @@ use std::ops::Range;
 use ndarray::{Array2, Array4, ArrayView3, Axis};
 
 use super::Model;
-use super::state::{GEOPOTENTIAL, split, split_mut};
-use crate::kernels::series::Series;
-use crate::parallel::batches;
-use crate::transform::{Target, ToGrid};
-use crate::{EARTH_ROTATION, GRAVITY, Result, Transform};
+use super::equations::{DIVERGENCE, GEOPOTENTIAL, SURFACE, VORTICITY};
+use crate::pass::{Arrays, Grid, Input, Kernel, Pass};
+use crate::{GRAVITY, Result, Transform};
 
 /// One level on the whole grid, as `[latitude, longitude]`, in m and s.
 #[derive(Clone, Debug, PartialEq)]
@@ -115,7 +113,7 @@ impl Model {
     /// Collective; `root` and `level` must be the same on all ranks. Returns the level's current
     /// fields on the root.
     pub fn gather_level(&mut self, root: usize, level: usize) -> Result<Option<Fields>> {
-        self.find_level(root, level)?;
+        self.transform.check_level(root, level)?;
         let planes = self.synthesize(level..level + 1)?;
         Ok(self.transform.gather_planes(root, planes.index_axis(Axis(1), 0))?.map(|whole| {
             let [u, v, vorticity, divergence, height, orography] =
@@ -126,18 +124,13 @@ impl Model {
 
     /// Collective. The diagnostics of each level, on every rank.
     pub fn diagnostics(&mut self) -> Result<Vec<Diagnostics>> {
-        let (tilt_sine, tilt_cosine) = self.parameters.coriolis_tilt.sin_cos();
         let (grid, layout) = (self.transform.grid().clone(), self.transform.layout().clone());
-        let leans: Vec<_> = grid.longitudes()[layout.longitudes()]
-            .iter()
-            .map(|lon| lon.cos() * tilt_sine)
-            .collect();
+        let (upright, leaning) =
+            (self.coriolis.upright, self.coriolis.leaning[layout.longitudes()].to_vec());
         let tallies = self.tally(|_, planes, row, column, area| {
             let [u, v, z, _, h, ground] = std::array::from_fn(|field| planes[[field, row, column]]);
             let lat = layout.latitudes()[row];
-            let f = 2.0
-                * EARTH_ROTATION
-                * (grid.sines()[lat] * tilt_cosine - grid.cosines()[lat] * leans[column]);
+            let f = upright * grid.sines()[lat] + leaning[column] * grid.cosines()[lat];
             let (depth, square) = (h - ground, u * u + v * v);
             let energy = (depth * square + GRAVITY * (h * h - ground * ground)) / 2.0;
             [
@@ -159,7 +152,7 @@ impl Model {
         let (grid, layout) = (self.transform.grid().clone(), self.transform.layout().clone());
         let mut value_square = 0.0;
         let tallies = self.tally(|level, planes, row, column, area| {
-            let lon = grid.longitudes()[layout.longitudes.start + column];
+            let lon = grid.longitudes()[layout.longitudes().start + column];
             let value = exact(level, lon, grid.latitudes()[layout.latitudes[row]]);
             let error = (planes[[4, row, column]] - value).abs();
             value_square += area * value * value;
@@ -190,7 +183,7 @@ impl Model {
         mut point: impl FnMut(usize, &ArrayView3<'_, f64>, usize, usize, f64) -> Tally,
     ) -> Result<Vec<Tally>> {
         let mut own = Vec::new();
-        for levels in batches(0..self.transform.problem().levels(), self.small_batch()) {
+        for levels in self.small_batches() {
             let planes = self.synthesize(levels.clone())?;
             for (level, planes) in levels.zip(planes.axis_iter(Axis(1))) {
                 let lines = areas(&self.transform).enumerate().map(|(row, area)| {
@@ -212,36 +205,38 @@ impl Model {
     fn synthesize(&mut self, levels: Range<usize>) -> Result<Array4<f64>> {
         let [_, rows, columns] = self.transform.grid_shape();
         let mut planes = Array4::zeros([6, levels.len(), rows, columns]);
-        let (state, geometry) = (self.state.share(), &self.transform.geometry);
-        let targets: Vec<_> = planes.outer_iter_mut().map(Target::grid).collect();
         // Two fields at a time keep the buffers small.
-        for (pair, targets) in targets.chunks(2).enumerate() {
-            let load = &|series: Series, held, panel: &mut [f64]| {
-                let state = state.panel(series, held);
-                if pair < 2 {
-                    panel.copy_from_slice(&state[..GEOPOTENTIAL * series.size()]);
-                } else {
-                    let ([_, _, p, _, _, _, surface], [height, ground]) =
-                        (split(series, &state), split_mut(series, panel));
-                    for (at, (p, surface)) in p.iter().zip(surface).enumerate() {
-                        (height[at], ground[at]) = ((p + surface) / GRAVITY, surface / GRAVITY);
-                    }
-                }
-                if pair == 0 {
-                    geometry.wave(series).to_winds.map(geometry.cpu, panel);
-                }
-            };
-            let job = ToGrid {
-                coefficients: &[],
-                geometry,
-                load,
-                targets,
-                first_level: levels.start,
-                has_vector: pair == 0,
-            };
-            self.transform.engine.run(&job, levels.clone(), levels.len())?;
+        let pairs: [&[Input]; 3] = [
+            &[Input::Wind(VORTICITY, DIVERGENCE)],
+            &[Input::Value(VORTICITY), Input::Value(DIVERGENCE)],
+            &[Input::Value(GEOPOTENTIAL), Input::Value(SURFACE)],
+        ];
+        for (pair, mut planes) in planes.axis_chunks_iter_mut(Axis(0), 2).enumerate() {
+            let pass = Pass::by_level(&mut self.transform, pairs[pair], &[])?;
+            let (write, levels) = (planes.outer_iter_mut().collect(), Some(levels.clone()));
+            let arrays = Arrays { write, levels, ..Arrays::default() };
+            let kernel = Synthesis { makes_heights: pair == 2 };
+            pass.run_with(&mut self.transform, &mut self.state, &kernel, arrays)?;
         }
         Ok(planes)
+    }
+}
+
+/// Writes two fields to arrays, or the heights of the free surface and the ground from P and Ps.
+struct Synthesis {
+    makes_heights: bool,
+}
+
+impl Kernel for Synthesis {
+    fn on_grid(&self, mut grid: Grid<'_>) {
+        for k in grid.levels {
+            let [first, second] = grid.input.level(k);
+            if self.makes_heights {
+                grid.write.fill(k, |i| [(first[i] + second[i]) / GRAVITY, second[i] / GRAVITY]);
+            } else {
+                grid.write.fill(k, |i| [first[i], second[i]]);
+            }
+        }
     }
 }
 

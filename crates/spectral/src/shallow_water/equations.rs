@@ -1,125 +1,197 @@
-//! The explicit terms of the shallow-water equations.
+//! The shallow-water equations, and their semi-implicit leapfrog step.
 //!
-//! With vorticity z, divergence d, P = g x depth, its initial mean Pm, the wind V,
-//! eta = z + f, E = |V|^2 / 2 and L = n (n + 1) / a^2:
+//! With vorticity z, divergence d, P = g x depth, its initial mean Pm, Ps = g x orography, the wind
+//! V, eta = z + f and E = |V|^2 / 2, the explicit tendencies are:
 //!
 //! ```text
-//! dz/dt = -div(eta V)
-//! dd/dt = curl(eta V) + L E     + L (P + Ps)
-//! dP/dt = -div((P - Pm) V)      - Pm d
+//! Z = -div(eta V)        D = curl(eta V) - laplacian(E)        Q = -div((P - Pm) V)
 //! ```
 //!
-//! The terms on the far right are the stepper's.
+//! With L = n (n + 1) / a^2, a step of length t from the old time then gives:
+//!
+//! ```text
+//! z_new = z_old + t Z
+//! M     = P_old + t Q - (t/2) Pm d_old
+//! d_new = (d_old + t (D + L (Ps + (P_old + M) / 2))) / (1 + (t/2)^2 Pm L)
+//! P_new = M - (t/2) Pm d_new
+//! ```
+//!
+//! Implicit diffusion and the Robert-Asselin filter follow.
 
-use bytemuck::cast_slice_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::state::{DIVERGENCE, GEOPOTENTIAL, PREVIOUS, SERIES, Shared, VORTICITY, split_mut};
-use crate::EARTH_ROTATION;
-use crate::kernels::prefetch::Ahead;
-use crate::kernels::series::Series;
-use crate::parallel::{Counts, Job, Patch};
-use crate::simd::{Split, Vector, dispatch};
-use crate::transform::Geometry;
+use super::Parameters;
+use crate::pass::{ByDegree, Grid, Input, Kernel, Pass, Wave, curl, divergence, laplacian};
+use crate::{EARTH_ROTATION, Result, Transform};
 
-/// The wind, eta and P - Pm go to the grid; two fluxes and E come back, and make three tendencies.
-pub(crate) const COUNTS: Counts = Counts { synthesized: 4, analyzed: 5, kept: 3 };
+// The fields of the state: three of the current time, three of the previous time, and Ps.
+pub(super) const VORTICITY: usize = 0;
+pub(super) const DIVERGENCE: usize = 1;
+pub(super) const GEOPOTENTIAL: usize = 2;
+pub(super) const PREVIOUS: usize = 3;
+pub(super) const SURFACE: usize = 6;
+pub(super) const FIELDS: usize = 7;
 
-/// Is given a level, its panel of the state, and the tendencies of z, d and P.
-pub(super) type Update<'a> = &'a (dyn Fn(Series, usize, &mut [f64], &[f64]) + Sync);
+// The products on the grid: two vectors and a scalar.
+const VORTICITY_FLUX: usize = 0;
+const MASS_FLUX: usize = 2;
+const ENERGY: usize = 4;
 
-pub(super) struct Tendencies<'a> {
-    pub geometry: &'a Geometry,
-    pub state: Shared<'a>,
-    /// Pm by held level.
-    pub means: &'a [f64],
-    /// L by degree, with zeros beyond the truncation.
-    pub eigenvalues: &'a [f64],
-    /// The coefficients of f, which is of degree 1, for wavenumbers 0 and 1.
-    pub coriolis: [f64; 2],
-    /// Whether to leave out the divergent part of the wind.
-    pub is_rotational: bool,
-    pub update: Update<'a>,
+/// No flow has a root-mean-square vorticity or divergence above this in one wavenumber, in 1/s...
+const LARGEST_RATE: f64 = 1e-2;
+/// ...or a geopotential above this, in m^2/s^2.
+const LARGEST_GEOPOTENTIAL: f64 = 1e9;
+
+/// Collective. The pass that gives Z, D and Q, for the wind whose divergence is the field `diverging`.
+pub(super) fn tendencies(transform: &mut Transform, diverging: usize) -> Result<Pass> {
+    Pass::by_level(
+        transform,
+        &[Input::Wind(VORTICITY, diverging), Input::Value(VORTICITY), Input::Value(GEOPOTENTIAL)],
+        &[
+            -divergence(VORTICITY_FLUX),
+            curl(VORTICITY_FLUX) - laplacian(ENERGY),
+            -divergence(MASS_FLUX),
+        ],
+    )
 }
 
-/// f = 2 Omega (sin(lat) cos(tilt) - cos(lon) cos(lat) sin(tilt))
-pub(super) fn coriolis(tilt: f64) -> [f64; 2] {
-    [tilt.cos() / 3f64.sqrt(), -tilt.sin() / 6f64.sqrt()].map(|share| 2.0 * EARTH_ROTATION * share)
+/// The Coriolis parameter, f = 2 Omega (sin(lat) cos(tilt) - cos(lon) cos(lat) sin(tilt)).
+pub(super) struct Coriolis {
+    /// The factor of sin(lat).
+    pub upright: f64,
+    /// The factor of cos(lat), by longitude.
+    pub leaning: Vec<f64>,
+    is_tilted: bool,
 }
 
-impl Job for Tendencies<'_> {
-    fn counts(&self) -> Counts {
-        COUNTS
-    }
-
-    fn load(&self, series: Series, held: usize, panel: &mut [f64]) {
-        let (state, mut rotational) = (self.state.panel(series, held), Vec::new());
-        if self.is_rotational {
-            rotational.extend_from_slice(&state);
-            rotational[DIVERGENCE * series.size()..][..series.size()].fill(0.0);
-        }
-        let (state, stencil) = (
-            if self.is_rotational { &rotational[..] } else { &state[..] },
-            &self.geometry.wave(series).to_winds,
-        );
-        dispatch!(self.geometry.cpu, V => {
-            let (state, mut panel) = (series.view::<V, PREVIOUS>(state), series.view_mut::<V, 4>(panel));
-            for i in series.vectors::<V>() {
-                let (u, v) = stencil.apply(&state, VORTICITY, i);
-                panel.put(0, i, u);
-                panel.put(1, i, v);
-                panel.put(2, i, state.at(VORTICITY, i));
-                panel.put(3, i, state.at(GEOPOTENTIAL, i));
-            }
-        });
-        let [_, _, eta, excess] = split_mut(series, panel);
-        if series.m <= 1 {
-            eta[series.part(0) + 1 - series.m] += self.coriolis[series.m];
-        }
-        if series.m == 0 {
-            excess[series.part(0)] -= self.means[held];
+impl Coriolis {
+    pub fn new(transform: &Transform, tilt: f64) -> Self {
+        let lean = |lon: &f64| -2.0 * EARTH_ROTATION * tilt.sin() * lon.cos();
+        Self {
+            upright: 2.0 * EARTH_ROTATION * tilt.cos(),
+            leaning: transform.grid().longitudes().iter().map(lean).collect(),
+            is_tilted: tilt != 0.0,
         }
     }
 
-    /// The wind arrives times cos(lat), and the fluxes leave divided by it.
-    fn on_grid(&self, patch: Patch<'_>) {
-        dispatch!(self.geometry.cpu, V => {
-            let secant = V::load(&self.geometry.secants[patch.block * V::LANES..]);
-            let (metric, half, len) = (secant * secant, V::splat(0.5), 2 * patch.positions.len());
-            let mut rows = patch.rows.chunks_exact_mut(patch.pitch);
-            let [a, b, c, d, e] = std::array::from_fn(|_| &mut cast_slice_mut::<f64, V>(rows.next().unwrap_or_default())[..len]);
-            for i in 0..len {
-                let (u, v, eta, excess) = (a[i] * metric, b[i] * metric, c[i], d[i]);
-                e[i] = a[i].mul_add(u, b[i] * v) * half;
-                (a[i], b[i], c[i], d[i]) = (eta * u, eta * v, excess * u, excess * v);
+    /// Makes the products of the explicit terms, given Pm by level.
+    #[inline(always)]
+    pub fn products(&self, means: &[f64], grid: Grid<'_>) {
+        let Grid { levels, at, input, mut output, .. } = grid;
+        let (sines, upright) = (at.sines(), self.upright);
+        for k in levels {
+            let ([u, v, z, p], mean) = (input.level(k), means[k]);
+            let products = |i: usize, f: f64| {
+                let (eta, excess) = (z[i] + f, p[i] - mean);
+                let energy = 0.5 * (u[i] * u[i] + v[i] * v[i]);
+                [eta * u[i], eta * v[i], excess * u[i], excess * v[i], energy]
+            };
+            if self.is_tilted {
+                let (cosines, leaning) = (at.cosines(), at.by_longitude(&self.leaning));
+                output.fill(k, |i| products(i, upright * sines[i] + leaning[i] * cosines[i]));
+            } else {
+                output.fill(k, |i| products(i, upright * sines[i]));
             }
-        });
+        }
+    }
+}
+
+/// One step of `length` seconds from the previous time.
+pub(super) struct Step<'a> {
+    coriolis: &'a Coriolis,
+    /// Pm by level.
+    means: &'a [f64],
+    length: f64,
+    advection_only: bool,
+    /// The weights of the old, the middle and the new time in what becomes the previous time.
+    filter: [f64; 3],
+    eigenvalues: ByDegree,
+    /// What diffusion leaves of z and d, and what it takes of P + Ps.
+    wind_left: ByDegree,
+    height_taken: ByDegree,
+    pub blew_up: AtomicBool,
+}
+
+impl<'a> Step<'a> {
+    /// The previous time moves on only if the step `leaps` over the current one.
+    pub fn new(
+        transform: &Transform,
+        parameters: &Parameters,
+        (coriolis, means): (&'a Coriolis, &'a [f64]),
+        length: f64,
+        leaps: bool,
+    ) -> Self {
+        let Parameters { del2, del4, asselin, advection_only, .. } = *parameters;
+        let damping =
+            |l: f64, spared: f64| length * (del4 * (l * l - spared * spared) + del2 * (l - spared));
+        // Solid rotation, of degree 1, is not damped.
+        let solid = 2.0 / (transform.radius() * transform.radius());
+        let wind_left = |n, l| if n == 0 { 1.0 } else { 1.0 / (1.0 + damping(l, solid)) };
+        Self {
+            coriolis,
+            means,
+            length,
+            advection_only,
+            filter: if leaps { [asselin, 1.0 - 2.0 * asselin, asselin] } else { [1.0, 0.0, 0.0] },
+            eigenvalues: ByDegree::new(transform, |_, l| l),
+            wind_left: ByDegree::new(transform, wind_left),
+            height_taken: ByDegree::new(transform, |_, l| 1.0 - 1.0 / (1.0 + damping(l, 0.0))),
+            blew_up: AtomicBool::new(false),
+        }
+    }
+}
+
+impl Kernel for Step<'_> {
+    #[inline(always)]
+    fn on_grid(&self, grid: Grid<'_>) {
+        self.coriolis.products(self.means, grid);
     }
 
-    fn condense<'a>(&self, series: Series, analyzed: &'a [f64], room: &'a mut [f64]) -> &'a [f64] {
-        let (stencil, eigenvalues) =
-            (&self.geometry.wave(series).from_winds, &self.eigenvalues[series.m..]);
-        dispatch!(self.geometry.cpu, V => {
-            let (analyzed, mut rates) = (series.view::<V, 5>(analyzed), series.view_mut::<V, 3>(room));
-            for (i, eigenvalue) in series.vectors::<V>().zip(eigenvalues.chunks_exact(V::LANES)) {
-                let (curl, divergence) = stencil.apply(&analyzed, 0, i);
-                let (mass_divergence, energy) = (stencil.apply(&analyzed, 2, i).1, analyzed.at(4, i));
-                rates.put(VORTICITY, i, Split::zero() - divergence);
-                rates.put(DIVERGENCE, i, curl.plus(energy, V::load(eigenvalue)));
-                rates.put(GEOPOTENTIAL, i, Split::zero() - mass_divergence);
+    #[inline(always)]
+    fn update(&self, mut wave: Wave<'_>) {
+        let (t, [a, b, c]) = (self.length, self.filter);
+        let filtered = |old: f64, middle: f64, new: f64| a * old + b * middle + c * new;
+        let tables = [&self.eigenvalues, &self.wind_left, &self.height_taken];
+        for k in wave.levels.clone() {
+            let coupling = t / 2.0 * self.means[k];
+            if self.advection_only {
+                // The winds are fixed, so nothing is implicit.
+                wave.map(
+                    k,
+                    tables,
+                    |[z, d, p, z_old, d_old, p_old, ps], [_, _, q], [_, _, taken]| {
+                        let p_new = p_old + t * q;
+                        let p_new = p_new - taken * (p_new + ps);
+                        [z, d, p_new, z_old, d_old, filtered(p_old, p, p_new)]
+                    },
+                );
+            } else {
+                wave.map(
+                    k,
+                    tables,
+                    #[inline(always)]
+                    |[z, d, p, z_old, d_old, p_old, ps], [z_rate, d_rate, q], [l, left, taken]| {
+                        let m = p_old + t * q - coupling * d_old;
+                        let d_new = (d_old + t * (d_rate + l * (ps + 0.5 * (p_old + m))))
+                            / (1.0 + t / 2.0 * coupling * l);
+                        let p_new = m - coupling * d_new;
+
+                        let (z_new, d_new) = (left * (z_old + t * z_rate), left * d_new);
+                        let p_new = p_new - taken * (p_new + ps);
+                        let [z, d, p] = [
+                            filtered(z_old, z, z_new),
+                            filtered(d_old, d, d_new),
+                            filtered(p_old, p, p_new),
+                        ];
+                        [z_new, d_new, p_new, z, d, p]
+                    },
+                );
             }
-        });
-        room
-    }
-
-    fn before_load(&self, series: Series, held: usize, ahead: &mut Ahead) {
-        self.state.fetch(series, held, PREVIOUS, ahead);
-    }
-
-    fn before_store(&self, series: Series, held: usize, ahead: &mut Ahead) {
-        self.state.fetch(series, held, SERIES, ahead);
-    }
-
-    fn store(&self, series: Series, held: usize, tendencies: &[f64]) {
-        (self.update)(series, held, &mut self.state.panel(series, held), tendencies);
+            let rate = if self.advection_only { 0.0 } else { LARGEST_RATE.powi(-2) };
+            let size = wave.state.sum_of_squares(k, [rate, rate, LARGEST_GEOPOTENTIAL.powi(-2)]);
+            if size > 1.0 || size.is_nan() {
+                self.blew_up.store(true, Ordering::Relaxed);
+            }
+        }
     }
 }

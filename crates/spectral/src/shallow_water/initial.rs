@@ -4,11 +4,9 @@ use std::ops::Range;
 
 use ndarray::{Array4, Axis};
 
-use super::state::{GEOPOTENTIAL, split, split_mut};
-use super::{COUNTS, Model};
-use crate::kernels::series::Series;
-use crate::parallel::batches;
-use crate::transform::FromGrid;
+use super::Model;
+use super::equations::{self, Coriolis, DIVERGENCE, FIELDS, GEOPOTENTIAL, PREVIOUS};
+use crate::pass::{Arrays, ByDegree, Grid, Kernel, Pass, Wave, curl, divergence, value};
 use crate::{Error, GRAVITY, Result};
 
 /// The state at one place.
@@ -36,7 +34,7 @@ impl Model {
     /// Collective. Starts afresh from `point(level, longitude, latitude)`, truncated. The angles
     /// are in radians.
     pub fn set_from_fn(&mut self, point: impl Fn(usize, f64, f64) -> Point + Sync) -> Result<()> {
-        for levels in batches(0..self.transform.problem().levels(), self.small_batch()) {
+        for levels in self.small_batches() {
             let values = self.sample(levels.clone(), &point);
             self.analyze(levels, &values)?;
         }
@@ -47,10 +45,14 @@ impl Model {
     /// which is asked once for each place.
     pub fn set_every_level(&mut self, point: impl Fn(f64, f64) -> Point + Sync) -> Result<()> {
         let values = self.sample(0..1, &|_, lon, lat| point(lon, lat));
-        let all = 0..self.transform.problem().levels();
         // Each process column needs to analyse only one of the levels that it holds.
-        self.analyze(0..self.small_batch().min(all.end), &values)?;
-        self.state.repeat_first_level();
+        self.analyze(self.small_batches().next().unwrap_or(0..1), &values)?;
+        if let [first, others @ ..] = self.transform.layout().levels() {
+            for field in 0..FIELDS {
+                let own = self.state.level(field, *first).unwrap_or_default();
+                others.iter().try_for_each(|&level| self.state.set_level(field, level, &own))?;
+            }
+        }
         self.begin()
     }
 
@@ -64,17 +66,16 @@ impl Model {
             )));
         }
 
-        let (means, eigenvalues) = (self.means.clone(), self.eigenvalues.clone());
-        // The divergence stays zero where its explicit tendency D equals -L (P + Ps).
-        self.with_tendencies(&means, true, &|series, _, state, tendencies| {
-            let ([_, _, p, _, _, _, surface], [_, rate, _]) =
-                (split_mut(series, state), split(series, tendencies));
-            for (k, part) in (0..series.count - 1).flat_map(|k| [(k, 0), (k, 1)]) {
-                let (n, at) = (series.m + k, series.part(part) + k);
-                let mean = if part == 0 { GRAVITY * mean_height } else { 0.0 };
-                p[at] = if n == 0 { mean } else { -rate[at] / eigenvalues[n] } - surface[at];
-            }
-        })?;
+        // The previous time is about to be forgotten, so it can hold a divergence of zero.
+        self.state.set(PREVIOUS + DIVERGENCE, self.transform.spectral_zeros().view())?;
+        let pass = equations::tendencies(&mut self.transform, PREVIOUS + DIVERGENCE)?;
+        let balance = Balance {
+            coriolis: &self.coriolis,
+            means: &self.means,
+            mean_surface: GRAVITY * mean_height,
+            inverses: ByDegree::new(&self.transform, |n, l| if n == 0 { 0.0 } else { 1.0 / l }),
+        };
+        pass.run(&mut self.transform, &mut self.state, &balance)?;
         self.begin()
     }
 
@@ -108,47 +109,73 @@ impl Model {
     fn analyze(&mut self, levels: Range<usize>, values: &Array4<f64>) -> Result<()> {
         let [_, rows, columns] = self.transform.grid_shape();
         let planes: Vec<_> = values.outer_iter().collect();
-        let sources: Vec<_> = planes
-            .iter()
-            .filter_map(|planes| planes.broadcast([levels.len(), rows, columns]))
-            .collect();
-        let state = self.state.share();
-        let store = &|series: Series, held, panel: &[f64]| {
-            let mut state = state.panel(series, held);
-            let [z, d, p, _, _, _, surface] = split_mut(series, &mut state);
-            for (to, from) in [z, d, p, surface].into_iter().zip(split::<4>(series, panel)) {
-                series.assign(to, series.values(from));
-            }
-        };
-        let geometry = &self.transform.geometry;
-        let job = FromGrid {
-            coefficients: &[],
-            geometry,
-            sources: &sources,
-            store,
-            first_level: levels.start,
-            has_vector: true,
-        };
-        self.transform.engine.run(&job, levels.clone(), levels.len())
+        let shape = [levels.len(), rows, columns];
+        let read = planes.iter().filter_map(|planes| planes.broadcast(shape)).collect();
+        let pass = Pass::by_level(
+            &mut self.transform,
+            &[],
+            &[curl(0), divergence(0), value(2), value(3)],
+        )?;
+        let arrays = Arrays { read, levels: Some(levels), ..Arrays::default() };
+        pass.run_with(&mut self.transform, &mut self.state, &Analysis, arrays)
     }
 
     /// Collective. Makes the current time the initial state.
     fn begin(&mut self) -> Result<()> {
-        let levels = self.transform.layout().levels();
-        let mut own = Vec::new();
-        for (held, &level) in levels.iter().enumerate() {
-            let zonal = self.state.level(held).next().filter(|(series, _)| series.m == 0);
-            own.extend(zonal.map(|(series, panel)| {
-                [level as f64, panel[GEOPOTENTIAL * series.size() + series.part(0)]]
-            }));
-        }
+        // A mean is the first coefficient of wavenumber 0, which only some ranks hold.
+        let layout = self.transform.layout();
+        let levels = layout.levels().iter().filter(|_| layout.wavenumbers().first() == Some(&0));
+        let mean = |&k: &usize| Some([k as f64, self.state.level(GEOPOTENTIAL, k)?[0].re]);
+        let own: Vec<_> = levels.filter_map(mean).collect();
         for [level, mean] in self.transform.comm().all_gather(&own)?.concat() {
-            if let Some(held) = self.transform.layout().held(level as usize) {
-                self.means[held] = mean;
-            }
+            self.means[level as usize] = mean;
         }
         self.forget_previous();
         self.set_steps(0);
-        self.transform.engine.keep_only(COUNTS)
+        self.transform.keep_plans(&[&self.pass])
+    }
+}
+
+/// Sets the current time and the ground from arrays of u, v, P and Ps.
+struct Analysis;
+
+impl Kernel for Analysis {
+    fn on_grid(&self, mut grid: Grid<'_>) {
+        for k in grid.levels {
+            (0..4).for_each(|field| *grid.output.get_mut(field, k) = *grid.read.get(field, k));
+        }
+    }
+
+    fn update(&self, mut wave: Wave<'_>) {
+        for k in wave.levels.clone() {
+            wave.map(k, [], |_: [f64; FIELDS], [z, d, p, ps], []| [z, d, p, z, d, p, ps]);
+        }
+    }
+}
+
+/// Sets P so that the divergence does not change: its explicit tendency D must be -L (P + Ps).
+struct Balance<'a> {
+    coriolis: &'a Coriolis,
+    means: &'a [f64],
+    /// The mean of P + Ps.
+    mean_surface: f64,
+    /// 1 / L, but 0 for the mean.
+    inverses: ByDegree,
+}
+
+impl Kernel for Balance<'_> {
+    fn on_grid(&self, grid: Grid<'_>) {
+        self.coriolis.products(self.means, grid);
+    }
+
+    fn update(&self, mut wave: Wave<'_>) {
+        for k in wave.levels.clone() {
+            wave.map(k, [&self.inverses], |[z, d, _, _, _, _, ps], [_, d_rate], [inverse]| {
+                [z, d, -d_rate * inverse - ps]
+            });
+            if wave.m == 0 {
+                wave.state.get_mut(GEOPOTENTIAL, k)[0] += self.mean_surface;
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The shallow-water model of PSTSWM.
+//! The shallow-water model of PSTSWM. It uses only what this crate offers to any model.
 
 pub mod cases;
 mod diagnostics;
@@ -6,20 +6,16 @@ mod equations;
 mod initial;
 mod levels;
 mod parameters;
-mod state;
-mod stepper;
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ops::Range;
 
 pub use self::diagnostics::{Diagnostics, ErrorNorms, Fields};
-pub(crate) use self::equations::COUNTS;
-use self::equations::{Tendencies, Update};
+use self::equations::{Coriolis, DIVERGENCE, FIELDS, PREVIOUS, Step};
 pub use self::initial::Point;
 pub use self::levels::{LevelState, Prognostic};
 pub use self::parameters::Parameters;
-use self::state::{PREVIOUS, State};
-use self::stepper::{Stepper, by_degree};
+use crate::pass::{Coefficients, Pass};
 use crate::{Error, Result, Transform};
 
 /// The shallow-water equations on the rotating Earth, on independent levels.
@@ -30,11 +26,12 @@ use crate::{Error, Result, Transform};
 pub struct Model {
     transform: Transform,
     parameters: Parameters,
-    state: State,
-    /// By held level: the mean geopotential that the implicit terms are taken about.
+    state: Coefficients,
+    /// Gives the explicit tendencies.
+    pass: Pass,
+    coriolis: Coriolis,
+    /// By level: the mean geopotential that the implicit terms are taken about.
     means: Vec<f64>,
-    eigenvalues: Vec<f64>,
-    batch: usize,
     steps: u64,
     /// The first step that gave this rank unphysical values.
     blew_up: Option<u64>,
@@ -45,16 +42,16 @@ impl Model {
     pub fn new(mut transform: Transform, parameters: Parameters) -> Result<Self> {
         transform.comm().require_same("a model's parameters", &parameters)?;
         parameters.check()?;
-        let batch = transform.resolved().batch;
-        transform.engine.keep_only(COUNTS)?;
-        transform.engine.prepare(COUNTS, 0..transform.problem().levels(), batch)?;
+        let pass = equations::tendencies(&mut transform, DIVERGENCE)?;
+        transform.keep_plans(&[&pass])?;
+        pass.prepare(&mut transform)?;
         Ok(Self {
-            state: transform.comm().agree(State::zeros(&transform.geometry))?,
-            means: vec![0.0; transform.layout().levels().len()],
-            eigenvalues: by_degree(&transform.geometry, |_, eigenvalue| eigenvalue),
+            state: Coefficients::zeros(&transform, FIELDS, 0)?,
+            pass,
+            coriolis: Coriolis::new(&transform, parameters.coriolis_tilt),
+            means: vec![0.0; transform.problem().levels()],
             transform,
             parameters,
-            batch,
             steps: 0,
             blew_up: None,
         })
@@ -110,55 +107,29 @@ impl Model {
     }
 
     fn advance(&mut self, length: f64, leaps: bool) -> Result<()> {
-        let stepper = Stepper::new(&self.transform.geometry, &self.parameters, length, leaps);
-        // With fixed winds nothing is implicit.
-        let mut means = self.means.clone();
-        if self.parameters.advection_only {
-            means.fill(0.0);
-        }
-        let is_physical = AtomicBool::new(true);
-        self.with_tendencies(&means, false, &|series, held, state, tendencies| {
-            if !stepper.advance(series, means[held], state, tendencies) {
-                is_physical.store(false, Ordering::Relaxed);
-            }
-        })?;
-        if !is_physical.into_inner() {
+        // With fixed winds nothing is implicit, so the whole of P is carried.
+        let zeros = vec![0.0; if self.parameters.advection_only { self.means.len() } else { 0 }];
+        let means = if self.parameters.advection_only { &zeros } else { &self.means };
+        let step =
+            Step::new(&self.transform, &self.parameters, (&self.coriolis, means), length, leaps);
+        self.pass.run(&mut self.transform, &mut self.state, &step)?;
+        if step.blew_up.into_inner() {
             self.blew_up.get_or_insert(self.steps + 1);
         }
         Ok(())
     }
 
-    /// Collective. Gives `update` the tendencies of the current time.
-    fn with_tendencies(
-        &mut self,
-        means: &[f64],
-        is_rotational: bool,
-        update: Update<'_>,
-    ) -> Result<()> {
-        let levels = 0..self.transform.problem().levels();
-        let job = Tendencies {
-            geometry: &self.transform.geometry,
-            state: self.state.share(),
-            means,
-            eigenvalues: &self.eigenvalues,
-            coriolis: equations::coriolis(self.parameters.coriolis_tilt),
-            is_rotational,
-            update,
-        };
-        self.transform.engine.run(&job, levels, self.batch)
-    }
-
     /// Makes the previous time a copy of the current one.
     fn forget_previous(&mut self) {
-        for (series, panel) in self.state.all() {
-            panel.copy_within(..PREVIOUS * series.size(), PREVIOUS * series.size());
-        }
+        (0..PREVIOUS).for_each(|field| self.state.copy(field, PREVIOUS + field));
     }
 
-    /// The levels that set-up and diagnostics take at a time: few, to need little memory.
-    fn small_batch(&self) -> usize {
-        let parts = self.transform.parts;
-        if parts.splits_levels() { parts.shape.px } else { 1 }
+    /// The levels in runs for set-up and diagnostics. They are short, to need little memory, but
+    /// give each process column a level.
+    fn small_batches(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (levels, shape) = (self.means.len(), self.transform.resolved().process_grid);
+        let batch = if self.transform.settings().fft.splits_levels() { shape.px } else { 1 };
+        (0..levels).step_by(batch).map(move |start| start..levels.min(start + batch))
     }
 }
 

@@ -13,17 +13,20 @@ impl Transform {
         root: usize,
         field: ArrayView3<'_, f64>,
     ) -> Result<Option<Array3<f64>>> {
-        self.comm().require_same("the root", &root)?;
         self.check(&[("field", field.shape())])?;
         self.gather_planes(root, field)
     }
 
-    /// As [`Self::gather_grid`], for any number of planes.
-    pub(crate) fn gather_planes(
+    /// Collective. As [`Self::gather_grid`], for any number of planes in place of the levels. That
+    /// number must be the same on all ranks.
+    pub fn gather_planes(
         &self,
         root: usize,
         planes: ArrayView3<'_, f64>,
     ) -> Result<Option<Array3<f64>>> {
+        let ([_, rows, columns], count) = (self.grid_shape(), planes.dim().0);
+        self.comm().require_same("the root and the number of planes", &(root, count))?;
+        agree(self.comm(), check_shape("planes", planes.shape(), &[count, rows, columns]))?;
         let mut whole = None;
         let shape = [planes.dim().0, self.problem().nlat(), self.problem().nlon()];
         for (index, plane) in planes.outer_iter().enumerate() {
@@ -79,7 +82,7 @@ impl Transform {
         self.check(&[("coefficients", coefficients.shape())])?;
         let (problem, mut whole) = (self.problem(), None);
         for level in 0..problem.levels() {
-            let own = self.layout().held(level).map(|held| coefficients.row(held).to_vec());
+            let own = self.layout().level_index(level).map(|held| coefficients.row(held).to_vec());
             if let Some(values) = self.gather_modes(root, level, &own.unwrap_or_default())? {
                 let whole =
                     whole.get_or_insert_with(|| Array2::zeros([problem.levels(), values.len()]));
@@ -104,7 +107,7 @@ impl Transform {
         for level in 0..problem.levels() {
             let values = whole.map(|whole| whole.row(level).to_vec());
             let own = self.scatter_modes(root, level, values.as_deref())?;
-            if let Some(held) = self.layout().held(level) {
+            if let Some(held) = self.layout().level_index(level) {
                 coefficients.row_mut(held).assign(&ndarray::aview1(&own));
             }
         }
@@ -131,13 +134,22 @@ impl Transform {
         }))
     }
 
-    /// Collective. Joins one level's coefficients, of which `own` are this rank's, on the root.
-    pub(crate) fn gather_modes(
+    /// Collective; `root` and `level` must be the same on all ranks. Returns one level's coefficients
+    /// on the root, by [`Problem::index`](crate::Problem::index). `own` are this rank's, in the
+    /// order of [`Layout::modes`]; a rank that does not hold the level may pass none.
+    pub fn gather_modes(
         &self,
         root: usize,
         level: usize,
         own: &[Complex],
     ) -> Result<Option<Vec<Complex>>> {
+        self.check_level(root, level)?;
+        let count = self.layout().coefficients();
+        let holds = self.layout().level_index(level).is_some();
+        agree(
+            self.comm(),
+            if holds { check_shape("own", &[own.len()], &[count]) } else { Ok(()) },
+        )?;
         let own: Vec<_> = own
             .iter()
             .filter(|_| self.layout().primary)
@@ -148,7 +160,7 @@ impl Transform {
         for (rank, part) in parts.into_iter().enumerate() {
             let layout = self.layout_of(rank);
             for ((m, n), [re, im]) in
-                layout.modes().zip(part).filter(|_| layout.held(level).is_some())
+                layout.modes().zip(part).filter(|_| layout.level_index(level).is_some())
             {
                 whole[self.problem().index(m, n)] = Complex::new(re, im);
             }
@@ -156,15 +168,20 @@ impl Transform {
         Ok(Some(whole))
     }
 
-    /// Collective. This rank's part of one level's coefficients, which the root has `whole`.
-    pub(crate) fn scatter_modes(
+    /// Collective; `root` and `level` must be the same on all ranks. Returns this rank's part of one
+    /// level's coefficients, which the root has `whole`. Other ranks pass `None`.
+    pub fn scatter_modes(
         &self,
         root: usize,
         level: usize,
         whole: Option<&[Complex]>,
     ) -> Result<Vec<Complex>> {
+        self.check_level(root, level)?;
+        let count = self.problem().coefficients();
+        let whole =
+            self.on_root(root, whole, |whole| check_shape("whole", &[whole.len()], &[count]))?;
         let parts = self.parts_of(whole, |whole, layout| {
-            let modes = layout.held(level).into_iter().flat_map(|_| layout.modes());
+            let modes = layout.level_index(level).into_iter().flat_map(|_| layout.modes());
             modes
                 .map(|(m, n)| whole[self.problem().index(m, n)])
                 .map(|value| [value.re, value.im])
@@ -178,8 +195,20 @@ impl Transform {
             .collect())
     }
 
+    /// Collective. Checks that all ranks name the same root, and the same level, which exists.
+    pub fn check_level(&self, root: usize, level: usize) -> Result<()> {
+        self.comm().require_same("the root and the level", &(root, level))?;
+        let problem = self.problem();
+        if level >= problem.levels() {
+            return Err(Error::Invalid(format!(
+                "{problem} has no level {level}; levels count from 0"
+            )));
+        }
+        Ok(())
+    }
+
     /// Collective. Checks that the root has a good `value`, and returns it there alone.
-    pub(crate) fn on_root<T>(
+    fn on_root<T>(
         &self,
         root: usize,
         value: Option<T>,

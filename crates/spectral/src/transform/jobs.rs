@@ -1,60 +1,57 @@
-//! Plain synthesis into grid arrays, and plain analysis of them.
+//! Plain synthesis into grid arrays, and plain analysis of them. One field is a scalar, and two are
+//! a vector: its components on the grid, and its vorticity and divergence as coefficients.
 
-use ndarray::ArrayView3;
+use ndarray::{ArrayView2, ArrayView3};
 
-use super::arrays::{Target, read_grid};
-use super::footprint::Footprint;
+use super::arrays::{GridWriter, SpectralWriter, prefetch_spectral, read_grid, read_spectral};
 use super::geometry::Geometry;
-use crate::kernels::prefetch::Ahead;
+use crate::Complex;
+use crate::kernels::prefetch::Prefetcher;
+use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
-use crate::parallel::{Counts, Job, Patch};
+use crate::parallel::{Counts, INPUT_OFFSET, Job, Patch};
 
-pub(crate) type Load<'a> = &'a (dyn Fn(Series, usize, &mut [f64]) + Sync);
-pub(crate) type Store<'a> = &'a (dyn Fn(Series, usize, &[f64]) + Sync);
-
-pub(crate) struct ToGrid<'a> {
+pub(super) struct ToGrid<'a> {
     pub geometry: &'a Geometry,
-    pub load: Load<'a>,
-    /// The caller's arrays that `load` reads.
-    pub coefficients: &'a [Footprint],
-    pub targets: &'a [Target<'a, f64, 3>],
-    /// The level that the arrays begin with.
-    pub first_level: usize,
-    /// Whether the first two fields are a vector, loaded as its components times cos(lat).
-    pub has_vector: bool,
+    pub sources: &'a [ArrayView2<'a, Complex>],
+    pub targets: &'a [GridWriter<'a>],
 }
 
 impl Job for ToGrid<'_> {
     fn counts(&self) -> Counts {
-        Counts::synthesis(self.targets.len())
+        Counts::synthesis(self.sources.len())
+    }
+
+    fn vector_fields(&self) -> [Vec<bool>; 2] {
+        [vec![self.sources.len() == 2; self.sources.len()], Vec::new()]
     }
 
     fn load(&self, series: Series, held: usize, panel: &mut [f64]) {
-        (self.load)(series, held, panel);
+        for (source, out) in self.sources.iter().zip(panel.chunks_exact_mut(series.size())) {
+            read_spectral(self.geometry, source, series, held, out);
+        }
+        if self.sources.len() == 2 {
+            self.geometry.stencils(series).to_winds.map(self.geometry.cpu, panel);
+        }
     }
 
-    fn before_load(&self, series: Series, held: usize, ahead: &mut Ahead) {
-        self.coefficients.iter().for_each(|array| array.fetch(self.geometry, series, held, ahead));
+    fn before_load(&self, series: Series, held: usize, prefetcher: &mut Prefetcher) {
+        for source in self.sources {
+            prefetch_spectral(self.geometry, source, series, held, prefetcher);
+        }
     }
 
-    fn on_grid(&self, patch: Patch<'_>) {
-        for (field, target) in self.targets.iter().enumerate() {
-            let is_wind = self.has_vector && field < 2;
-            target.write(self.geometry, patch.level - self.first_level, &patch, field, is_wind);
+    fn on_grid(&self, patch: Patch<'_>, _: &mut Scratch) {
+        for (target, row) in self.targets.iter().zip(patch.rows.chunks_exact(patch.pitch)) {
+            target.write(patch.level, patch.block, patch.positions, &row[INPUT_OFFSET..]);
         }
     }
 }
 
-pub(crate) struct FromGrid<'a> {
+pub(super) struct FromGrid<'a> {
     pub geometry: &'a Geometry,
     pub sources: &'a [ArrayView3<'a, f64>],
-    pub store: Store<'a>,
-    /// The caller's arrays that `store` writes.
-    pub coefficients: &'a [Footprint],
-    /// The level that the arrays begin with.
-    pub first_level: usize,
-    /// Whether the first two fields are a vector, stored as its vorticity and divergence.
-    pub has_vector: bool,
+    pub targets: &'a [SpectralWriter<'a>],
 }
 
 impl Job for FromGrid<'_> {
@@ -62,27 +59,30 @@ impl Job for FromGrid<'_> {
         Counts::analysis(self.sources.len())
     }
 
-    fn on_grid(&self, mut patch: Patch<'_>) {
-        for (field, source) in self.sources.iter().enumerate() {
-            let (level, is_wind) = (patch.level - self.first_level, self.has_vector && field < 2);
-            read_grid(self.geometry, source, level, &mut patch, field, is_wind);
+    fn vector_fields(&self) -> [Vec<bool>; 2] {
+        [Vec::new(), vec![self.sources.len() == 2; self.sources.len()]]
+    }
+
+    fn on_grid(&self, patch: Patch<'_>, _: &mut Scratch) {
+        for (source, row) in self.sources.iter().zip(patch.rows.chunks_exact_mut(patch.pitch)) {
+            read_grid(self.geometry, source, patch.level, patch.block, patch.positions, row);
         }
     }
 
-    fn condense<'a>(&self, series: Series, analyzed: &'a [f64], room: &'a mut [f64]) -> &'a [f64] {
-        if !self.has_vector {
-            return analyzed;
+    fn condense<'a>(&self, series: Series, all: &'a mut [f64], _: &'a mut [f64]) -> &'a mut [f64] {
+        if self.sources.len() == 2 {
+            self.geometry.stencils(series).from_winds.map(self.geometry.cpu, all);
         }
-        room.copy_from_slice(analyzed);
-        self.geometry.wave(series).from_winds.map(self.geometry.cpu, room);
-        room
+        all
     }
 
-    fn before_store(&self, series: Series, held: usize, ahead: &mut Ahead) {
-        self.coefficients.iter().for_each(|array| array.fetch(self.geometry, series, held, ahead));
+    fn before_store(&self, series: Series, held: usize, prefetcher: &mut Prefetcher) {
+        self.targets.iter().for_each(|target| target.prefetch(series, held, prefetcher));
     }
 
-    fn store(&self, series: Series, held: usize, panel: &[f64]) {
-        (self.store)(series, held, panel);
+    fn store(&self, series: Series, held: usize, panel: &mut [f64], _: &mut Scratch) {
+        for (target, values) in self.targets.iter().zip(panel.chunks_exact(series.size())) {
+            target.write(series.m, held, values);
+        }
     }
 }

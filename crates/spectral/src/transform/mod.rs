@@ -3,10 +3,10 @@
 mod arrays;
 mod blocks;
 mod collect;
-mod footprint;
 mod geometry;
 mod jobs;
 mod operators;
+pub mod pass;
 pub mod regrid;
 mod resolve;
 mod sizes;
@@ -16,14 +16,12 @@ use std::fmt;
 use commlayer::{Comm, ProcessGrid};
 use ndarray::{Array2, Array3};
 
-pub(crate) use self::arrays::Target;
 pub use self::blocks::Blocks;
-pub(crate) use self::geometry::Geometry;
-pub(crate) use self::jobs::{FromGrid, ToGrid};
+use self::geometry::Geometry;
 pub use self::resolve::Resolved;
-use crate::parallel::decomposition::Decomposition;
-use crate::parallel::{Counts, Engine};
-use crate::simd::Cpu;
+use self::sizes::Sizes;
+use crate::kernels::simd::Cpu;
+use crate::parallel::{Counts, Decomposition, Engine};
 use crate::{Complex, EARTH_RADIUS, Error, GaussianGrid, Layout, Problem, Result, Settings, Simd};
 
 /// Batched transforms between a Gaussian grid and spherical harmonics, over a process grid.
@@ -32,10 +30,10 @@ use crate::{Complex, EARTH_RADIUS, Error, GaussianGrid, Layout, Problem, Result,
 /// with any strides. A wrong shape on any rank is an error on all. Methods that do not say that
 /// they are collective are local. It computes with the threads of its communicator.
 pub struct Transform {
-    pub(crate) engine: Engine,
-    pub(crate) geometry: Geometry,
-    pub(crate) parts: Decomposition,
-    pub(crate) settings: Settings,
+    engine: Engine,
+    geometry: Geometry,
+    parts: Decomposition,
+    settings: Settings,
     grid: GaussianGrid,
     resolved: Resolved,
     simd: Simd,
@@ -66,14 +64,9 @@ impl Transform {
         let parts = Decomposition::new(problem, resolved.process_grid, settings);
         let (x, y) = (processes.x(), processes.y());
         let grid = GaussianGrid::new(problem.nlon(), problem.nlat());
-        let layout = parts.layout(x, y);
-        let wavenumbers = if parts.transposes_column() {
-            layout.wavenumbers.clone()
-        } else {
-            parts.column_wavenumbers(x)
-        };
-        let geometry = Geometry::new(cpu, radius, layout, &grid, parts.pairs(y), &wavenumbers);
-        let mut engine = Engine::new(cpu, parts, processes, &grid, settings, resolved.tables)?;
+        let geometry = Geometry::new(cpu, radius, parts.layout(x, y), &grid);
+        let tables = Sizes::new(parts, settings).table_use();
+        let mut engine = Engine::new(cpu, parts, processes, &grid, settings, tables)?;
         for counts in [Counts::synthesis(1), Counts::analysis(1)] {
             engine.prepare(counts, 0..problem.levels(), resolved.transform_batch)?;
         }
@@ -98,6 +91,11 @@ impl Transform {
     /// What this rank holds.
     pub fn layout(&self) -> &Layout {
         &self.geometry.layout
+    }
+
+    /// The settings that it was made with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// What the settings came to.
@@ -162,7 +160,7 @@ impl Transform {
     }
 
     /// The longitude and the latitude of a place in this rank's grid arrays.
-    pub(crate) fn place(&self, row: usize, column: usize) -> (f64, f64) {
+    fn place(&self, row: usize, column: usize) -> (f64, f64) {
         let layout = self.layout();
         (
             self.grid.longitudes()[layout.longitudes.start + column],
@@ -171,7 +169,11 @@ impl Transform {
     }
 
     /// What any rank holds.
-    pub(crate) fn layout_of(&self, rank: usize) -> Layout {
+    ///
+    /// # Panics
+    /// If there is no such rank.
+    pub fn layout_of(&self, rank: usize) -> Layout {
+        assert!(rank < self.comm().size(), "there is no rank {rank}");
         let (x, y) = self.engine.grid().coordinates(rank);
         self.parts.layout(x, y)
     }
@@ -193,7 +195,7 @@ fn common_cpu(comm: &Comm, wanted: Option<Simd>) -> Result<(Simd, Cpu)> {
 }
 
 /// Refuses an array called `name` whose shape is not `expected`.
-pub(crate) fn check_shape(name: &str, shape: &[usize], expected: &[usize]) -> Result<()> {
+fn check_shape(name: &str, shape: &[usize], expected: &[usize]) -> Result<()> {
     if shape == expected {
         return Ok(());
     }

@@ -2,13 +2,11 @@
 
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3};
 
-use super::arrays::{Target, read_spectral};
-use super::footprint::Footprint;
+use super::arrays::{GridWriter, SpectralWriter};
 use super::jobs::{FromGrid, ToGrid};
+use super::sizes::Sizes;
 use super::{Transform, check_shape};
 use crate::error::agree;
-use crate::kernels::series::Series;
-use crate::transform::sizes::Sizes;
 use crate::{Complex, Result};
 
 impl Transform {
@@ -19,23 +17,7 @@ impl Transform {
         field: ArrayViewMut3<'_, f64>,
     ) -> Result<()> {
         self.check(&[("coefficients", coefficients.shape()), ("field", field.shape())])?;
-        let (levels, batch, geometry) = (self.problem().levels(), self.batch(1), &self.geometry);
-        let load = &|series, held, panel: &mut [f64]| {
-            read_spectral(geometry, &coefficients, series, held, panel)
-        };
-        let targets = &[Target::grid(field)];
-        self.engine.run(
-            &ToGrid {
-                geometry,
-                load,
-                coefficients: &[Footprint::of(&coefficients)],
-                targets,
-                first_level: 0,
-                has_vector: false,
-            },
-            0..levels,
-            batch,
-        )
+        self.synthesize([coefficients], [field])
     }
 
     /// Collective. From the grid to coefficients, by Gaussian quadrature.
@@ -45,7 +27,7 @@ impl Transform {
         coefficients: ArrayViewMut2<'_, Complex>,
     ) -> Result<()> {
         self.check(&[("field", field.shape()), ("coefficients", coefficients.shape())])?;
-        self.analyze(&[field], &[Target::spectral(coefficients)])
+        self.analyze([field], [coefficients])
     }
 
     /// Collective. From the coefficients of vorticity and divergence to the eastward and the
@@ -63,26 +45,7 @@ impl Transform {
             ("u", u.shape()),
             ("v", v.shape()),
         ])?;
-        let (levels, batch, geometry) = (self.problem().levels(), self.batch(2), &self.geometry);
-        let load = &|series: Series, held, panel: &mut [f64]| {
-            let (first, second) = panel.split_at_mut(series.size());
-            read_spectral(geometry, &vorticity, series, held, first);
-            read_spectral(geometry, &divergence, series, held, second);
-            geometry.wave(series).to_winds.map(geometry.cpu, panel);
-        };
-        let targets = &[Target::grid(u), Target::grid(v)];
-        self.engine.run(
-            &ToGrid {
-                geometry,
-                load,
-                coefficients: &[Footprint::of(&vorticity), Footprint::of(&divergence)],
-                targets,
-                first_level: 0,
-                has_vector: true,
-            },
-            0..levels,
-            batch,
-        )
+        self.synthesize([vorticity.view(), divergence.view()], [u.reborrow(), v.reborrow()])
     }
 
     /// Collective. From the eastward and the northward component of any vector on the grid to the
@@ -100,10 +63,7 @@ impl Transform {
             ("vorticity", vorticity.shape()),
             ("divergence", divergence.shape()),
         ])?;
-        self.analyze(
-            &[u.view(), v.view()],
-            &[Target::spectral(vorticity), Target::spectral(divergence)],
-        )
+        self.analyze([u.view(), v.view()], [vorticity.reborrow(), divergence.reborrow()])
     }
 
     /// Collective. From a field's coefficients to its eastward and northward slope on the grid.
@@ -155,32 +115,31 @@ impl Transform {
     }
 
     /// Two fields are a vector.
-    fn analyze(
+    fn synthesize<const N: usize>(
         &mut self,
-        sources: &[ArrayView3<'_, f64>],
-        targets: &[Target<'_, Complex, 2>],
+        sources: [ArrayView2<'_, Complex>; N],
+        targets: [ArrayViewMut3<'_, f64>; N],
     ) -> Result<()> {
-        let (levels, batch, geometry) =
-            (self.problem().levels(), self.batch(sources.len()), &self.geometry);
-        let store = &|series: Series, held, panel: &[f64]| {
-            for (target, values) in targets.iter().zip(panel.chunks_exact(series.size())) {
-                target.write(geometry, series, held, values);
-            }
-        };
-        let sources: Vec<_> = sources.iter().map(|source| source.view()).collect();
-        let coefficients: Vec<_> = targets.iter().map(Target::footprint).collect();
-        let job = FromGrid {
-            geometry,
-            sources: &sources,
-            store,
-            coefficients: &coefficients,
-            first_level: 0,
-            has_vector: sources.len() == 2,
-        };
-        self.engine.run(&job, 0..levels, batch)
+        let (levels, batch, geometry) = (self.problem().levels(), self.batch(N), &self.geometry);
+        let sources = &sources.map(ArrayView2::reborrow);
+        let targets = &targets.map(|target| GridWriter::new(geometry, target.reborrow()));
+        self.engine.run(&ToGrid { geometry, sources, targets }, 0..levels, batch)
     }
 
-    fn batch(&self, fields: usize) -> usize {
+    /// Two fields are a vector.
+    fn analyze<const N: usize>(
+        &mut self,
+        sources: [ArrayView3<'_, f64>; N],
+        targets: [ArrayViewMut2<'_, Complex>; N],
+    ) -> Result<()> {
+        let (levels, batch, geometry) = (self.problem().levels(), self.batch(N), &self.geometry);
+        let sources = &sources.map(ArrayView3::reborrow);
+        let targets = &targets.map(|target| SpectralWriter::new(geometry, target.reborrow()));
+        self.engine.run(&FromGrid { geometry, sources, targets }, 0..levels, batch)
+    }
+
+    /// The levels that travel together, if each has these many fields.
+    pub(super) fn batch(&self, fields: usize) -> usize {
         Sizes::new(self.parts, &self.settings).batch(fields)
     }
 

@@ -2,10 +2,9 @@
 
 use commlayer::{Overlap, Shape};
 
-use crate::parallel::decomposition::Decomposition;
-use crate::parallel::settings::{ColumnMethod, RowMethod};
-use crate::shallow_water::COUNTS;
-use crate::transform::sizes::Sizes;
+use super::sizes::{Sizes, TYPICAL_PASS};
+use crate::kernels::legendre::TableUse;
+use crate::parallel::Decomposition;
 use crate::{Error, Problem, Result, Settings, Simd};
 
 /// What [`Settings`] come to for one problem and number of ranks.
@@ -14,11 +13,12 @@ use crate::{Error, Problem, Result, Settings, Simd};
 pub struct Resolved {
     /// The process grid.
     pub process_grid: Shape,
-    /// The levels in one exchange of a model step.
+    /// The levels in one exchange of a typical [pass](crate::pass): one with five fields on
+    /// the grid for each level.
     pub batch: usize,
     /// The levels in one exchange of a scalar transform. Its default is larger than `batch`'s.
     pub transform_batch: usize,
-    /// Whether the Legendre values are stored, not made on the fly.
+    /// Whether the Legendre values are stored, not made on the fly or in registers.
     pub tables: bool,
     /// Whether anything is computed while messages fly. Except with `ringpipe`, that takes two
     /// levels in a batch.
@@ -26,7 +26,8 @@ pub struct Resolved {
     /// An estimate of the most memory that a rank needs for scalar transforms, without the
     /// caller's arrays.
     pub transform_bytes: u64,
-    /// An estimate of the most memory that a rank needs for a model.
+    /// An estimate of the most memory that a rank needs for a model with such a pass, and a state
+    /// of seven fields on each level.
     pub model_bytes: u64,
 }
 
@@ -44,17 +45,34 @@ impl Settings {
         let shape = self.shape(problem, ranks)?;
         let parts = Decomposition::new(problem, shape, self);
         let sizes = Sizes::new(parts, self);
-        let [batch, transform_batch] = [COUNTS.rows(), 1].map(|fields| sizes.batch(fields));
-        let takes_turns = batch > 1 || parts.column == ColumnMethod::Ring;
+        let [batch, transform_batch] = [TYPICAL_PASS.rows(), 1].map(|fields| sizes.batch(fields));
+        let takes_turns = batch > 1 || parts.legendre.overlaps_itself();
         Ok(Resolved {
             process_grid: shape,
             batch,
             transform_batch,
-            tables: sizes.stores_tables(),
+            tables: sizes.table_use() == TableUse::Stored,
             overlaps: self.overlap == Overlap::Compute && ranks > 1 && takes_turns,
             transform_bytes: sizes.transform_bytes(transform_batch) as u64,
             model_bytes: sizes.model_bytes(batch) as u64,
         })
+    }
+
+    /// As [`Self::resolve`], for a model that needs [whole columns](crate::pass::Pass::by_column).
+    pub fn resolve_columns(&self, problem: Problem, ranks: usize) -> Result<Resolved> {
+        let resolved = self.resolve(problem, ranks)?;
+        self.check_columns(resolved.process_grid).map(|()| resolved)
+    }
+
+    pub(super) fn check_columns(&self, shape: Shape) -> Result<()> {
+        if shape.px == 1 || !self.fft.splits_levels() {
+            return Ok(());
+        }
+        Err(Error::Unsupported(format!(
+            "fft {0} on process-grid {shape} puts the levels of a wavenumber on different ranks, \
+             and this model needs them on one; use fft double-{0} or dfft, or a PX of 1",
+            self.fft
+        )))
     }
 
     fn shape(&self, problem: Problem, ranks: usize) -> Result<Shape> {
@@ -73,25 +91,17 @@ impl Settings {
                 "{problem} cannot feed {ranks} ranks with fft {}: no process grid has PX up to {} \
                  and PY up to {}; use another number of ranks or a larger problem",
                 self.fft,
-                self.largest_px(problem),
+                self.fft.method().largest_px(problem),
                 problem.pairs()
             ))
         })
     }
 
-    fn largest_px(&self, problem: Problem) -> usize {
-        let wavenumbers = problem.truncation() + 1;
-        match self.fft.method(2) {
-            RowMethod::Distributed => 1 << wavenumbers.ilog2().min(problem.nlon().trailing_zeros()),
-            _ => wavenumbers,
-        }
-    }
-
     fn check(&self, problem: Problem, shape: Shape) -> Result<()> {
         let (px, py, pairs) = (shape.px, shape.py, problem.pairs());
-        let largest = self.largest_px(problem);
-        let reason = if self.fft.method(px) == RowMethod::Distributed && !px.is_power_of_two() {
-            format!("dfft needs PX to be a power of two, not {px}")
+        let largest = self.fft.method().largest_px(problem);
+        let reason = if let Some(reason) = self.fft.method().refusal(px) {
+            reason
         } else if px > largest {
             format!("{problem} can feed a PX of at most {largest} with fft {}", self.fft)
         } else if py > pairs {

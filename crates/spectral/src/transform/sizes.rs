@@ -3,11 +3,16 @@
 use commlayer::Overlap;
 
 use crate::Settings;
-use crate::parallel::Counts;
-use crate::parallel::decomposition::Decomposition;
-use crate::parallel::settings::{ColumnMethod, RowMethod};
-use crate::shallow_water::COUNTS;
+use crate::kernels::legendre::TableUse;
+use crate::parallel::{Counts, Decomposition, FieldBytes};
 
+/// The pass that [`Resolved`](crate::Resolved) gives figures for...
+pub(super) const TYPICAL_PASS: Counts = Counts { synthesized: 4, analyzed: 5, kept: 3 };
+/// ...and the fields of its state on each level.
+const TYPICAL_STATE: f64 = 7.0;
+/// From each of these truncations on, a problem with at most that many levels is faster without
+/// tables: they no longer fit the caches, and each value would serve too few fields.
+const WITHOUT_TABLES: [(usize, usize); 2] = [(200, 1), (400, 4)];
 const DEFAULT_TABLE_LIMIT: u64 = 256 << 20;
 /// The Fourier coefficients of a default batch should stay in the last-level cache...
 const BATCH_BYTES: f64 = 6e6;
@@ -20,7 +25,7 @@ const OUTPUT_FIELDS: usize = 6;
 /// For plans, stencils, threads' working memory, and pages that are partly used.
 const OVERHEAD_BYTES: f64 = 8e6;
 
-pub(crate) struct Sizes<'a> {
+pub(super) struct Sizes<'a> {
     parts: Decomposition,
     settings: &'a Settings,
     /// Pairs of latitudes.
@@ -45,17 +50,32 @@ impl<'a> Sizes<'a> {
         }
     }
 
-    pub fn stores_tables(&self) -> bool {
-        self.table_bytes() <= self.settings.table_limit.unwrap_or(DEFAULT_TABLE_LIMIT) as f64
+    pub fn table_use(&self) -> TableUse {
+        // The recurrence rounds in its own way, so nothing but the problem may decide for it.
+        let problem = self.parts.problem;
+        let few = |&(truncation, levels): &(usize, usize)| {
+            problem.truncation() >= truncation && problem.levels() <= levels
+        };
+        if WITHOUT_TABLES.iter().any(few) {
+            TableUse::None
+        } else if self.table_bytes()
+            <= self.settings.table_limit.unwrap_or(DEFAULT_TABLE_LIMIT) as f64
+        {
+            TableUse::Stored
+        } else {
+            TableUse::Remade
+        }
     }
 
     /// The levels in one exchange of a job with these many fields on each.
     pub fn batch(&self, fields: usize) -> usize {
+        let fields = fields.max(1);
         let levels = self.parts.problem.levels();
         if let Some(batch) = self.settings.batch {
             return batch.min(levels);
         }
-        let is_large = self.table_bytes() > LARGE_TABLE_BYTES || !self.stores_tables();
+        let is_large =
+            self.table_bytes() > LARGE_TABLE_BYTES || self.table_use() == TableUse::Remade;
         let least = BATCH_FIELDS.div_ceil(fields) * if is_large { 2 } else { 1 };
         let held = least.max((BATCH_BYTES / (self.fourier_bytes() * fields as f64)) as usize);
         let unit = self.sharers() * if self.settings.overlap == Overlap::Compute { 2 } else { 1 };
@@ -74,12 +94,16 @@ impl<'a> Sizes<'a> {
         let Decomposition { problem, shape, .. } = self.parts;
         let owners = if self.parts.replicates() { 1 } else { shape.py };
         let coefficients = (self.wavenumbers / owners as f64).ceil() * (self.degrees + 4.0);
-        let state = coefficients * 16.0 * (7.0 * self.held_levels(problem.levels()) + 3.0);
+        let state =
+            coefficients * 16.0 * (TYPICAL_STATE * self.held_levels(problem.levels()) + 3.0);
         // A level for input or output: this rank's part, two copies of the whole, and its exchange.
         let whole = 8.0 * problem.nlon() as f64 * problem.nlat() as f64;
         let output = OUTPUT_FIELDS as f64 * (self.grid_bytes(self.sharers()) + 2.0 * whole)
             + self.exchange_bytes(self.sharers(), Counts::analysis(4));
-        self.fixed_bytes() + state + output + self.exchange_bytes(batch, COUNTS) * self.plans(batch)
+        self.fixed_bytes()
+            + state
+            + output
+            + self.exchange_bytes(batch, TYPICAL_PASS) * self.plans(batch)
     }
 
     /// The process columns that share the levels.
@@ -109,9 +133,13 @@ impl<'a> Sizes<'a> {
     fn fixed_bytes(&self) -> f64 {
         let one_wavenumber = 16.0 * self.degrees * self.parts.problem.pairs() as f64;
         let stencils = 48.0 * self.wavenumbers * self.degrees;
-        OVERHEAD_BYTES
-            + stencils
-            + if self.stores_tables() { self.table_bytes() } else { one_wavenumber }
+        let legendre = match self.table_use() {
+            TableUse::Stored => self.table_bytes(),
+            TableUse::Remade => one_wavenumber,
+            // The factors of each degree, and the seeds of each latitude.
+            TableUse::None => self.wavenumbers * (28.0 * self.degrees + 16.0 * self.pairs),
+        };
+        OVERHEAD_BYTES + stencils + legendre
     }
 
     /// The sets of buffers, in full batches. A shorter last batch has its own, and so has each batch
@@ -126,26 +154,16 @@ impl<'a> Sizes<'a> {
         starts.unwrap_or(levels / batch) as f64 + (levels % batch) as f64 / batch as f64
     }
 
-    /// A plan holds up to four copies of what it exchanges.
+    /// The buffers of one batch, in both directions.
     fn exchange_bytes(&self, batch: usize, counts: Counts) -> f64 {
-        let Decomposition { shape, row, column, .. } = self.parts;
-        let (fourier, grid) =
-            (self.fourier_bytes() * self.held_levels(batch), self.grid_bytes(batch));
-        if shape.ranks() == 1 {
-            return fourier * (counts.synthesized + counts.analyzed) as f64;
-        }
-        let spectral = self.wavenumbers * self.degrees * 16.0 * self.held_levels(batch);
-        let column = match column {
-            ColumnMethod::Local => fourier,
-            ColumnMethod::Transpose(_) => fourier * (4.0 - 3.0 / shape.py as f64),
-            ColumnMethod::Sum(_) | ColumnMethod::Ring => fourier + 4.0 * spectral,
+        let Decomposition { shape, fft, legendre, .. } = self.parts;
+        let field = FieldBytes {
+            grid: self.grid_bytes(batch),
+            fourier: self.fourier_bytes() * self.held_levels(batch),
+            spectral: self.wavenumbers * self.degrees * 16.0 * self.held_levels(batch),
         };
-        let row = match row {
-            RowMethod::Local => 0.0,
-            RowMethod::Single(_) => 4.0 * grid,
-            RowMethod::Double(_) => 4.0 * (grid + fourier),
-            RowMethod::Distributed => grid * (2.0 + 4.0 * f64::from(shape.px.ilog2() + 1)),
-        };
-        (column + row) * (counts.synthesized + counts.analyzed) as f64
+        let fft = fft.map_or(0.0, |fft| fft.buffer_bytes(field, shape.px));
+        (fft + legendre.buffer_bytes(field, shape.py))
+            * (counts.synthesized + counts.analyzed) as f64
     }
 }

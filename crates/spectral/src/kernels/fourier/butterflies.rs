@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use crate::simd::{Split, Vector};
+use crate::kernels::simd::{Split, Vector};
 
 const SIN_THIRD: f64 = 0.866_025_403_784_438_6;
 const COS_FIFTHS: [f64; 2] = [0.309_016_994_374_947_45, -0.809_016_994_374_947_5];

@@ -1,6 +1,7 @@
-//! Between the cells of the Legendre transform and the spectrum of a row.
+//! The Fourier coefficients of a batch, which the Legendre stage reads and writes by wavenumber and
+//! the Fourier stage by row.
 //!
-//! With N and S the Fourier coefficients of a northern latitude and of its mirror image, the row's
+//! With N and S the Fourier coefficients of a northern latitude and of its mirror image, a row's
 //! spectrum is Z(m) = N + iS and Z(-m) = conj(N) + i conj(S).
 #![allow(unsafe_code)]
 
@@ -9,119 +10,241 @@ use std::marker::PhantomData;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::kernels::legendre::CELL;
-use crate::kernels::prefetch::Ahead;
-use crate::simd::{Cpu, Split, Vector, dispatch, finish_streaming};
+use crate::kernels::prefetch::Prefetcher;
+use crate::kernels::simd::{Cpu, Split, Vector, dispatch, finish_streaming};
 
-/// Where Z(m) and Z(-m) stand in a row, for each wavenumber of a sheet.
-pub(crate) type Slots = Vec<[usize; 2]>;
-
-/// Stores that bypass the caches. Drop it on the same thread before any is read.
-pub(crate) struct Stream;
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        finish_streaming();
-    }
-}
-
-/// Cells as `[wavenumber][row]`, of which different threads may have different rows.
+/// Where the cells of one wavenumber start.
 #[derive(Clone, Copy)]
-pub(crate) struct Sheet<'a> {
-    start: *mut f64,
-    /// The values from one wavenumber to the next.
-    stride: usize,
-    slots: &'a [[usize; 2]],
-    is_writable: bool,
-    _borrow: PhantomData<&'a mut [f64]>,
+struct Start(*mut f64);
+
+// SAFETY: it points to plain numbers. The types below say who may read and write them.
+unsafe impl Send for Start {}
+// SAFETY: as above.
+unsafe impl Sync for Start {}
+
+/// Where some pieces lie, to prefetch their cells. Nothing is read through it.
+#[derive(Clone)]
+pub(crate) struct CellAddresses<'a> {
+    /// Each piece's address, its values from one wavenumber to the next, and its wavenumbers.
+    pieces: Vec<(usize, usize, &'a [usize])>,
+    cell: usize,
 }
 
-// SAFETY: a sheet stands for a slice of plain numbers. The engine's loops give each row to one
-// thread, so no cell is written while another thread uses it.
-unsafe impl Sync for Sheet<'_> {}
-
-impl<'a> Sheet<'a> {
-    /// A sheet to read.
-    pub fn new(slots: &'a [[usize; 2]], cells: &'a [f64]) -> Self {
-        let (start, stride) = (cells.as_ptr().cast_mut(), cells.len() / slots.len().max(1));
-        Self { start, stride, slots, is_writable: false, _borrow: PhantomData }
-    }
-
-    /// A sheet to read and write.
-    pub fn new_mut(slots: &'a [[usize; 2]], cells: &'a mut [f64]) -> Self {
-        let stride = cells.len() / slots.len().max(1);
-        Self { start: cells.as_mut_ptr(), stride, slots, is_writable: true, _borrow: PhantomData }
-    }
-
-    /// The wavenumbers below `reach`, if the slots are those of a whole row and ascend.
+impl CellAddresses<'_> {
+    /// Asks for `count` rows from `first` on, of the wavenumbers below `reach`.
     #[inline]
-    pub fn below(self, reach: usize) -> Self {
-        Self { slots: &self.slots[..self.slots.partition_point(|&[m, _]| m < reach)], ..self }
+    pub fn prefetch(&self, first: usize, count: usize, reach: usize, prefetcher: &mut Prefetcher) {
+        for &(address, stride, wavenumbers) in &self.pieces {
+            let start =
+                std::ptr::without_provenance::<f64>(address).wrapping_add(first * self.cell);
+            let below = wavenumbers.partition_point(|&m| m < reach);
+            prefetcher.add_runs(start, count * self.cell, stride, below);
+        }
+    }
+}
+
+/// Cells to read, in pieces that are each `[wavenumber][row]`.
+pub(crate) struct Cells<'a> {
+    cpu: Cpu,
+    /// By wavenumber. Each is followed by at least `rows` cells that no other has.
+    starts: Vec<Start>,
+    rows: usize,
+    addresses: CellAddresses<'a>,
+    _borrow: PhantomData<&'a [f64]>,
+}
+
+impl<'a> Cells<'a> {
+    /// `wavenumbers` lists those of each piece. Together they must be 0, 1, 2 and so on.
+    pub fn new(cpu: Cpu, pieces: &[&'a [f64]], wavenumbers: &'a [Vec<usize>]) -> Self {
+        let pieces = pieces.iter().map(|&piece| std::ptr::from_ref(piece).cast_mut());
+        // SAFETY: the pieces are borrowed for 'a, and `Cells` only reads them.
+        unsafe { Self::from_raw(cpu, pieces, wavenumbers) }
     }
 
-    pub fn bytes(self) -> usize {
-        self.slots.len() * self.stride * size_of::<f64>()
+    /// # Safety
+    /// The pieces must be valid for 'a, and nothing may write them but a [`CellsMut`] made of this.
+    unsafe fn from_raw(
+        cpu: Cpu,
+        pieces: impl Iterator<Item = *mut [f64]>,
+        wavenumbers: &'a [Vec<usize>],
+    ) -> Self {
+        let (cell, mut rows) = (CELL * cpu.lanes(), usize::MAX);
+        let mut starts = vec![None; wavenumbers.iter().map(Vec::len).sum()];
+        let mut addresses = CellAddresses { pieces: Vec::new(), cell };
+        for (piece, wavenumbers) in pieces.zip(wavenumbers).filter(|(_, list)| !list.is_empty()) {
+            let stride = piece.len() / wavenumbers.len();
+            for (index, &m) in wavenumbers.iter().enumerate() {
+                starts[m] = Some(Start(piece.cast::<f64>().wrapping_add(index * stride)));
+            }
+            rows = rows.min(stride / cell);
+            addresses.pieces.push((piece.addr(), stride, wavenumbers));
+        }
+        let starts = starts.into_iter().map_while(|start| start).collect();
+        Self { cpu, starts, rows, addresses, _borrow: PhantomData }
     }
 
-    /// Asks for the cells of `count` rows from `index` on.
+    pub fn addresses(&self) -> &CellAddresses<'a> {
+        &self.addresses
+    }
+
     #[inline]
-    pub fn fetch(self, cpu: Cpu, index: usize, count: usize, ahead: &mut Ahead) {
-        let cell = CELL * cpu.lanes();
+    pub fn rows(&self, first: usize, count: usize) -> CellRows<'_> {
+        assert!(first <= self.rows && count <= self.rows - first);
+        CellRows { cpu: self.cpu, starts: &self.starts, first, count }
+    }
+}
 
-        ahead.add_runs(
-            self.start.wrapping_add(index * cell),
-            count * cell,
-            self.stride,
-            self.slots.len(),
-        );
+/// Cells to write, of which each thread takes its own rows.
+pub(crate) struct CellsMut<'a> {
+    cells: Cells<'a>,
+    /// Whether writes bypass the caches. All cells are then aligned to a vector.
+    streams: bool,
+}
+
+impl<'a> CellsMut<'a> {
+    /// As [`Cells::new`]. If it `streams`, writes bypass the caches where they can.
+    pub fn new(
+        cpu: Cpu,
+        pieces: Vec<&'a mut [f64]>,
+        wavenumbers: &'a [Vec<usize>],
+        streams: bool,
+    ) -> Self {
+        let pieces = pieces.into_iter().map(std::ptr::from_mut);
+        // SAFETY: the pieces are borrowed mutably for 'a, by this value alone.
+        let cells = unsafe { Cells::from_raw(cpu, pieces, wavenumbers) };
+        let is_aligned = |start: &Start| start.0.addr().is_multiple_of(8 * cpu.lanes());
+        Self { streams: streams && cells.starts.iter().all(is_aligned), cells }
     }
 
-    /// Each wavenumber's slots and its cell of row `index`, which lies in the sheet.
+    pub fn addresses(&self) -> CellAddresses<'a> {
+        self.cells.addresses.clone()
+    }
+
+    /// `count` successive runs of `len` rows.
+    pub fn split(
+        &mut self,
+        len: usize,
+        count: usize,
+    ) -> impl Iterator<Item = CellRowsMut<'_>> + Send {
+        let (cells, streams) = (&self.cells, self.streams);
+        assert!(len.checked_mul(count).is_some());
+        (0..count).map(move |run| CellRowsMut { rows: cells.rows(run * len, len), streams })
+    }
+}
+
+/// Some successive rows of [`Cells`], which nothing writes during 'a.
+#[derive(Clone, Copy)]
+pub(crate) struct CellRows<'a> {
+    cpu: Cpu,
+    starts: &'a [Start],
+    first: usize,
+    count: usize,
+}
+
+impl<'a> CellRows<'a> {
+    /// The wavenumbers below `reach` of the `index`-th row.
+    #[inline]
+    pub fn row(self, index: usize, reach: usize) -> CellRow<'a> {
+        assert!(index < self.count);
+        CellRow { cpu: self.cpu, starts: &self.starts[..reach], row: self.first + index }
+    }
+}
+
+/// Some successive rows of [`CellsMut`], which nothing else reaches during 'a.
+pub(crate) struct CellRowsMut<'a> {
+    rows: CellRows<'a>,
+    streams: bool,
+}
+
+impl CellRowsMut<'_> {
+    pub fn as_rows(&self) -> CellRows<'_> {
+        self.rows
+    }
+
+    /// The wavenumbers below `reach` of the `index`-th row.
+    #[inline]
+    pub fn row_mut(&mut self, index: usize, reach: usize) -> CellRowMut<'_> {
+        CellRowMut { row: self.rows.row(index, reach), streams: self.streams }
+    }
+}
+
+/// One row's cells. Each is what is even about the equator, and then what is odd.
+#[derive(Clone, Copy)]
+pub(crate) struct CellRow<'a> {
+    cpu: Cpu,
+    starts: &'a [Start],
+    row: usize,
+}
+
+impl CellRow<'_> {
+    /// The number of wavenumbers.
     #[inline(always)]
-    fn column<V: Vector>(
-        self,
-        index: usize,
-    ) -> impl Iterator<Item = ([usize; 2], *mut [Split<V>; 2])> {
-        assert!(self.slots.is_empty() || (index + 1) * CELL * V::LANES <= self.stride);
-        let first = self.start.wrapping_add(index * CELL * V::LANES);
-        let cell = move |wave: usize| first.wrapping_add(wave * self.stride).cast();
-        self.slots.iter().enumerate().map(move |(wave, &slots)| (slots, cell(wave)))
+    pub fn reach(self) -> usize {
+        self.starts.len()
     }
 
-    /// Writes the spectrum of row `index`, and leaves the other wavenumbers of `row` alone.
-    pub fn gather(self, cpu: Cpu, index: usize, row: &mut [f64]) {
-        dispatch!(cpu, V => {
-            let row: &mut [Split<V>] = cast_slice_mut(row);
-            for ([plus, minus], cell) in self.column::<V>(index) {
-                // SAFETY: the cell lies in the sheet, and no other thread writes this row.
-                let [even, odd] = unsafe { cell.read_unaligned() };
-                let (north, south) = (even + odd, even - odd);
-                row[minus] = Split { re: north.re + south.im, im: south.re - north.im };
-                row[plus] = north.plus_i(south);
+    #[inline(always)]
+    fn cell<V: Vector>(self, m: usize) -> *mut [Split<V>; 2] {
+        assert!(V::LANES == self.cpu.lanes());
+        self.starts[m].0.wrapping_add(self.row * CELL * V::LANES).cast()
+    }
+
+    /// Z(m) and Z(-m), times `scale`.
+    #[inline(always)]
+    pub fn spectrum<V: Vector>(self, m: usize, scale: V) -> [Split<V>; 2] {
+        // SAFETY: `Cells::rows` has checked that the cell lies in its piece, and nothing writes it.
+        let [even, odd] = unsafe { self.cell::<V>(m).read_unaligned() };
+        let even = even * scale;
+        let (north, south) = (even.plus(odd, scale), even.minus(odd, scale));
+        [north.plus_i(south), Split { re: north.re + south.im, im: south.re - north.im }]
+    }
+
+    /// Writes each Z(m) and Z(-m) to its two `places` in `row`.
+    pub fn gather(self, scale: &[f64], places: &[[usize; 2]], row: &mut [f64]) {
+        dispatch!(self.cpu, V => {
+            let (row, scale): (&mut [Split<V>], V) = (cast_slice_mut(row), V::load(scale));
+            for (m, &[plus, minus]) in places[..self.reach()].iter().enumerate() {
+                let spectrum = self.spectrum(m, scale);
+                (row[minus], row[plus]) = (spectrum[1], spectrum[0]);
             }
         });
     }
+}
 
-    /// Writes the cells of row `index` from its spectrum. They hold twice the sum and twice the
-    /// difference of N and S. A sheet that is given a `stream` bypasses the caches.
-    pub fn scatter(self, cpu: Cpu, index: usize, row: &[f64], stream: Option<&Stream>) {
-        assert!(self.is_writable);
-        let streams = stream.is_some();
-        dispatch!(cpu, V => {
-            let row: &[Split<V>] = cast_slice(row);
-            let streams = streams && (self.start.addr() | (8 * self.stride)).is_multiple_of(size_of::<V>());
-            for ([plus, minus], cell) in self.column::<V>(index) {
+/// One row's cells, to write. Each gets twice the sum and twice the difference of N and S, in the
+/// order of [`CellsIn`](crate::kernels::legendre::CellsIn).
+pub(crate) struct CellRowMut<'a> {
+    row: CellRow<'a>,
+    streams: bool,
+}
+
+impl CellRowMut<'_> {
+    /// Fills the cells from each Z(m) and Z(-m), which stand at its two `places` in `row`.
+    pub fn scatter(self, scale: &[f64], places: &[[usize; 2]], row: &[f64]) {
+        dispatch!(self.row.cpu, V => {
+            let (row, scale): (&[Split<V>], V) = (cast_slice(row), V::load(scale));
+            for (m, &[plus, minus]) in places[..self.row.reach()].iter().enumerate() {
                 let (plus, minus) = (row[plus], row[minus]);
-                let north = Split { re: plus.re + minus.re, im: plus.im - minus.im };
+                let north = Split { re: plus.re + minus.re, im: plus.im - minus.im } * scale;
                 let south = Split { re: plus.im + minus.im, im: minus.re - plus.re };
-                let (even, odd) = (north + south, north - south);
+                let (even, odd) = (north.plus(south, scale), north.minus(south, scale));
                 let parts = [V::interleave(even.re, odd.re), V::interleave(even.im, odd.im)];
+                let cell = self.row.cell::<V>(m).cast::<V>();
                 for (number, &part) in parts.as_flattened().iter().enumerate() {
-                    let place = cell.cast::<V>().wrapping_add(number);
-                    // SAFETY: the cell lies in the sheet, and no other thread has this row. It is
-                    // aligned if it is streamed, and the `Stream` is dropped before it is read.
-                    unsafe { if streams { part.stream(place) } else { place.write_unaligned(part) } }
+                    let place = cell.wrapping_add(number);
+                    // SAFETY: the cell lies in its piece, and only `self` reaches it. If it is
+                    // streamed it is aligned, and dropping `self` finishes the streaming.
+                    unsafe { if self.streams { part.stream(place) } else { place.write_unaligned(part) } }
                 }
             }
         });
+    }
+}
+
+impl Drop for CellRowMut<'_> {
+    fn drop(&mut self) {
+        if self.streams {
+            finish_streaming();
+        }
     }
 }

@@ -10,10 +10,11 @@ use std::sync::Arc;
 use bytemuck::cast_slice_mut;
 
 use super::butterflies::butterfly;
+use super::cells::{CellRow, CellRowMut};
 use crate::Complex;
-use crate::kernels::prefetch::Ahead;
+use crate::kernels::prefetch::Prefetcher;
+use crate::kernels::simd::{Cpu, Split, Vector, dispatch};
 use crate::problem::is_smooth;
-use crate::simd::{Cpu, Split, Vector, dispatch};
 
 /// The passes that span at most this many bytes are run together, a span at a time.
 const CACHED_BYTES: usize = 16 << 10;
@@ -44,6 +45,9 @@ pub(crate) struct Fft {
     cpu: Cpu,
     method: Method,
     positions: Vec<usize>,
+    longitudes: Vec<usize>,
+    /// Where each wavenumber and its opposite stand in a spectrum.
+    places: Vec<[usize; 2]>,
 }
 
 impl Fft {
@@ -51,7 +55,7 @@ impl Fft {
         if !is_smooth(len) {
             let mut planner = rustfft::FftPlanner::new();
             let plans = [planner.plan_fft_inverse(len), planner.plan_fft_forward(len)];
-            return Self { cpu, method: Method::LaneByLane(plans), positions: (0..len).collect() };
+            return Self::with(cpu, Method::LaneByLane(plans), (0..len).collect());
         }
         let passes = passes(len);
         let position = |mut index: usize| {
@@ -63,7 +67,24 @@ impl Fft {
             position
         };
         let positions = (0..len).map(position).collect();
-        Self { cpu, method: Method::Vectors(passes), positions }
+        Self::with(cpu, Method::Vectors(passes), positions)
+    }
+
+    fn with(cpu: Cpu, method: Method, positions: Vec<usize>) -> Self {
+        let (len, mut longitudes) = (positions.len(), positions.clone());
+        positions.iter().enumerate().for_each(|(lon, &position)| longitudes[position] = lon);
+        let places = (0..len.div_ceil(2)).map(|m| [m, (len - m) % len]).collect();
+        Self { cpu, method, positions, longitudes, places }
+    }
+
+    /// The points in a row.
+    pub fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    /// Which longitude stands at each position of a row.
+    pub fn longitudes(&self) -> &[usize] {
+        &self.longitudes
     }
 
     /// Where each longitude stands in a row.
@@ -71,7 +92,7 @@ impl Fft {
         &self.positions
     }
 
-    /// How often a transform calls [`Ahead::step`].
+    /// How often a transform calls [`Prefetcher::step`].
     pub fn steps(&self) -> usize {
         let Method::Vectors(passes) = &self.method else { return 0 };
         let (wide, narrow) = by_width(self.cpu, passes);
@@ -79,21 +100,47 @@ impl Fft {
             + narrow.first().map_or(0, |pass| self.positions.len() / pass.span * narrow.len())
     }
 
-    /// From wavenumbers to longitudes.
-    pub fn inverse(&self, row: &mut [f64], ahead: &mut Ahead) {
-        self.run::<false>(row, ahead);
+    /// From a row's cells, each lane times `scale`, to its longitudes.
+    pub fn synthesize(
+        &self,
+        cells: CellRow<'_>,
+        scale: &[f64],
+        row: &mut [f64],
+        prefetcher: &mut Prefetcher,
+    ) {
+        let (point, reach) = (2 * self.cpu.lanes(), cells.reach());
+        cells.gather(scale, &self.places, row);
+        row[reach * point..(self.len() + 1 - reach) * point].fill(0.0);
+        self.run::<false>(row, prefetcher);
     }
 
-    /// From longitudes to wavenumbers.
-    pub fn forward(&self, row: &mut [f64], ahead: &mut Ahead) {
-        self.run::<true>(row, ahead);
+    /// From a row's longitudes, which are overwritten, to its cells, each lane times `scale`.
+    pub fn analyze(
+        &self,
+        row: &mut [f64],
+        scale: &[f64],
+        cells: CellRowMut<'_>,
+        prefetcher: &mut Prefetcher,
+    ) {
+        self.run::<true>(row, prefetcher);
+        cells.scatter(scale, &self.places, row);
     }
 
-    fn run<const FORWARD: bool>(&self, row: &mut [f64], ahead: &mut Ahead) {
+    /// From a whole spectrum to longitudes.
+    pub fn inverse(&self, row: &mut [f64]) {
+        self.run::<false>(row, &mut Prefetcher::default());
+    }
+
+    /// From longitudes to a whole spectrum.
+    pub fn forward(&self, row: &mut [f64]) {
+        self.run::<true>(row, &mut Prefetcher::default());
+    }
+
+    fn run<const FORWARD: bool>(&self, row: &mut [f64], prefetcher: &mut Prefetcher) {
         let lanes = self.cpu.lanes();
         let row = &mut row[..2 * lanes * self.positions.len()];
         match &self.method {
-            Method::Vectors(passes) => transform::<FORWARD>(self.cpu, passes, row, ahead),
+            Method::Vectors(passes) => transform::<FORWARD>(self.cpu, passes, row, prefetcher),
             Method::LaneByLane(plans) => lane_by_lane(&*plans[usize::from(FORWARD)], lanes, row),
         }
     }
@@ -116,10 +163,15 @@ fn by_width(cpu: Cpu, passes: &[Pass]) -> (&[Pass], &[Pass]) {
     passes.split_at(passes.partition_point(|pass| pass.span * 16 * cpu.lanes() > CACHED_BYTES))
 }
 
-fn transform<const FORWARD: bool>(cpu: Cpu, passes: &[Pass], row: &mut [f64], ahead: &mut Ahead) {
+fn transform<const FORWARD: bool>(
+    cpu: Cpu,
+    passes: &[Pass],
+    row: &mut [f64],
+    prefetcher: &mut Prefetcher,
+) {
     let (wide, narrow) = by_width(cpu, passes);
     let mut run = |pass: &Pass, data: &mut [f64]| {
-        ahead.step();
+        prefetcher.step();
         pass.run::<FORWARD>(cpu, data);
     };
     if !FORWARD {

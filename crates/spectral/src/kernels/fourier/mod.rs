@@ -7,10 +7,10 @@
 mod butterflies;
 mod cells;
 mod fft;
+mod half_butterfly;
 mod points;
-mod wing;
 
-pub(crate) use cells::{Sheet, Slots, Stream};
+pub(crate) use cells::{CellRows, CellRowsMut, Cells, CellsMut};
 pub(crate) use fft::Fft;
+pub(crate) use half_butterfly::HalfButterfly;
 pub(crate) use points::{gather_points, scatter_points};
-pub(crate) use wing::Wing;

@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::simd::{Cpu, Split, dispatch};
+use crate::kernels::simd::{Cpu, Split, dispatch};
 
 /// Lists the points of `row` that stand at `positions`.
 pub(crate) fn gather_points(cpu: Cpu, positions: &[usize], row: &[f64], list: &mut [f64]) {

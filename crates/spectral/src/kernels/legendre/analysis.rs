@@ -3,40 +3,31 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::table::Table;
-use super::{CELL, Cursor, Tiling};
-use crate::kernels::prefetch::Ahead;
+use super::tiling::Tiling;
+use super::{CELL, CellsIn};
+use crate::kernels::prefetch::{PrefetchCursor, Prefetcher};
 use crate::kernels::series::Series;
-use crate::simd::{Cpu, Vector, dispatch};
-
-/// One wavenumber's cells. A cell has the real parts and then the imaginary parts, each as the
-/// [`Vector::interleave`] of what is even and what is odd.
-#[derive(Clone, Copy)]
-pub(crate) struct Input<'a> {
-    /// For each chunk, the blocks that the wavenumber reaches, with a cell for each field.
-    pub chunks: &'a [&'a [f64]],
-    /// What will be read after these.
-    pub following: &'a [f64],
-}
+use crate::kernels::simd::{Cpu, Vector, dispatch};
 
 /// Integrates one wavenumber over latitude, overwriting all of `panel`.
-pub(crate) fn analyze(
+pub(super) fn analyze(
     cpu: Cpu,
     series: Series,
     table: Table<'_>,
-    input: Input<'_>,
+    input: CellsIn<'_>,
     panel: &mut [f64],
-    ahead: &mut Ahead,
+    prefetcher: &mut Prefetcher,
 ) {
-    dispatch!(cpu, V => analyze_with::<V>(series, table, input, cast_slice_mut(panel), ahead));
+    dispatch!(cpu, V => analyze_with::<V>(series, table, input, cast_slice_mut(panel), prefetcher));
 }
 
 #[inline(always)]
 fn analyze_with<V: Vector>(
     series: Series,
     table: Table<'_>,
-    input: Input<'_>,
+    input: CellsIn<'_>,
     panel: &mut [V],
-    ahead: &mut Ahead,
+    prefetcher: &mut Prefetcher,
 ) {
     let (vectors, size) = (series.padded / V::LANES, series.size() / V::LANES);
     let (fields, strips) = (panel.len() / size, vectors.div_ceil(2));
@@ -46,13 +37,13 @@ fn analyze_with<V: Vector>(
     let tiling = Tiling::new(fields, size_of::<[V; 2]>());
     let first =
         input.chunks[..input.chunks.len() - 1].iter().take_while(|cells| cells.is_empty()).count();
-    ahead.spread((input.chunks.len() - first) * strips * tiling.tiles);
+    prefetcher.spread((input.chunks.len() - first) * strips * tiling.tiles);
     let mut values: &[V] = cast_slice(table.values);
     for (chunk, lengths) in table.lengths.chunks_exact(strips).enumerate().skip(first) {
         let cells: &[[V; CELL]] = cast_slice(input.chunks[chunk]);
         let next = *input.chunks.get(chunk + 1).unwrap_or(&input.following);
         let steps = lengths.iter().sum::<usize>() * tiling.tiles * V::LANES / 2;
-        let mut next_cells = Cursor::over(next, steps);
+        let mut next_cells = PrefetchCursor::over(next, steps);
         for (number, &blocks) in lengths.iter().enumerate() {
             let (width, adds) = ((vectors - 2 * number).min(2), chunk > first);
             let strip;
@@ -69,7 +60,7 @@ fn analyze_with<V: Vector>(
             };
             for (field, count) in tiling.iter() {
                 let out = &mut panel[field * size + 1 + 2 * number..];
-                ahead.step();
+                prefetcher.step();
                 match (count, width) {
                     (3, 2) => tile.run::<3, 2>(field, out),
                     (2, 2) => tile.run::<2, 2>(field, out),
@@ -93,8 +84,8 @@ struct Tile<'a, V> {
     vectors: usize,
     /// Whether the sums go on from an earlier chunk's.
     adds: bool,
-    next_strip: Cursor,
-    next_cells: Cursor,
+    next_strip: PrefetchCursor,
+    next_cells: PrefetchCursor,
 }
 
 impl<V: Vector> Tile<'_, V> {

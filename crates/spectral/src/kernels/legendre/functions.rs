@@ -2,7 +2,7 @@
 
 use crate::gauss::cosine;
 use crate::kernels::series::Series;
-use crate::simd::{MAX_LANES, Vector};
+use crate::kernels::simd::{MAX_LANES, Vector};
 
 /// Values below this are left out of the transforms. The functions have a mean square of 1.
 const NEGLIGIBLE: f64 = 1e-17;
@@ -23,12 +23,12 @@ pub(crate) fn epsilon(m: usize, n: usize) -> f64 {
 /// right at any degree, although P(m, m) may be far below the range of `f64`; values under 1e-90
 /// may come out as 0.
 pub fn legendre_functions(m: usize, sine: f64, values: &mut [f64]) {
-    let Scaled { mut value, mut depth } = Scaled::sectoral(m, sectoral_norm(m), sine);
+    let Scaled { mut value, mut depth } = Scaled::sectoral(m, sectoral_norm(m), cosine(sine));
     let mut previous = 0.0;
     for (n, out) in (m..).zip(values) {
         *out = if depth == 0 { value } else { 0.0 };
         (previous, value) = (value, (sine * value - epsilon(m, n) * previous) / epsilon(m, n + 1));
-        rescale(&mut value, &mut previous, &mut depth);
+        Scaled::rescale(&mut value, &mut previous, &mut depth);
     }
 }
 
@@ -45,22 +45,22 @@ pub(super) fn reach(truncation: usize, sine: f64) -> usize {
 }
 
 /// P(m, m) at the equator.
-fn sectoral_norm(m: usize) -> f64 {
+pub(super) fn sectoral_norm(m: usize) -> f64 {
     (1..=m).map(|k| 1.0 + 0.5 / k as f64).product::<f64>().sqrt()
 }
 
 /// The number `value / LARGE^(2 depth)`.
 #[derive(Clone, Copy)]
-struct Scaled {
-    value: f64,
-    depth: u32,
+pub(super) struct Scaled {
+    pub value: f64,
+    pub depth: u32,
 }
 
 impl Scaled {
     /// P(m, m) = norm cos(lat)^m
-    fn sectoral(m: usize, norm: f64, sine: f64) -> Self {
+    pub fn sectoral(m: usize, norm: f64, cosine: f64) -> Self {
         let mut result = Self { value: norm, depth: 0 };
-        let mut square = Self { value: cosine(sine), depth: 0 };
+        let mut square = Self { value: cosine, depth: 0 };
         for bit in 0..usize::BITS - m.leading_zeros() {
             if m >> bit & 1 == 1 {
                 result = result.times(square);
@@ -80,14 +80,23 @@ impl Scaled {
             Self { value, depth }
         }
     }
-}
 
-#[inline(always)]
-fn rescale(value: &mut f64, previous: &mut f64, depth: &mut u32) {
-    if *depth > 0 && value.abs() > LARGE {
-        *value /= LARGE * LARGE;
-        *previous /= LARGE * LARGE;
-        *depth -= 1;
+    /// As an `f64`, or 0 if it is far too small to matter.
+    pub fn plain(self) -> f64 {
+        match self.depth {
+            0 => self.value,
+            1 => self.value / (LARGE * LARGE),
+            _ => 0.0,
+        }
+    }
+
+    /// Keeps two successive values of a recurrence, which share a `depth`, within range.
+    #[inline(always)]
+    pub fn rescale(value: &mut f64, previous: &mut f64, depth: &mut u32) {
+        let is_large = (*depth > 0) & (value.abs() > LARGE);
+        let factor = if is_large { 1.0 / (LARGE * LARGE) } else { 1.0 };
+        (*value, *previous, *depth) =
+            (*value * factor, *previous * factor, *depth - u32::from(is_large));
     }
 }
 
@@ -164,7 +173,7 @@ impl<V: Vector> Block<V> {
         let mut depths = [0; MAX_LANES];
         for (lane, &sine) in sines[..V::LANES].iter().enumerate() {
             if !sine.is_nan() {
-                let start = Scaled::sectoral(recurrence.m, recurrence.norm, sine);
+                let start = Scaled::sectoral(recurrence.m, recurrence.norm, cosine(sine));
                 state.sine.lanes_mut()[lane] = sine;
                 state.value.lanes_mut()[lane] = start.value;
                 state.visible.lanes_mut()[lane] = f64::from(start.depth == 0);
@@ -182,7 +191,7 @@ impl<V: Vector> Block<V> {
         }
         let State { value, previous, visible, .. } = &mut self.state;
         for (lane, depth) in self.depths[..V::LANES].iter_mut().enumerate() {
-            rescale(&mut value.lanes_mut()[lane], &mut previous.lanes_mut()[lane], depth);
+            Scaled::rescale(&mut value.lanes_mut()[lane], &mut previous.lanes_mut()[lane], depth);
             visible.lanes_mut()[lane] = f64::from(*depth == 0);
         }
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use commlayer::share;
 
 use super::functions::reach;
-use crate::GaussianGrid;
+use crate::gauss::{GaussianGrid, Node};
 
 /// The most latitudes in a chunk.
 const CHUNK: usize = 64;
@@ -24,6 +24,10 @@ pub(crate) struct Latitudes {
     pub(super) sines: Vec<f64>,
     /// 0 for padding.
     pub(super) weights: Vec<f64>,
+    /// The latitudes again, more exactly and without padding. Their weights are scaled as above.
+    pub(super) nodes: Vec<Node>,
+    /// For each block: its first latitude in `nodes`.
+    pub(super) block_starts: Vec<usize>,
     /// The blocks in each band.
     pub bands: Vec<usize>,
     pub chunks: Vec<Chunk>,
@@ -42,14 +46,18 @@ impl Latitudes {
     ) -> Self {
         let (mut sines, mut weights, mut bands, mut chunks) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut nodes, mut block_starts) = (Vec::new(), Vec::new());
         for (band, pairs) in pairs.iter().enumerate() {
             let (band_start, blocks) = (sines.len() / lanes, pairs.len().div_ceil(lanes));
+            block_starts.extend((0..blocks).map(|block| nodes.len() + block * lanes));
             for pair in pairs.clone() {
                 // The weights undo the FFT's factor of `nlon` and the doubling in the cells. The
                 // equator is its own mirror image, so it would count twice more.
                 let copies = if 2 * pair + 1 == grid.nlat() { 4 } else { 2 };
                 sines.push(grid.sines()[pair]);
                 weights.push(grid.weights()[pair] / (copies * grid.nlon()) as f64);
+                let node = grid.node(pair);
+                nodes.push(Node { weight: node.weight / (copies * grid.nlon()) as f64, ..node });
             }
             sines.resize((band_start + blocks) * lanes, f64::NAN);
             weights.resize(sines.len(), 0.0);
@@ -69,7 +77,7 @@ impl Latitudes {
             .collect();
         // Blocks are evaluated in pairs.
         sines.resize(sines.len() + lanes, f64::NAN);
-        Self { sines, weights, bands, chunks, reaches }
+        Self { sines, weights, nodes, block_starts, bands, chunks, reaches }
     }
 
     pub fn blocks(&self) -> usize {

@@ -1,66 +1,157 @@
-//! The serial Legendre transform: for each zonal wavenumber, a matrix product over all fields.
+//! The serial Legendre transform of one zonal wavenumber, for many fields.
 //!
 //! A *block* is as many northern latitudes as a vector has lanes, with their mirror images.
 //! A *cell* is one field's Fourier coefficient in one block, as four vectors: the real and the
 //! imaginary part of what is even about the equator, and of what is odd.
 //!
-//! A *tile* holds two vectors of a table's strip against up to three fields in registers, and
-//! broadcasts the fields' values. Every sum runs in one order, over degrees or over latitudes,
-//! whatever the tile's size. So a result does not depend on which fields or latitudes travel with it.
+//! Many fields make it a matrix product with a `table`, which `synthesis` and `analysis` compute.
+//! Few fields at a high degree are faster with the `recurrence` in registers. Either direction, a result
+//! does not depend on which fields travel with it.
 
 mod analysis;
 mod functions;
 mod latitudes;
+mod recurrence;
+mod seeds;
 mod synthesis;
 mod table;
+mod tiling;
 
-pub(crate) use analysis::{Input, analyze};
-pub(crate) use functions::epsilon;
-pub use functions::legendre_functions;
-pub(crate) use latitudes::Latitudes;
-pub(crate) use synthesis::{Output, synthesize};
-pub(crate) use table::{Direction, Tables, Workspace};
-
-use crate::kernels::prefetch::Cursor;
+pub(crate) use self::functions::epsilon;
+pub use self::functions::legendre_functions;
+pub(crate) use self::latitudes::Latitudes;
+use self::recurrence::{RecurrenceScratch, Recurrences};
+use self::table::{TableScratch, Tables};
+use super::prefetch::Prefetcher;
+use super::series::Series;
+use crate::Result;
+use crate::kernels::simd::Cpu;
 
 /// The vectors in a cell.
 pub(crate) const CELL: usize = 4;
 
-/// The least distance in bytes at which tables are prefetched.
-const LEAD: usize = 2048;
-
-/// How the fields are cut into tiles.
-#[derive(Clone, Copy)]
-struct Tiling {
-    fields: usize,
-    tiles: usize,
-    /// The bytes of the next strip to prefetch in each step of a tile, so that all tiles share it.
-    pace: usize,
+/// Which way a transform goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    /// From coefficients to the grid.
+    Synthesis,
+    /// From the grid to coefficients.
+    Analysis,
 }
 
-impl Tiling {
-    /// For tiles that read `step` bytes of a strip at a time.
-    #[inline(always)]
-    fn new(fields: usize, step: usize) -> Self {
-        let tiles = fields.div_ceil(3);
-        Self { fields, tiles, pace: step.div_ceil(tiles) }
+/// Where the values of the Legendre functions come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TableUse {
+    /// Tables that are made once.
+    Stored,
+    /// The same tables, made anew for each wavenumber of each batch.
+    Remade,
+    /// No tables, but the recurrence in registers. It rounds differently.
+    None,
+}
+
+/// Where one wavenumber's cells go. Their vectors are: even real, even imaginary, odd real, odd
+/// imaginary.
+pub(crate) struct CellsOut<'a, 'b> {
+    /// Whole blocks, of `width` cells each.
+    pub pieces: &'a mut [&'b mut [f64]],
+    pub width: usize,
+    /// Each field's place in a block.
+    pub places: &'a [usize],
+}
+
+/// One wavenumber's cells, to analyse. A cell has the real parts and then the imaginary parts, each
+/// as the `Vector::interleave` of what is even and what is odd.
+#[derive(Clone, Copy)]
+pub(crate) struct CellsIn<'a> {
+    /// For each chunk, the blocks that the wavenumber reaches, with a cell for each field.
+    pub chunks: &'a [&'a [f64]],
+    /// What will be read after these.
+    pub following: &'a [f64],
+}
+
+/// One thread's working memory.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    table: TableScratch,
+    recurrence: RecurrenceScratch,
+}
+
+enum Method {
+    Tables(Tables),
+    Recurrences(Recurrences),
+}
+
+/// The transforms of some wavenumbers at some latitudes.
+pub(crate) struct Legendre {
+    cpu: Cpu,
+    /// The wavenumbers. A `wave` is an index into them.
+    pub series: Vec<Series>,
+    pub latitudes: Latitudes,
+    method: Method,
+}
+
+impl Legendre {
+    pub fn new(
+        cpu: Cpu,
+        series: Vec<Series>,
+        latitudes: Latitudes,
+        tables: TableUse,
+    ) -> Result<Self> {
+        let method = match tables {
+            TableUse::Stored => Method::Tables(Tables::stored(cpu, &series, &latitudes)?),
+            TableUse::Remade => Method::Tables(Tables::Remade),
+            TableUse::None => Method::Recurrences(Recurrences::new(cpu, &series, &latitudes)?),
+        };
+        Ok(Self { cpu, series, latitudes, method })
     }
 
-    /// Fetches what follows `strip` while its tiles run.
-    #[inline(always)]
-    fn after<V>(self, strip: &[V]) -> Cursor {
-        let lead = if self.tiles == 1 { LEAD } else { size_of_val(strip).max(LEAD) };
-        Cursor { address: strip.as_ptr().addr() + lead, pace: self.pace }
+    /// Sums the series in `panel` at every latitude that the wavenumber reaches.
+    pub fn synthesize(
+        &self,
+        wave: usize,
+        panel: &[f64],
+        out: CellsOut<'_, '_>,
+        workspace: &mut Workspace,
+        prefetcher: &mut Prefetcher,
+    ) {
+        let (cpu, series) = (self.cpu, self.series[wave]);
+        let first_block = self.latitudes.first_block(series.m);
+        match &self.method {
+            Method::Tables(tables) => {
+                let table = tables.get(self, wave, Direction::Synthesis, &mut workspace.table);
+                synthesis::synthesize(cpu, series, table, panel, out, first_block, prefetcher);
+            }
+            Method::Recurrences(all) => {
+                all.synthesize(
+                    wave,
+                    panel,
+                    out,
+                    first_block,
+                    &mut workspace.recurrence,
+                    prefetcher,
+                );
+            }
+        }
     }
 
-    /// Each tile's first field and its number of fields: three, but never so as to leave just one.
-    #[inline(always)]
-    fn iter(self) -> impl Iterator<Item = (usize, usize)> {
-        let mut left = self.fields;
-        (0..self.tiles).map(move |_| {
-            let count = if left == 4 { 2 } else { left.min(3) };
-            left -= count;
-            (self.fields - left - count, count)
-        })
+    /// Integrates one wavenumber over latitude, overwriting all of `panel`.
+    pub fn analyze(
+        &self,
+        wave: usize,
+        input: CellsIn<'_>,
+        panel: &mut [f64],
+        workspace: &mut Workspace,
+        prefetcher: &mut Prefetcher,
+    ) {
+        match &self.method {
+            Method::Tables(tables) => {
+                let table = tables.get(self, wave, Direction::Analysis, &mut workspace.table);
+                analysis::analyze(self.cpu, self.series[wave], table, input, panel, prefetcher);
+            }
+            Method::Recurrences(all) => {
+                all.analyze(wave, input, panel, &mut workspace.recurrence, prefetcher);
+            }
+        }
     }
 }

@@ -4,33 +4,23 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::table::Table;
-use super::{CELL, Cursor, Tiling};
-use crate::kernels::prefetch::Ahead;
+use super::tiling::Tiling;
+use super::{CELL, CellsOut};
+use crate::kernels::prefetch::{PrefetchCursor, Prefetcher};
 use crate::kernels::series::Series;
-use crate::simd::{Cpu, Vector, dispatch, prefetch};
+use crate::kernels::simd::{Cpu, Vector, dispatch, prefetch};
 
-/// Where one wavenumber's cells go. Their vectors are: even real, even imaginary, odd real, odd
-/// imaginary.
-pub(crate) struct Output<'a, 'b> {
-    /// Whole blocks, of `width` cells each.
-    pub pieces: &'a mut [&'b mut [f64]],
-    pub width: usize,
-    /// Each field's place in a block.
-    pub places: &'a [usize],
-    /// The blocks before this one are not wanted.
-    pub first_block: usize,
-}
-
-/// Sums the series in `panel` at every latitude.
-pub(crate) fn synthesize(
+/// Sums the series in `panel` at the latitudes from `first_block` on.
+pub(super) fn synthesize(
     cpu: Cpu,
     series: Series,
     table: Table<'_>,
     panel: &[f64],
-    out: Output<'_, '_>,
-    ahead: &mut Ahead,
+    out: CellsOut<'_, '_>,
+    first_block: usize,
+    prefetcher: &mut Prefetcher,
 ) {
-    dispatch!(cpu, V => synthesize_with::<V>(series, table, panel, out, ahead));
+    dispatch!(cpu, V => synthesize_with::<V>(series, table, panel, out, first_block, prefetcher));
 }
 
 #[inline(always)]
@@ -38,12 +28,13 @@ fn synthesize_with<V: Vector>(
     series: Series,
     table: Table<'_>,
     panel: &[f64],
-    out: Output<'_, '_>,
-    ahead: &mut Ahead,
+    out: CellsOut<'_, '_>,
+    first_block: usize,
+    prefetcher: &mut Prefetcher,
 ) {
-    let Output { pieces, width, places, first_block } = out;
+    let CellsOut { pieces, width, places } = out;
     let tiling = Tiling::new(places.len(), size_of::<[V; 2]>());
-    ahead.spread((table.lengths.len() - first_block / 2) * tiling.tiles);
+    prefetcher.spread((table.lengths.len() - first_block / 2) * tiling.tiles);
     let mut blocks = pieces
         .iter_mut()
         .flat_map(|piece| cast_slice_mut::<f64, [V; CELL]>(piece).chunks_exact_mut(width));
@@ -63,7 +54,7 @@ fn synthesize_with<V: Vector>(
         };
         for (field, count) in tiling.iter() {
             let (panel, places) = (&panel[field * series.size()..], &places[field..]);
-            ahead.step();
+            prefetcher.step();
             match count {
                 3 => tile.run::<3>(panel, places, &mut cells),
                 2 => tile.run::<2>(panel, places, &mut cells),
@@ -77,7 +68,7 @@ struct Tile<'a, V> {
     series: Series,
     strip: &'a [[V; 2]],
     start: usize,
-    next: Cursor,
+    next: PrefetchCursor,
 }
 
 impl<V: Vector> Tile<'_, V> {

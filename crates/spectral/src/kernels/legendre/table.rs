@@ -7,19 +7,11 @@ use commlayer::Buffer;
 
 use super::functions::Recurrence;
 use super::latitudes::Latitudes;
+use super::{Direction, Legendre};
 use crate::Result;
 use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
-use crate::simd::{Cpu, MAX_LANES, Vector, dispatch};
-
-/// Which way a transform goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
-    /// From coefficients to the grid.
-    Synthesis,
-    /// From the grid to coefficients.
-    Analysis,
-}
+use crate::kernels::simd::{Cpu, MAX_LANES, Vector, dispatch};
 
 /// The values of one wavenumber, in strips that are two vectors wide.
 ///
@@ -28,99 +20,73 @@ pub(crate) enum Direction {
 /// chunk's end, one latitude at a time, and has the weights multiplied in. What would come before a
 /// strip is negligible.
 #[derive(Clone, Copy)]
-pub(crate) struct Table<'a> {
+pub(super) struct Table<'a> {
     /// The degrees or the blocks in each strip.
     pub lengths: &'a [usize],
     pub values: &'a [f64],
 }
 
-/// One thread's room for making values.
+/// One thread's working memory for tables that are not stored.
 #[derive(Default)]
-pub(crate) struct Workspace {
-    maker: Maker,
+pub(super) struct TableScratch {
+    builder: TableBuilder,
     values: Scratch,
 }
 
-struct Stored {
+/// The tables of one direction.
+pub(super) struct Stored {
     /// For each wavenumber: where its values lie, and its strips' lengths.
     index: Vec<(Range<usize>, Vec<usize>)>,
     values: Buffer<f64>,
 }
 
-/// The values of some wavenumbers at some latitudes, stored or made when needed.
-/// Both ways give the same bits.
-pub(crate) struct Tables {
-    cpu: Cpu,
-    /// The wavenumbers, in the order that [`Tables::get`] counts them.
-    pub series: Vec<Series>,
-    pub latitudes: Latitudes,
-    stored: Option<[Stored; 2]>,
+/// The values of some wavenumbers at some latitudes. Both kinds give the same bits.
+pub(super) enum Tables {
+    Stored(Box<[Stored; 2]>),
+    /// They are made when they are needed.
+    Remade,
 }
 
 impl Tables {
-    pub fn new(cpu: Cpu, series: Vec<Series>, latitudes: Latitudes, store: bool) -> Result<Self> {
-        let mut tables = Self { cpu, series, latitudes, stored: None };
-        if store {
-            tables.stored =
-                Some([tables.store(Direction::Synthesis)?, tables.store(Direction::Analysis)?]);
-        }
-        Ok(tables)
+    pub fn stored(cpu: Cpu, series: &[Series], latitudes: &Latitudes) -> Result<Self> {
+        let store = |direction| -> Result<Stored> {
+            let mut values = Buffer::new(series.iter().map(|&one| capacity(one, latitudes)).sum())?;
+            let (mut builder, mut index, mut end) = (TableBuilder::default(), Vec::new(), 0);
+            for &series in series {
+                let len = builder.make(cpu, series, latitudes, direction, &mut values[end..]);
+                index.push((end..end + len, builder.lengths.clone()));
+                end += len;
+            }
+            Ok(Stored { index, values })
+        };
+        Ok(Self::Stored(Box::new([store(Direction::Synthesis)?, store(Direction::Analysis)?])))
     }
 
-    pub fn get<'a>(&'a self, index: usize, way: Direction, room: &'a mut Workspace) -> Table<'a> {
-        if let Some(stored) = &self.stored {
-            let Stored { index: entries, values } = &stored[way as usize];
-            let (range, lengths) = &entries[index];
+    pub fn get<'a>(
+        &'a self,
+        of: &Legendre,
+        wave: usize,
+        direction: Direction,
+        scratch: &'a mut TableScratch,
+    ) -> Table<'a> {
+        if let Self::Stored(stored) = self {
+            let Stored { index, values } = &stored[direction as usize];
+            let (range, lengths) = &index[wave];
             return Table { lengths, values: &values[range.clone()] };
         }
-        let values = room.values.first(self.capacity(self.series[index]));
-        let len = self.make(self.series[index], way, &mut room.maker, values);
-        Table { lengths: &room.maker.lengths, values: &values[..len] }
-    }
-
-    /// The most values that a table of `series` can have.
-    fn capacity(&self, series: Series) -> usize {
-        series.padded * self.latitudes.sines.len()
-    }
-
-    fn store(&self, way: Direction) -> Result<Stored> {
-        let mut values =
-            Buffer::new(self.series.iter().map(|&series| self.capacity(series)).sum())?;
-        let (mut maker, mut index, mut end) = (Maker::default(), Vec::new(), 0);
-        for &series in &self.series {
-            let len = self.make(series, way, &mut maker, &mut values[end..]);
-            index.push((end..end + len, maker.lengths.clone()));
-            end += len;
-        }
-        Ok(Stored { index, values })
-    }
-
-    /// Returns the number of values.
-    fn make(&self, series: Series, way: Direction, maker: &mut Maker, out: &mut [f64]) -> usize {
-        let (cpu, latitudes, lanes) = (self.cpu, &self.latitudes, self.cpu.lanes());
-        maker.recurrence.reset(series);
-        maker.lengths.clear();
-        let mut len = 0;
-        if way == Direction::Synthesis {
-            maker.lengths.resize(latitudes.first_block(series.m) / 2, 0);
-            for block in (2 * maker.lengths.len()..latitudes.blocks()).step_by(2) {
-                maker.evaluate(cpu, series, &latitudes.sines[block * lanes..], 2);
-                len += maker.pack_for_synthesis(series, lanes, &mut out[len..]);
-            }
-        } else {
-            for (_, blocks) in latitudes.reached(series.m) {
-                maker.evaluate(cpu, series, &latitudes.sines[blocks.start * lanes..], blocks.len());
-                let (weights, out) =
-                    (&latitudes.weights[blocks.start * lanes..blocks.end * lanes], &mut out[len..]);
-                len += dispatch!(cpu, V => maker.pack_for_analysis::<V>(series, weights, out));
-            }
-        }
-        len
+        let values = scratch.values.values(capacity(of.series[wave], &of.latitudes));
+        let len = scratch.builder.make(of.cpu, of.series[wave], &of.latitudes, direction, values);
+        Table { lengths: &scratch.builder.lengths, values: &values[..len] }
     }
 }
 
+/// The most values that a table of `series` can have.
+fn capacity(series: Series, latitudes: &Latitudes) -> usize {
+    series.padded * latitudes.sines.len()
+}
+
 #[derive(Default)]
-struct Maker {
+struct TableBuilder {
     recurrence: Recurrence,
     /// `[pair of blocks][degree][2]` vectors.
     untrimmed: Scratch,
@@ -129,12 +95,42 @@ struct Maker {
     lengths: Vec<usize>,
 }
 
-impl Maker {
+impl TableBuilder {
+    /// Writes a table to `out` and its strips' lengths to `self`, and returns the number of values.
+    fn make(
+        &mut self,
+        cpu: Cpu,
+        series: Series,
+        latitudes: &Latitudes,
+        direction: Direction,
+        out: &mut [f64],
+    ) -> usize {
+        let lanes = cpu.lanes();
+        self.recurrence.reset(series);
+        self.lengths.clear();
+        let mut len = 0;
+        if direction == Direction::Synthesis {
+            self.lengths.resize(latitudes.first_block(series.m) / 2, 0);
+            for block in (2 * self.lengths.len()..latitudes.blocks()).step_by(2) {
+                self.evaluate(cpu, series, &latitudes.sines[block * lanes..], 2);
+                len += self.pack_for_synthesis(series, lanes, &mut out[len..]);
+            }
+        } else {
+            for (_, blocks) in latitudes.reached(series.m) {
+                self.evaluate(cpu, series, &latitudes.sines[blocks.start * lanes..], blocks.len());
+                let (weights, out) =
+                    (&latitudes.weights[blocks.start * lanes..blocks.end * lanes], &mut out[len..]);
+                len += dispatch!(cpu, V => self.pack_for_analysis::<V>(series, weights, out));
+            }
+        }
+        len
+    }
+
     /// Makes the values of the first `blocks` of `sines`.
     fn evaluate(&mut self, cpu: Cpu, series: Series, sines: &[f64], blocks: usize) {
         self.first_degrees.clear();
         let untrimmed =
-            self.untrimmed.first(series.padded * blocks.next_multiple_of(2) * cpu.lanes());
+            self.untrimmed.values(series.padded * blocks.next_multiple_of(2) * cpu.lanes());
         dispatch!(cpu, V => {
             let strips = cast_slice_mut::<f64, [V; 2]>(untrimmed).chunks_exact_mut(series.padded);
             for (strip, sines) in strips.zip(sines.chunks_exact(2 * V::LANES)) {
@@ -152,7 +148,7 @@ impl Maker {
     fn pack_for_synthesis(&mut self, series: Series, lanes: usize, out: &mut [f64]) -> usize {
         let first = self.first_degrees[0].min(self.first_degrees[1]);
         let start = if first == series.count { first } else { first & !1 };
-        let values = &self.untrimmed.values()[start * 2 * lanes..series.count * 2 * lanes];
+        let values = &self.untrimmed.contents()[start * 2 * lanes..series.count * 2 * lanes];
         out[..values.len()].copy_from_slice(values);
         self.lengths.push(series.count - start);
         values.len()
@@ -165,7 +161,7 @@ impl Maker {
         weights: &[f64],
         out: &mut [f64],
     ) -> usize {
-        let untrimmed: &[[V; 2]] = bytemuck::cast_slice(self.untrimmed.values());
+        let untrimmed: &[[V; 2]] = bytemuck::cast_slice(self.untrimmed.contents());
         let (out, mut len) = (cast_slice_mut::<f64, V>(out), 0);
         let blocks = weights.len() / V::LANES;
         for k in (0..series.padded).step_by(2 * V::LANES) {

@@ -1,11 +1,11 @@
-//! Complex arithmetic on vectors.
+//! The vectors of [`commlayer::simd`], and complex arithmetic on them.
 #![allow(unsafe_code)]
 
 use std::ops::{Add, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
+pub(crate) use commlayer::simd::{Cpu, MAX_LANES, Vector, dispatch, finish_streaming, prefetch};
 
-use super::Vector;
 use crate::Complex;
 
 /// A vector of complex numbers, with the real and the imaginary parts apart.
@@ -25,11 +25,6 @@ impl<V: Vector> Split<V> {
     #[inline(always)]
     pub fn zero() -> Self {
         Self { re: V::zero(), im: V::zero() }
-    }
-
-    #[inline(always)]
-    pub fn norm_sqr(self) -> V {
-        self.re.mul_add(self.re, self.im * self.im)
     }
 
     /// `self + i other`

@@ -1,0 +1,154 @@
+//! The Fourier stage and the grid on one rank: loops over patches.
+
+use std::time::Instant;
+
+use super::{LocalKernels, ThreadScratch, Workers};
+use crate::kernels::fourier::{CellRows, CellRowsMut, Cells, CellsMut};
+use crate::parallel::job::{Batch, INPUT_OFFSET, Patch};
+
+/// A rank's own cells up to this size are still in cache, where prefetching only costs time.
+const NEAR_BYTES: usize = 4 << 20;
+/// Beyond this size they leave the cache before they are read, so they are written past it.
+pub(crate) const CACHE_BYTES: usize = 16 << 20;
+/// That pays sooner for messages, whose lines another core has read last.
+const SHARED_BYTES: usize = 2 << 20;
+/// One patch in this many has its time on the grid measured. Reading the clock for all of them
+/// would slow a small transform by a twentieth.
+const SAMPLED: usize = 7;
+
+impl LocalKernels {
+    /// The values from one row of `points` to the next, off the powers of two.
+    fn row_pitch(&self, points: usize) -> usize {
+        (points * self.point()).next_multiple_of(INPUT_OFFSET) + INPUT_OFFSET + 16
+    }
+
+    fn patches(&self, batch: &Batch<'_>) -> usize {
+        self.own_blocks() * batch.levels.len()
+    }
+
+    /// The wavenumbers that matter in the `index`-th patch.
+    fn reach(&self, batch: &Batch<'_>, index: usize) -> usize {
+        self.own_reaches()[index / batch.levels.len()]
+    }
+
+    /// Transforms the `index`-th patch from `input` to the grid, and calls the job on it.
+    fn to_grid(
+        &self,
+        batch: &Batch<'_>,
+        index: usize,
+        input: CellRows<'_>,
+        own: &mut ThreadScratch,
+    ) {
+        let (levels, pitch) = (batch.levels.len(), self.row_pitch(self.fft.len()));
+        let (block, level) = (index / levels, batch.levels.start + index % levels);
+        let (rows, reach) = (own.rows.values(batch.job.rows() * pitch), self.reach(batch, index));
+        own.prefetcher
+            .spread((batch.counts.synthesized + batch.counts.analyzed) * self.fft.steps());
+        let fields = rows.chunks_exact_mut(pitch).zip(&batch.vector_fields[0]);
+        for (field, (row, &is_vector)) in fields.enumerate() {
+            let (cells, scale) = (input.row(field, reach), self.scale((block, is_vector)));
+            self.fft.synthesize(cells, scale, &mut row[INPUT_OFFSET..], &mut own.prefetcher);
+        }
+        let patches = self.patches(batch);
+        let is_sampled = (patches - 1 - index).is_multiple_of(SAMPLED);
+        let weight = patches as f64 / patches.div_ceil(SAMPLED) as f64;
+        timed(own.grid_seconds.as_mut().filter(|_| is_sampled), weight, || {
+            let (positions, longitudes) = (self.fft.positions(), self.fft.longitudes());
+            let patch = Patch { block, level, rows, pitch, positions, longitudes };
+            batch.job.on_grid(patch, &mut own.job);
+        });
+    }
+
+    /// Transforms the rows that the job has left in `own` into `output`.
+    fn to_cells(
+        &self,
+        batch: &Batch<'_>,
+        index: usize,
+        mut output: CellRowsMut<'_>,
+        own: &mut ThreadScratch,
+    ) {
+        let (block, pitch) = (index / batch.levels.len(), self.row_pitch(self.fft.len()));
+        let (rows, reach) = (own.rows.values(batch.job.rows() * pitch), self.reach(batch, index));
+        let fields = rows.chunks_exact_mut(pitch).zip(&batch.vector_fields[1]);
+        for (field, (row, &is_vector)) in fields.enumerate() {
+            let (cells, scale) = (output.row_mut(field, reach), self.scale((block, is_vector)));
+            self.fft.analyze(row, scale, cells, &mut own.prefetcher);
+        }
+    }
+}
+
+impl Workers<'_> {
+    /// For ranks that hold whole rows: takes each patch from cells to the grid and back while it is
+    /// in cache. `input` and `output` have a piece for each group of wavenumbers, or none.
+    pub fn through_grid(&mut self, batch: &Batch<'_>, input: &[&[f64]], output: Vec<&mut [f64]>) {
+        let (local, counts, turn) = (self.local, batch.counts, self.threads.count());
+        let most = if local.parts.transposes_column() { SHARED_BYTES } else { CACHE_BYTES };
+        let streams = output.iter().map(|piece| size_of_val(*piece)).sum::<usize>() > most;
+        let input = Cells::new(local.cpu, input, &local.groups);
+        let mut output = CellsMut::new(local.cpu, output, &local.groups, streams);
+        let (patches, output_addresses) = (local.patches(batch), output.addresses());
+        self.each("fft", output.split(counts.analyzed, patches), |own, index, output| {
+            let (next, prefetcher) = (index + turn, &mut own.prefetcher);
+            prefetcher.clear();
+            if next < patches {
+                let reach = local.reach(batch, next);
+                input.addresses().prefetch(next * batch.spacing, batch.spacing, reach, prefetcher);
+                if !streams {
+                    let count = counts.analyzed;
+                    output_addresses.prefetch(next * count, count, reach, prefetcher);
+                }
+            }
+            local.to_grid(batch, index, input.rows(index * batch.spacing, batch.spacing), own);
+            local.to_cells(batch, index, output, own);
+        });
+    }
+
+    /// As [`Self::through_grid`], where each patch's output replaces its input.
+    pub fn through_grid_in_place(&mut self, batch: &Batch<'_>, cells: &mut [f64]) {
+        let (local, turn) = (self.local, self.threads.count());
+        let is_far = size_of_val(cells) > NEAR_BYTES;
+        let mut cells = CellsMut::new(local.cpu, vec![cells], &local.groups, false);
+        let (patches, addresses) = (local.patches(batch), cells.addresses());
+        self.each("fft", cells.split(batch.spacing, patches), |own, index, cells| {
+            let next = index + turn;
+            own.prefetcher.clear();
+            if is_far && next < patches {
+                let reach = local.reach(batch, next);
+                addresses.prefetch(next * batch.spacing, batch.spacing, reach, &mut own.prefetcher);
+            }
+            local.to_grid(batch, index, cells.as_rows(), own);
+            local.to_cells(batch, index, cells, own);
+        });
+    }
+
+    /// For ranks that hold parts of rows, which are listed as `[block][level][field]`.
+    pub fn on_grid(&mut self, batch: &Batch<'_>, input: &[&[f64]], mut output: Vec<&mut [f64]>) {
+        let (local, counts, levels) = (self.local, batch.counts, batch.levels.len());
+        let (positions, pitch) = (&local.in_order, local.row_pitch(local.in_order.len()));
+        let mut rest = &mut output[..];
+        let outputs = (0..local.patches(batch))
+            .map(|_| rest.split_off_mut(..counts.analyzed).unwrap_or_default());
+        self.each("grid", outputs, |own, index, output| {
+            let rows = own.rows.values(batch.job.rows() * pitch);
+            let input = &input[index * counts.synthesized..][..counts.synthesized];
+            for (row, input) in rows.chunks_exact_mut(pitch).zip(input) {
+                row[INPUT_OFFSET..][..input.len()].copy_from_slice(input);
+            }
+            let (block, level) = (index / levels, batch.levels.start + index % levels);
+            let patch = Patch { block, level, rows, pitch, positions, longitudes: positions };
+            batch.job.on_grid(patch, &mut own.job);
+            for (row, output) in rows.chunks_exact(pitch).zip(output) {
+                output.copy_from_slice(&row[..output.len()]);
+            }
+        });
+    }
+}
+
+/// Adds `weight` times the time of `work` to `seconds`, unless that is `None`.
+pub(crate) fn timed(seconds: Option<&mut f64>, weight: f64, work: impl FnOnce()) {
+    let start = seconds.as_ref().map(|_| Instant::now());
+    work();
+    if let (Some(seconds), Some(start)) = (seconds, start) {
+        *seconds += weight * start.elapsed().as_secs_f64();
+    }
+}

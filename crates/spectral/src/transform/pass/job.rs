@@ -1,0 +1,249 @@
+//! A pass and its kernel, as a job for the engine.
+
+use std::ops::Range;
+
+use ndarray::{ArrayView3, Axis};
+
+use super::coefficients::Shared;
+use super::pieces::Pieces;
+use super::terms::Recipe;
+use super::{
+    Arrays, Coefficients, Grid, Kernel, Order, POINTS, Pass, Places, Scratch, Spectra, Wave,
+};
+use crate::kernels::prefetch::Prefetcher;
+use crate::kernels::series::Series;
+use crate::kernels::simd::{Vector, dispatch};
+use crate::parallel::{Counts, INPUT_OFFSET, Job, Patch};
+use crate::transform::arrays::{GridWriter, read_grid};
+use crate::transform::geometry::Geometry;
+use crate::{Result, Transform};
+
+/// Collective. Runs a pass whose arguments have been checked.
+pub(super) fn run(
+    pass: &Pass,
+    transform: &mut Transform,
+    state: &mut Coefficients,
+    kernel: &impl Kernel,
+    arrays: Arrays<'_>,
+) -> Result<()> {
+    let (counts, all) = (pass.counts(transform), 0..transform.problem().levels());
+    let (batch, geometry) = (transform.batch(counts.rows()), &transform.geometry);
+    let levels = arrays.levels.unwrap_or(all);
+    let (read_count, write_count) = (arrays.read.len(), arrays.write.len());
+    let flat_read = arrays.read_surface.into_iter().map(|array| array.insert_axis(Axis(0)));
+    let flat_write = arrays.write_surface.into_iter().map(|array| array.insert_axis(Axis(0)));
+    let write = arrays.write.into_iter().chain(flat_write);
+    let setup = Setup {
+        pass,
+        geometry,
+        counts,
+        levels: levels.clone(),
+        state_fields: [state.fields(), if pass.has_columns { state.surface_fields() } else { 0 }],
+        state: state.share(pass.has_columns),
+        read: arrays.read.into_iter().chain(flat_read).map(ArrayView3::reborrow).collect(),
+        read_count,
+        write: write.map(|array| GridWriter::new(geometry, array.reborrow())).collect(),
+        write_count,
+    };
+    transform.engine.run(&PassJob { setup, kernel }, pass.units(levels), batch)
+}
+
+/// All that does not depend on the kernel's type, so that it is compiled only once.
+struct Setup<'a> {
+    pass: &'a Pass,
+    geometry: &'a Geometry,
+    counts: Counts,
+    /// The levels that run.
+    levels: Range<usize>,
+    state: Shared<'a>,
+    /// The state's fields on each level, and its surface fields.
+    state_fields: [usize; 2],
+    /// The caller's arrays. The first `read_count` have levels, and the rest are of the surface.
+    read: Vec<ArrayView3<'a, f64>>,
+    read_count: usize,
+    write: Vec<GridWriter<'a>>,
+    write_count: usize,
+}
+
+impl Setup<'_> {
+    /// The levels that one call of the kernel is given, where the engine speaks of `level`.
+    #[inline(always)]
+    fn given(&self, level: usize) -> Range<usize> {
+        if self.pass.has_columns { self.levels.clone() } else { level..level + 1 }
+    }
+
+    /// The recipe of each level that a call is given, and then that of the surface.
+    fn recipes(&self) -> impl Iterator<Item = &Recipe> {
+        let levels = std::iter::repeat_n(&self.pass.levels, self.given(0).len());
+        levels.chain(self.pass.has_columns.then_some(&self.pass.surface))
+    }
+
+    /// The order of the kernel's inputs and the arrays that it reads, and of its outputs and the
+    /// arrays that it writes. Each pair follows one another in the rows of a patch.
+    #[inline(always)]
+    fn orders(&self, levels: &Range<usize>) -> [[Order; 2]; 2] {
+        let Pass { levels: deep, surface: flat, .. } = self.pass;
+        [
+            [
+                Order::new(levels, deep.input_is_vector.len(), flat.input_is_vector.len()),
+                Order::new(levels, self.read_count, self.read.len() - self.read_count),
+            ],
+            [
+                Order::new(levels, deep.output_is_vector.len(), flat.output_is_vector.len()),
+                Order::new(levels, self.write_count, self.write.len() - self.write_count),
+            ],
+        ]
+    }
+
+    /// For each row of a list of the caller's arrays: which array it is of, and which level of it.
+    fn array_rows(&self, order: Order) -> impl Iterator<Item = (usize, usize)> {
+        let first = order.first_level - self.levels.start;
+        let deep = (first..first + order.levels)
+            .flat_map(move |level| (0..order.fields).map(move |array| (array, level)));
+        deep.chain((0..order.surface_fields).map(move |array| (order.fields + array, 0)))
+    }
+
+    /// Adds the caller's arrays to a patch, and makes all padding a copy of real points, so that
+    /// the kernel meets no values that it is not made for.
+    fn before_kernel(&self, patch: &mut Patch<'_>) {
+        let [[input, read], _] = self.orders(&self.given(patch.level));
+        let (lanes, used) = (self.geometry.cpu.lanes(), self.geometry.block(patch.block).len());
+        for (row, (array, level)) in (input.len()..).zip(self.array_rows(read)) {
+            let values = &mut patch.rows[row * patch.pitch + INPUT_OFFSET..];
+            read_grid(
+                self.geometry,
+                &self.read[array],
+                level,
+                patch.block,
+                patch.positions,
+                values,
+            );
+        }
+        let len = 2 * lanes * patch.positions.len();
+        if used == lanes && len.is_multiple_of(POINTS) {
+            return;
+        }
+        for row in patch.rows.chunks_exact_mut(patch.pitch).take(input.len() + read.len()) {
+            let row = &mut row[INPUT_OFFSET..][..len.next_multiple_of(POINTS)];
+            for vector in row[..len].chunks_exact_mut(lanes).filter(|_| used < lanes) {
+                let first = vector[0];
+                vector[used..].fill(first);
+            }
+            let last_piece = len - len % POINTS;
+            for start in (len..row.len()).step_by(2 * lanes) {
+                row.copy_within(last_piece..last_piece + 2 * lanes, start);
+            }
+        }
+    }
+
+    fn after_kernel(&self, patch: &Patch<'_>) {
+        let [_, [output, write]] = self.orders(&self.given(patch.level));
+        for (row, (array, level)) in (output.len()..).zip(self.array_rows(write)) {
+            let values = &patch.rows[row * patch.pitch..];
+            self.write[array].write(level, patch.block, patch.positions, values);
+        }
+    }
+
+    fn load(&self, series: Series, unit: usize, mut panel: &mut [f64]) {
+        let state = self.state.lock(series, unit);
+        for (level, recipe) in self.recipes().enumerate() {
+            let inputs;
+            (inputs, panel) = panel.split_at_mut(recipe.input_is_vector.len() * series.size());
+            let fields = &state[level * self.state_fields[0] * series.size()..];
+            recipe.load(self.geometry, series, fields, inputs);
+        }
+    }
+
+    fn combine(&self, series: Series, mut analyzed: &[f64], mut sums: &mut [f64]) {
+        for recipe in self.recipes() {
+            let (outputs, tendencies);
+            (outputs, analyzed) = analyzed.split_at(recipe.output_is_vector.len() * series.size());
+            (tendencies, sums) = sums.split_at_mut(recipe.tendencies.len() * series.size());
+            recipe.combine(self.geometry, series, outputs, tendencies);
+        }
+    }
+
+    /// Asks for the first `count` fields of each level.
+    fn prefetch(&self, series: Series, unit: usize, count: usize, prefetcher: &mut Prefetcher) {
+        let (start, size) = (self.state.address(series, unit), series.size());
+        for level in 0..self.given(0).len() {
+            prefetcher.add(start.wrapping_add(level * self.state_fields[0] * size), count * size);
+        }
+    }
+}
+
+struct PassJob<'a, K> {
+    setup: Setup<'a>,
+    kernel: &'a K,
+}
+
+impl<K: Kernel> Job for PassJob<'_, K> {
+    fn counts(&self) -> Counts {
+        self.setup.counts
+    }
+
+    fn rows(&self) -> usize {
+        let lists = self.setup.orders(&self.setup.given(0));
+        lists.iter().map(|[fields, arrays]| fields.len() + arrays.len()).max().unwrap_or(0)
+    }
+
+    fn vector_fields(&self) -> [Vec<bool>; 2] {
+        let list =
+            |of: fn(&Recipe) -> &[bool]| self.setup.recipes().flat_map(of).copied().collect();
+        [list(|recipe| &recipe.input_is_vector), list(|recipe| &recipe.output_is_vector)]
+    }
+
+    fn load(&self, series: Series, unit: usize, panel: &mut [f64]) {
+        self.setup.load(series, unit, panel);
+    }
+
+    fn on_grid(&self, mut patch: Patch<'_>, scratch: &mut Scratch) {
+        let (setup, geometry) = (&self.setup, self.setup.geometry);
+        setup.before_kernel(&mut patch);
+        dispatch!(geometry.cpu, V => {
+            let (levels, run) = (setup.given(patch.level), 2 * V::LANES);
+            let [inputs, outputs] = setup.orders(&levels);
+            let mut pieces = Pieces::new(patch.rows, patch.pitch, inputs, outputs);
+            let (latitudes, first_longitude) = (&geometry.latitudes[patch.block], geometry.layout.longitudes.start);
+            for (number, longitudes) in patch.longitudes.chunks(POINTS / run).enumerate() {
+                let ([input, read], [output, write]) = pieces.get(number);
+                let at = Places { latitudes, longitudes, first_longitude, run };
+                self.kernel.on_grid(Grid { levels: levels.clone(), at, input, output, read, write, scratch });
+            }
+        });
+        setup.after_kernel(&patch);
+    }
+
+    fn condense<'a>(
+        &self,
+        series: Series,
+        all: &'a mut [f64],
+        kept: &'a mut [f64],
+    ) -> &'a mut [f64] {
+        self.setup.combine(series, all, kept);
+        kept
+    }
+
+    fn store(&self, series: Series, unit: usize, panel: &mut [f64], scratch: &mut Scratch) {
+        let Setup { pass, geometry, state_fields: [fields, surface_fields], .. } = self.setup;
+        let (levels, mut state) =
+            (self.setup.given(geometry.layout.levels[unit]), self.setup.state.lock(series, unit));
+        let kept = Order::new(&levels, pass.levels.tendencies.len(), pass.surface.tendencies.len());
+        let order = Order::new(&levels, fields, surface_fields);
+        dispatch!(geometry.cpu, V => self.kernel.update(Wave {
+            m: series.m,
+            levels,
+            state: Spectra { panel: &mut state, series, order, lanes: V::LANES },
+            tendencies: Spectra { panel, series, order: kept, lanes: V::LANES },
+            scratch,
+        }));
+    }
+
+    fn before_load(&self, series: Series, unit: usize, prefetcher: &mut Prefetcher) {
+        self.setup.prefetch(series, unit, self.setup.pass.levels.fields_read, prefetcher);
+    }
+
+    fn before_store(&self, series: Series, unit: usize, prefetcher: &mut Prefetcher) {
+        self.setup.prefetch(series, unit, self.setup.state_fields[0], prefetcher);
+    }
+}
