@@ -16,7 +16,7 @@ CARGO_TARGET_DIR ?= target
 export CARGO_TARGET_DIR
 BINARY := $(CARGO_TARGET_DIR)/release/bench-cli
 
-.PHONY: run test test-slow test-cluster test-slurm test-arm bench dist build packages
+.PHONY: run test test-slow test-miri test-cluster test-slurm test-arm bench dist build packages
 
 run: build
 	@$(ALLOW) $(MPIRUN) -n $(RANKS) $(BINARY) run quick
@@ -26,6 +26,11 @@ test: packages
 
 test-slow: packages
 	cargo test --locked --workspace --tests -- --ignored --skip two_hosts --skip slurm
+
+# Each seed gives Miri another order of the threads, and other stale values for weak loads.
+test-miri:
+	MIRIFLAGS='-Zmiri-disable-isolation -Zmiri-many-seeds=0..4' cargo +nightly miri test --locked \
+	    -p commlayer --no-default-features --test main soundness
 
 test-cluster: packages
 	@scripts/install-packages.sh cluster

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Runs a command with $MPIRUN set to launch Open MPI across two hosts of two ranks each, and with
-# $TWO_HOSTS_LINK set to a program that takes the link between them `up` or `down`.
+# Runs a command with $MPIRUN set to launch Open MPI across two hosts, and with $TWO_HOSTS_LINK set
+# to a program that takes the link between them `up` or `down`. A host has $RANKS_PER_HOST ranks, or 2.
 #
 # The hosts are network namespaces joined by a virtual cable, so this needs root.
 set -euo pipefail
 
 a=halo$$a
 b=halo$$b
+ranks=${RANKS_PER_HOST:-2}
 folder=$(mktemp -d)
 
 clean_up() {
@@ -51,7 +52,7 @@ END
 # The hosts share their cores without knowing it, so waiting ranks must be told to yield.
 cat >"$folder/mpirun" <<END
 #!/bin/sh
-exec "$folder/on" $a ${MPIRUN:-mpirun} --host $a:2,$b:2 --bind-to none --mca plm_rsh_agent "$folder/agent" \\
+exec "$folder/on" $a ${MPIRUN:-mpirun} --host $a:$ranks,$b:$ranks --bind-to none --mca plm_rsh_agent "$folder/agent" \\
     --mca mpi_yield_when_idle 1 "\$@"
 END
 cat >"$folder/link" <<END

@@ -91,6 +91,8 @@ fn doctor_says_what_in_process_ranks_lack() {
 mod real {
     use super::*;
 
+    const TRANSPORTS: usize = commlayer::TransportKind::ALL.len();
+
     #[test]
     fn every_transport_carries_every_benchmark_on_mpi() {
         let sandbox = Sandbox::new();
@@ -98,15 +100,36 @@ mod real {
             let common = "--transport all --samples 2 --json - --quiet";
             sandbox.mpirun(2, &format!("{arguments} {common}")).ok().results()
         };
-        all_ok(&rows("swap --bytes 20KiB --direction all --buffers rewrite,reuse"), 4 * 22);
-        all_ok(&rows("allreduce --bytes 4KiB --algorithm halfsum,allreduce"), 22 + 1);
-        all_ok(&rows("alltoall --bytes 99 --algorithm swtrans,alltoall,alltoallv"), 22 + 2);
+        all_ok(&rows("swap --bytes 20KiB --direction all --buffers rewrite,reuse"), 4 * TRANSPORTS);
+        all_ok(&rows("allreduce --bytes 4KiB --algorithm halfsum,allreduce"), TRANSPORTS + 1);
+        all_ok(&rows("alltoall --bytes 99 --algorithm swtrans,alltoall,alltoallv"), TRANSPORTS + 2);
     }
 
     #[test]
     fn doctor_checks_every_transport_on_mpi() {
         let stdout = Sandbox::new().mpirun(2, "doctor").ok().stdout;
-        assert_eq!(stdout.matches(" ok\n").count(), 22, "{stdout}");
+        assert_eq!(stdout.matches(" ok\n").count(), TRANSPORTS, "{stdout}");
         assert!(stdout.contains("2 ranks on 1 node"), "{stdout}");
     }
+}
+
+#[test]
+fn simulated_nodes_show_what_crosses_between_them() {
+    let sandbox = Sandbox::new();
+    let crossing = |arguments: &str| {
+        let rows = sandbox.results(&format!("{arguments} --ranks 8 --nodes 2 --samples 1"));
+        Vec::from_iter(rows.iter().map(|row| number(&row["metrics"]["internode_messages"])))
+    };
+    let alltoall = "alltoall --bytes 64 --algorithm srtrans --transport shared,aggregate,auto";
+    assert_eq!(crossing(&format!("{alltoall} --buffers reuse")), [32.0, 2.0, 2.0]);
+    let sums = "allreduce --bytes 8 --algorithm exchsum,nodesum --transport shared";
+    assert_eq!(crossing(sums), [8.0, 2.0]);
+    let halos =
+        crossing("halo --words 4 --process-grid 4x2 --mapping row,blocked --transport shared");
+    assert!(halos[1] < halos[0], "{halos:?}");
+
+    sandbox.run("swap --ranks 2 --nodes 2 --bytes 8 --samples 1 --json out.json").ok();
+    let machine = &sandbox.json("out.json")["machine"];
+    assert_eq!([&machine["nodes"], &machine["simulated_nodes"]], [2, 2]);
+    assert!(sandbox.run("swap --ranks 2 --nodes 3").stderr.contains("choose from 1 to 2"));
 }

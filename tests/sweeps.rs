@@ -13,7 +13,7 @@ fn lists_make_a_cross_product_that_every_output_holds() {
     let sandbox = Sandbox::new();
     let run = sandbox
         .run(
-            "swap --ranks 2 --bytes 1KB..2KiB --transport p2p:0.6,rma:fence,Shared --samples 7 \
+            "swap --ranks 2 --bytes 1KB..2KiB --transport p2p:0.6,neighbor,Shared --samples 7 \
              --seed 5 --json a.json --csv a.csv",
         )
         .ok();
@@ -24,7 +24,7 @@ fn lists_make_a_cross_product_that_every_output_holds() {
     assert_eq!(column(rows, "/config/bytes"), json!([1024, 1024, 1024, 2048, 2048, 2048]));
     assert_eq!(
         column(&rows[..3], "/config/transport"),
-        json!(["p2p:sendrecv", "rma:fence", "shared"])
+        json!(["p2p:sendrecv", "neighbor", "shared"])
     );
     assert_eq!(column(&rows[..3], "/status"), json!(["ok", "skipped", "ok"]));
     assert!(rows[1]["reason"].as_str().unwrap().contains("needs MPI"));
@@ -116,7 +116,7 @@ fn bad_input_is_refused_before_any_work() {
 #[test]
 fn a_sweep_of_which_nothing_can_run_is_refused() {
     let cases = [
-        ("swap --transport rma", "nothing can run"),
+        ("swap --transport neighbor", "nothing can run"),
         ("swap --replicas 3", "choose a divisor"),
         ("halo --process-grid 3x3", "choose from 1x2, 2x1"),
         ("transform --problem T5000L4000", "of memory"),

@@ -20,7 +20,7 @@ fn rows(arguments: &str) -> Vec<Value> {
 #[test]
 #[ignore = "needs `make test-cluster`"]
 fn simulations_give_the_bits_of_one_rank() {
-    let transports = "auto,shared,persistent,p2p:sendrecv,rma,neighbor";
+    let transports = "auto,shared,aggregate,persistent,p2p:sendrecv,rma,neighbor";
     for problem in ["pstswm --problem T21L3 --case williamson5 --steps 6", "advect --steps 6"] {
         let alone = Sandbox::new().results(&format!("{problem} --ranks 1"));
         let spread = rows(&format!("{problem} --process-grid 1x4,2x2 --transport {transports}"));
@@ -37,7 +37,8 @@ fn simulations_give_the_bits_of_one_rank() {
 fn auto_mixes_shared_memory_and_messages() {
     let rows =
         rows("alltoall --bytes 1KiB --algorithm srtrans --transport auto,shared --samples 2");
-    assert_eq!(rows.len(), 2);
+    // `auto` joins the four short messages from each host into one.
+    assert_eq!([0, 1].map(|at| &rows[at]["metrics"]["internode_messages"]), [2, 8]);
     for row in rows {
         assert_eq!([&row["metrics"]["messages"], &row["metrics"]["shared_messages"]], [3, 1]);
     }

@@ -52,13 +52,15 @@ fn ranks_flag(help: &str) -> Arg {
 }
 
 /// The flags of every command that starts ranks.
-fn launch_flags() -> [Arg; 3] {
+fn launch_flags() -> [Arg; 4] {
     let timeout = format!(
         "End the job when an exchange stalls this long [default: {}]",
         spell_duration(DEFAULT_TIMEOUT)
     );
     [
         ranks_flag("Run on N ranks inside this process, with no MPI and no launcher"),
+        flag("nodes", "N", "Treat the ranks as N nodes of consecutive ranks, for tests")
+            .value_parser(|text: &str| count_up_to(text, u32::MAX.into())),
         flag("timeout", "DURATION", timeout).value_parser(parse_time_limit),
         flag("quiet", "", "Show no progress and no warnings").short('q'),
     ]
@@ -268,6 +270,7 @@ impl Flags {
         let flags = Self {
             start: Start {
                 ranks: value(matches, "ranks"),
+                nodes: value(matches, "nodes"),
                 threads: Default::default(),
                 timeout: value(matches, "timeout"),
                 quiet: is_set("quiet"),

@@ -38,7 +38,7 @@ impl Suite {
     }
 
     /// Collective; the suite and `options` must be the same on all ranks. Tests a built-in
-    /// transport. Wrong data is an [`Error::Mismatch`] on all ranks.
+    /// or a registered transport. Wrong data is an [`Error::Mismatch`] on all ranks.
     pub fn check(&self, comm: &Comm, options: impl Into<Options>) -> Result<()> {
         let options = options.into();
         self.run(comm, &|schedule| Plan::new(comm, schedule, options))
@@ -98,22 +98,23 @@ fn pause(microseconds: u64) {
 }
 
 /// Each step is a random permutation of the ranks, with some messages left out.
-fn random_schedule(comm: &Comm, dice: &mut Rng, lengths: &[usize]) -> Schedule {
-    let rounds = dice.usize(1..=3);
+fn random_schedule(comm: &Comm, random: &mut Rng, lengths: &[usize]) -> Schedule {
+    let rounds = random.usize(1..=3);
     let random_round = |_| {
         let mut round = Round::new();
         let mut targets: Vec<_> = (0..comm.size()).collect();
-        let usual = lengths[dice.usize(..lengths.len())];
+        let usual = lengths[random.usize(..lengths.len())];
         // Steps descend, so that the order of adding differs from the order of sending.
-        for step in (0..dice.usize(..5)).rev() {
+        for step in (0..random.usize(..5)).rev() {
             // Keeping the permutation gives two messages to one peer, and inverting it an answer.
-            match dice.u8(..4) {
+            match random.u8(..4) {
                 0 => {}
                 1 => targets = inverse(&targets),
-                _ => dice.shuffle(&mut targets),
+                _ => random.shuffle(&mut targets),
             }
             for (from, &to) in targets.iter().enumerate() {
-                let len = if dice.bool() { usual } else { lengths[dice.usize(..lengths.len())] };
+                let len =
+                    if random.bool() { usual } else { lengths[random.usize(..lengths.len())] };
                 if from == comm.rank() {
                     round.send(3 * step, to, len);
                 }
@@ -152,7 +153,7 @@ fn two_in_flight(comm: &Comm, [a, b]: &mut [Trial; 2]) -> Result<()> {
     b.verdict(comm, "two plans in flight")
 }
 
-/// A chain in which nobody answers, and the last rank dawdles with each message in its hands.
+/// A chain in which nobody answers, and the last rank pauses with each message in its hands.
 fn slow_reader(comm: &Comm, planner: Planner) -> Result<()> {
     let (rank, last) = (comm.rank(), comm.size() - 1);
     for len in [3, 700] {
@@ -226,8 +227,8 @@ impl Trial {
             .start(|outbox| fill(outbox, &self.schedule.rounds[0], [self.rank, self.exchanges, 0]))
     }
 
-    /// Calls `dawdle` while it holds the last round's messages, before it reads them.
-    fn finish(&mut self, dawdle: impl FnOnce()) -> Result<()> {
+    /// Calls `delay` while it holds the last round's messages, before it reads them.
+    fn finish(&mut self, delay: impl FnOnce()) -> Result<()> {
         let (rounds, fault) = (&self.schedule.rounds, &mut self.fault);
         let label = |round| [self.rank, self.exchanges, round];
         let mut check = |inbox: &Inbox<u64>, round: usize| {
@@ -240,14 +241,14 @@ impl Trial {
             })?;
         }
         self.plan.finish(|inbox| {
-            dawdle();
+            delay();
             check(inbox, rounds.len() - 1);
         })
     }
 
-    fn exchange(&mut self, dawdle: impl FnOnce()) -> Result<()> {
+    fn exchange(&mut self, delay: impl FnOnce()) -> Result<()> {
         self.start()?;
-        self.finish(dawdle)
+        self.finish(delay)
     }
 
     /// Collective.

@@ -13,32 +13,31 @@ mod memory;
 mod monitor;
 mod plan;
 mod profile;
+mod safeguard;
 mod schedule;
+mod share;
 pub mod simd;
 pub mod testing;
 mod threads;
 pub mod transport;
 
-pub use backend::local::InProcess;
-#[cfg(feature = "mpi")]
-pub use backend::mpi::{ThreadSupport, Universe};
 pub use collective::pattern::{Broadcast, FieldShape, Indices, Link, Pattern, Reduce, combine};
 pub use collective::{Sum, SumAlgorithm, Transpose, TransposeAlgorithm};
-pub use comm::file::ParallelFile;
-pub use comm::process_grid::{Mapping, ProcessGrid, Shape, share};
-pub use comm::{Comm, Placement};
+pub use comm::{Comm, InProcess, Mapping, Nodes, ParallelFile, Placement, ProcessGrid, Shape};
+#[cfg(feature = "mpi")]
+pub use comm::{ThreadSupport, Universe};
 pub use error::{Error, Result};
 pub use launch::Launch;
 pub use memory::{Buffer, Element, Inbox, Outbox};
 pub use monitor::{Monitor, Wait};
 #[cfg(feature = "mpi")]
 pub use mpi;
-pub use plan::tune::{Timing, time_transports};
-pub use plan::{Plan, Report};
+pub use plan::{Plan, Report, Timing, time_transports};
 pub use profile::{Event, Profile, ProfileMode, Profiler, Span, Traffic};
 pub use schedule::{Round, Schedule};
+pub use share::share;
 pub use threads::Threads;
-pub use transport::options::{Options, Overlap, Protocol, TransportKind};
+pub use transport::{Options, Overlap, Protocol, TransportKind};
 
 /// What the expansion of [`choice!`] refers to.
 #[doc(hidden)]

@@ -1,20 +1,28 @@
 //! What a rank is waiting for, readable from another thread.
 
 use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// Why a rank is blocked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "mpi"), allow(dead_code))]
-pub(crate) enum Cause {
+#[non_exhaustive]
+pub enum Cause {
+    /// For a peer's message.
     Message = 1,
+    /// For a peer to receive its message.
     Delivery,
+    /// For a peer to free a buffer.
     Acknowledgement,
+    /// For all ranks, in a collective call.
     Collective,
+    /// For all ranks, at a window's fence.
     Fence,
+    /// For all its neighbours.
     Neighbors,
+    /// For a put, a get or a flag to complete at a peer.
     Completion,
+    /// For all ranks, to end MPI.
     Shutdown,
 }
 
@@ -40,6 +48,10 @@ const TICKET_SHIFT: u32 = CAUSE_BITS + PEER_BITS;
 struct State {
     word: AtomicU64,
     rank: usize,
+    /// The error with which the rank has turned down a collective call, until it is known to be in
+    /// step with the others again.
+    refusal: Mutex<String>,
+    has_refusal: AtomicBool,
 }
 
 /// Lets a watchdog thread see what a rank is blocked on. Nothing here is collective.
@@ -48,7 +60,24 @@ pub struct Monitor(Arc<State>);
 
 impl Monitor {
     pub(crate) fn new(rank: usize) -> Self {
-        Self(Arc::new(State { word: AtomicU64::new(0), rank }))
+        let (word, refusal, has_refusal) = Default::default();
+        Self(Arc::new(State { word, rank, refusal, has_refusal }))
+    }
+
+    /// Returns whether the rank had no refusal before.
+    pub(crate) fn note_refusal(&self, message: String) -> bool {
+        *self.0.refusal.lock().unwrap_or_else(PoisonError::into_inner) = message;
+        !self.0.has_refusal.swap(true, Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn forget_refusal(&self) {
+        self.0.has_refusal.store(false, Relaxed);
+    }
+
+    pub(crate) fn refusal(&self) -> Option<String> {
+        let message = || self.0.refusal.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        self.0.has_refusal.load(Relaxed).then(message)
     }
 
     /// The wait that the rank is in, if any. Two readings are equal only within one blocking call,

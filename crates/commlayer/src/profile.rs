@@ -67,6 +67,8 @@ pub struct Traffic {
     pub messages: u64,
     /// Their payload.
     pub bytes: u64,
+    /// How many messages went to other nodes, after any that were joined.
+    pub internode_messages: u64,
 }
 
 impl Add for Traffic {
@@ -74,7 +76,11 @@ impl Add for Traffic {
 
     #[inline]
     fn add(self, other: Self) -> Self {
-        Self { messages: self.messages + other.messages, bytes: self.bytes + other.bytes }
+        Self {
+            messages: self.messages + other.messages,
+            bytes: self.bytes + other.bytes,
+            internode_messages: self.internode_messages + other.internode_messages,
+        }
     }
 }
 
@@ -82,7 +88,11 @@ impl Sub for Traffic {
     type Output = Self;
 
     fn sub(self, earlier: Self) -> Self {
-        Self { messages: self.messages - earlier.messages, bytes: self.bytes - earlier.bytes }
+        Self {
+            messages: self.messages - earlier.messages,
+            bytes: self.bytes - earlier.bytes,
+            internode_messages: self.internode_messages - earlier.internode_messages,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Every transport and overlap, through the conformance suite.
 
-use crate::{all_options, is_crowded, strictly};
+use crate::{all_options, has_no_overlap, is_crowded, strictly};
 use commlayer::Comm;
 use commlayer::conformance::Suite;
 
@@ -10,7 +10,7 @@ fn check_all(comm: Comm) {
     assert!(!is_crowded(&comm));
     for (index, options) in all_options(&comm).enumerate() {
         // Each transport drifts for hundreds of exchanges at every rank count, with some overlap.
-        let long = options.transport.needs_mpi() || (index + comm.size()).is_multiple_of(3);
+        let long = has_no_overlap(options.transport) || (index + comm.size()).is_multiple_of(3);
         let seed = (1000 * comm.size() + index) as u64;
         let suite = Suite::new(seed).with_effort(2, if long { 200 } else { 20 });
         suite.check(&comm, options).unwrap_or_else(|error| panic!("{options:?}: {error}"));

@@ -5,11 +5,29 @@ mod conformance;
 mod files;
 #[cfg(feature = "mpi")]
 mod hosting;
+mod leaving;
+mod nodes;
+mod own_transports;
 mod patterns;
 mod planning;
 mod resources;
 
-use commlayer::{Comm, InProcess, Options, Overlap, TransportKind};
+// `own_transports` compiles the built-in transports, which find all they need under `crate`.
+use commlayer::*;
+
+/// Stands in for the hook by which the crate's own tests take a safeguard out.
+mod safeguard {
+    pub enum Safeguard {
+        Handshake,
+        Acknowledgement,
+    }
+
+    impl Safeguard {
+        pub fn is_kept(&self) -> bool {
+            true
+        }
+    }
+}
 
 /// Runs `body` on strict in-process ranks.
 #[track_caller]
@@ -44,9 +62,13 @@ fn transports(comm: &Comm) -> impl Iterator<Item = TransportKind> {
 /// Each of those with each overlap. One-sided transports have no overlap to choose.
 fn all_options(comm: &Comm) -> impl Iterator<Item = Options> {
     transports(comm).flat_map(|kind| {
-        let overlaps = if kind.needs_mpi() { &Overlap::ALL[..1] } else { Overlap::ALL };
+        let overlaps = if has_no_overlap(kind) { &Overlap::ALL[..1] } else { Overlap::ALL };
         overlaps.iter().map(move |&overlap| Options::new(kind).with_overlap(overlap))
     })
+}
+
+fn has_no_overlap(kind: TransportKind) -> bool {
+    kind.needs_mpi() || kind.to_string().starts_with("rma")
 }
 
 fn options(transport: &str) -> Options {

@@ -217,6 +217,8 @@ fn each_algorithm_sends_the_papers_number_of_messages() {
             Legendre::Exchsum => LOG_P,
             Legendre::Halfsum | Legendre::Allreduce => 2 * LOG_P,
             Legendre::Ringsum => 2 * (P - 1),
+            // Its counts differ from rank to rank; commlayer's tests have them.
+            Legendre::Nodesum => continue,
             other => panic!("no count for {other}"),
         };
         let halves = if settings.overlap == Overlap::Compute { 2 } else { 1 };

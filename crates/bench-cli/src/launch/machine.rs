@@ -9,6 +9,9 @@ use crate::units::counted;
 pub struct Machine {
     pub ranks: usize,
     pub nodes: usize,
+    /// The value of `--nodes`, which makes nodes of ranks that really share one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulated_nodes: Option<usize>,
     pub cpu: String,
     pub hosts: Vec<String>,
     pub mpi: String,
@@ -31,7 +34,8 @@ impl Machine {
     pub fn summary(&self) -> String {
         let library = self.mpi.split([',', '\n']).next().unwrap_or_default();
         let library = library.split_whitespace().collect::<Vec<_>>().join(" ");
-        let (ranks, nodes) = (counted(self.ranks, "rank"), counted(self.nodes, "node"));
+        let node = if self.simulated_nodes.is_some() { "simulated node" } else { "node" };
+        let (ranks, nodes) = (counted(self.ranks, "rank"), counted(self.nodes, node));
         format!("{ranks} on {nodes}, {} ({}), {library}", self.cpu, self.simd)
     }
 }

@@ -37,6 +37,8 @@ pub enum ThreadUse {
 pub struct Start {
     /// In-process ranks instead of MPI.
     pub ranks: Option<usize>,
+    /// How many nodes to treat the ranks as.
+    pub nodes: Option<usize>,
     #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
     pub threads: ThreadUse,
     pub timeout: Option<f64>,
@@ -119,12 +121,10 @@ fn on_mpi(start: Start, work: Work) -> u8 {
     }
     match Universe::init(level) {
         Ok(universe) => {
-            let _watchdog = watchdog::watch(&universe.world(), start.timeout());
+            // Shutting down waits for the other ranks too, perhaps until the process exits.
+            std::mem::forget(watchdog::watch(&universe.world(), start.timeout()));
             let level = Some(format!("{:?}", universe.thread_support()).to_lowercase());
-            let code = on_rank(&universe.world(), level, start, work, &AtomicBool::new(false));
-            // Shutting down waits for the other ranks too.
-            drop(universe);
-            code
+            on_rank(&universe.world(), level, start, work, &AtomicBool::new(false))
         }
         Err(error) if launch.is_none_or(|launch| launch.reports_failure()) => {
             status(Err(Error::input(error)))
@@ -155,7 +155,10 @@ fn on_rank(
     work: Work,
     told: &AtomicBool,
 ) -> u8 {
-    let result = Session::new(comm, start.quiet).and_then(|mut session| {
+    let nodes = comm.with_nodes(start.nodes.unwrap_or(1));
+    let nodes = nodes.map_err(|cause| Error::input(format!("--nodes: {cause}")));
+    let result = nodes.and_then(|comm| Session::new(&comm, start.quiet)).and_then(|mut session| {
+        session.machine.simulated_nodes = start.nodes;
         session.machine.thread_level = thread_level;
         let result = work(&session);
         session.progress.clear();

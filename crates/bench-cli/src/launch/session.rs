@@ -55,9 +55,9 @@ impl Session {
             threads_asked: host::threads_asked(),
         })?;
         let mine = &surveys[comm.rank()];
-        let here = |rank: &usize| placement.node_of[*rank] == placement.node_of[comm.rank()];
-        let neighbours: Vec<&str> =
-            (0..comm.size()).filter(here).map(|rank| &*surveys[rank].binding).collect();
+        // Cores and memory are shared within a real node, whatever `--nodes` says.
+        let real_node = comm.with_nodes(1)?.node_members()?;
+        let neighbours: Vec<&str> = real_node.iter().map(|&rank| &*surveys[rank].binding).collect();
         let free_threads =
             comm.reduce(fair_share(&mine.binding, &neighbours, mine.parallelism), usize::min)?;
         let in_this_process = if comm.is_mpi() { 1 } else { comm.size() as u64 };
@@ -80,6 +80,7 @@ impl Session {
         let machine = Machine {
             ranks: comm.size(),
             nodes: placement.nodes,
+            simulated_nodes: None,
             cpu: host::cpu(),
             hosts,
             mpi: comm.library(),

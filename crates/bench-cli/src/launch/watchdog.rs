@@ -44,5 +44,6 @@ fn give_up(wait: &str, timeout: Duration) -> ! {
         spell_duration(timeout.as_secs_f64())
     ));
     super::launcher::end_if_it_lingers();
-    std::process::exit(1)
+    // The usual exit would wait for the main thread, if that is stalled in its own.
+    signal_hook::low_level::exit(1)
 }

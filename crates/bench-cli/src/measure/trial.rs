@@ -73,6 +73,7 @@ struct Totals {
     operations: u64,
     seconds: f64,
     messages: u64,
+    internode_messages: u64,
     bytes: u64,
     phases: Vec<(String, f64)>,
 }
@@ -342,6 +343,7 @@ impl Trial {
             totals.operations += operations;
             totals.seconds += measured;
             totals.messages += traffic.messages - sent.messages;
+            totals.internode_messages += traffic.internode_messages - sent.internode_messages;
             totals.bytes += traffic.bytes - sent.bytes;
             profile
                 .totals
@@ -411,6 +413,9 @@ impl Trial {
                 let mean = per_operation(world.reduce(sum, u64::max)? as f64);
                 outcome.metrics.entry(name).or_insert(crate::settings::number(mean));
             }
+            let between_nodes = world.reduce(totals.internode_messages, |a, b| a + b)?;
+            let mean = crate::settings::number(per_operation(between_nodes as f64));
+            outcome.metrics.entry("internode_messages").or_insert(mean);
         }
         if has_phases {
             let whole: f64 = timing.phases.iter().map(|(_, seconds)| seconds).sum();

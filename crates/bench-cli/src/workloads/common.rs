@@ -113,6 +113,9 @@ impl Common {
         site: &Site,
         mut fits: impl FnMut(Shape) -> Result<()>,
     ) -> Result<Shape> {
+        if self.mapping == Mapping::Blocked && site.nodes == 1 {
+            self.mapping = Mapping::Row;
+        }
         if let Some(grid @ GridShape { horizontal: shape, pz }) = self.process_grid {
             if pz > 1 {
                 return Err(Error::skip(format!(

@@ -1,6 +1,6 @@
 //! Fills and reads the messages of a benchmark as `buffers` says, and checks what arrived.
 
-use commlayer::{Buffer, Inbox, Outbox};
+use commlayer::{Buffer, Inbox, Outbox, Report, TransportKind};
 use pulp::Arch;
 
 use super::payload::{Payload, fold};
@@ -11,8 +11,14 @@ pub struct Expected {
     pub sender: usize,
     /// Its index in the sender's outbox.
     pub index: usize,
-    /// Whether the transport leaves it in the sender's memory.
+    /// Whether the transport leaves it in shared memory.
     pub borrowed: bool,
+}
+
+/// Whether a plan leaves a message in memory that other ranks can address.
+pub fn is_borrowed(report: &Report, is_from_this_node: bool) -> bool {
+    let runs = |kind: TransportKind| report.transport == kind.to_string();
+    runs(TransportKind::Aggregate) || runs(TransportKind::Shared) && is_from_this_node
 }
 
 /// One rank's end of an exchange in which all messages are equally long.
@@ -34,8 +40,8 @@ pub struct Courier {
 }
 
 impl Courier {
-    /// Untimed exchanges after each run: one for each slot of a transport.
-    pub const AUDITS: u64 = 2;
+    /// Untimed exchanges after each run: one for each place in which a transport keeps a message.
+    pub const AUDITS: u64 = 4;
 
     pub fn new(
         bytes: usize,

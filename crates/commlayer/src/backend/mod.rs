@@ -1,17 +1,26 @@
-//! What MPI and in-process ranks each provide. Everything else is written once, on top.
+//! What MPI, OpenSHMEM and in-process ranks each provide. Everything else is written once, on top.
+//!
+//! A [`Group`] has the collective calls, a [`Wire`] sends and receives, and a [`Window`] puts and
+//! gets.
 
 pub(crate) mod local;
 #[cfg(feature = "mpi")]
 pub(crate) mod mpi;
+mod window;
+mod wire;
 
-use crate::memory::{Block, Wire};
-use crate::{Result, Shape};
-use std::{ops::Range, path::Path, rc::Rc};
+pub use window::{Fence, RankSet, Synchronization, Window, WindowRequest};
+pub use wire::{Call, Mode};
+pub(crate) use wire::{Transfer, Wire};
+
+use crate::Result;
+use crate::memory::Block;
+use std::{ops::Range, path::Path, rc::Rc, sync::Arc};
 
 /// Messages, each with the rank that it goes to or came from.
 pub(crate) type Addressed = Vec<(usize, Vec<u8>)>;
 
-/// A group of ranks. All but the first four methods and `abort` are collective.
+/// A group of ranks. Its methods are collective, but for those above `barrier`, and `abort`.
 pub(crate) trait Group {
     fn rank(&self) -> usize;
     fn size(&self) -> usize;
@@ -22,6 +31,17 @@ pub(crate) trait Group {
 
     /// Tells `rank` that what it polls for may have changed.
     fn wake(&self, _rank: usize) {}
+
+    /// Whether in-process ranks have been stopped by a panic, an abort or a deadlock.
+    fn has_failed(&self) -> bool {
+        false
+    }
+
+    /// The MPI communicator that this is, if it is one.
+    #[cfg(feature = "mpi")]
+    fn as_mpi(self: Rc<Self>) -> Option<Rc<mpi::MpiGroup>> {
+        None
+    }
 
     fn barrier(&self) -> Result<()>;
     fn broadcast(&self, root: usize, bytes: &[u8]) -> Result<Vec<u8>>;
@@ -35,14 +55,17 @@ pub(crate) trait Group {
     /// The ranks with the same `color`, in the order of `key` and then of rank.
     fn split(&self, color: usize, key: usize) -> Result<Rc<dyn Group>>;
 
-    /// The lowest rank that shares memory with this one.
-    fn node_leader(&self) -> Result<usize>;
+    /// The ranks that can share memory with this one, itself included, in ascending order.
+    fn node_members(&self) -> Result<Arc<[usize]>>;
 
     /// This rank's x + PX y on a grid that the library may reorder.
-    fn cartesian_position(&self, shape: Shape) -> Result<usize>;
+    fn cartesian_position(&self, px: usize, py: usize) -> Result<usize>;
 
     /// A channel for messages that no other channel can match.
-    fn wire(&self) -> Result<Box<dyn Wire>>;
+    fn wire(self: Rc<Self>) -> Result<Box<dyn Wire>>;
+
+    /// Fails on all ranks or none.
+    fn window(self: Rc<Self>, request: WindowRequest) -> Result<Box<dyn Window>>;
 
     /// Gives each rank `bytes` zeroed bytes that the others on its node can see. Fails on all ranks
     /// or none.
@@ -54,22 +77,52 @@ pub(crate) trait Group {
     fn abort(&self, code: i32);
 
     /// Releases the library's handles.
-    fn free(&self) -> Result<()> {
+    ///
+    /// # Safety
+    /// The group must not be used again.
+    unsafe fn free(&self) -> Result<()> {
         Ok(())
-    }
-
-    #[cfg(feature = "mpi")]
-    fn native(&self) -> Option<&crate::backend::mpi::MpiGroup> {
-        None
     }
 }
 
-/// Memory that the ranks of a node can all address.
-pub(crate) struct SharedMemory {
-    /// By rank; `None` on other nodes.
-    pub segments: Vec<Option<Block>>,
-    /// Collective; the segments must not be touched afterwards.
-    pub free: Box<dyn FnMut() -> Result<()>>,
+/// A segment of memory for each rank of a node, which all of them can address.
+/// [`Comm::share_memory`](crate::Comm::share_memory) makes it.
+pub struct SharedMemory {
+    /// The ranks of this node, in ascending order, and their segments.
+    pub(crate) segments: Vec<(usize, Block)>,
+    #[cfg(feature = "mpi")]
+    allocation: Option<mpi::Allocation>,
+}
+
+impl SharedMemory {
+    /// Memory that needs no collective call to be freed.
+    fn on_heap(segments: Vec<(usize, Block)>) -> Self {
+        Self {
+            segments,
+            #[cfg(feature = "mpi")]
+            allocation: None,
+        }
+    }
+
+    /// A rank's segment, if that rank is on this node. It starts on a 64-byte boundary.
+    pub fn segment(&self, rank: usize) -> Option<&Block> {
+        let found = self.segments.binary_search_by_key(&rank, |segment| segment.0);
+        found.ok().map(|at| &self.segments[at].1)
+    }
+
+    /// Collective. Gives the memory back; merely dropping it does not.
+    ///
+    /// # Safety
+    /// No part of any segment may be used again.
+    pub unsafe fn free(&mut self) -> Result<()> {
+        self.segments.clear();
+        #[cfg(feature = "mpi")]
+        if let Some(mut allocation) = self.allocation.take() {
+            // SAFETY: the caller makes the same promise.
+            unsafe { allocation.free()? };
+        }
+        Ok(())
+    }
 }
 
 /// A file that all ranks have open. Every method is collective, and may fail on some ranks only.

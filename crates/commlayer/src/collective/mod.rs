@@ -1,9 +1,32 @@
 //! Transposes, vector sums and patterns, written once as schedules, with MPI's own beside them.
 
-mod logtrans;
+/// Declares an enum of algorithms, as [`choice!`](crate::choice) does, and the method that plans one.
+/// Each line is `Variant = "name" => how to plan it`.
+macro_rules! algorithms {
+    (
+        $(#[$meta:meta])*
+        pub enum $name:ident ($setting:literal);
+        fn plan$(<$element:ident>)?($($argument:ident: $type:ty),+) -> $planned:ty;
+        $($(#[$variant_meta:meta])* $variant:ident = $spelling:literal => $plan:expr,)+
+    ) => {
+        crate::choice! {
+            $(#[$meta])*
+            pub enum $name ($setting) { $($(#[$variant_meta])* $variant = $spelling),+ }
+        }
+
+        impl $name {
+            /// Collective.
+            fn plan$(<$element: crate::Element>)?(self, $($argument: $type),+) -> $planned {
+                match self {
+                    $(Self::$variant => $plan),+
+                }
+            }
+        }
+    };
+}
+
 pub(crate) mod pattern;
 mod sum;
-mod sum_rounds;
 mod transpose;
 
 pub use sum::{Sum, SumAlgorithm};

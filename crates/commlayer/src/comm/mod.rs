@@ -1,11 +1,25 @@
 //! A group of ranks.
 
 mod control;
-pub(crate) mod file;
-pub(crate) mod process_grid;
+mod file;
+mod in_process;
+mod nodes;
+mod process_grid;
+mod refusal;
+#[allow(unsafe_code)]
 mod registry;
+mod toolkit;
+#[cfg(feature = "mpi")]
+mod universe;
 
+pub use file::ParallelFile;
+pub use in_process::InProcess;
+pub use nodes::{Nodes, Placement};
+pub use process_grid::{Mapping, ProcessGrid, Shape};
 pub(crate) use registry::{Registry, Resource};
+pub use toolkit::Waiter;
+#[cfg(feature = "mpi")]
+pub use universe::{ThreadSupport, Universe};
 
 use crate::backend::Group;
 use crate::monitor::Cause;
@@ -16,18 +30,24 @@ use std::{fmt, rc::Rc};
 pub(crate) struct Context {
     /// This rank's number in the whole job.
     pub job_rank: usize,
+    pub job_size: usize,
     pub library: String,
     /// Whether MPI was started so that the process may have other threads.
     pub allows_threads: bool,
-    pub registry: Registry,
+    pub registry: Rc<Registry>,
     pub profiler: Profiler,
     pub monitor: Monitor,
 }
 
 impl Context {
-    pub fn new(job_rank: usize, library: String, allows_threads: bool, monitor: Monitor) -> Self {
+    pub fn new(
+        [job_rank, job_size]: [usize; 2],
+        library: String,
+        allows_threads: bool,
+        monitor: Monitor,
+    ) -> Self {
         let (registry, profiler) = Default::default();
-        Self { job_rank, library, allows_threads, registry, profiler, monitor }
+        Self { job_rank, job_size, library, allows_threads, registry, profiler, monitor }
     }
 }
 
@@ -44,37 +64,22 @@ pub struct Comm {
     job_ranks: Rc<[usize]>,
     threads: Threads,
     is_mpi: bool,
-}
-
-/// Where the ranks of a communicator run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Placement {
-    /// By rank: the name of its host.
-    pub hosts: Vec<String>,
-    /// By rank: its node, numbered from 0. The ranks of a node can share memory.
-    pub node_of: Vec<usize>,
-    /// How many nodes there are.
-    pub nodes: usize,
+    /// How many nodes the job is treated as; 1 leaves the real nodes as they are.
+    pretended_nodes: usize,
 }
 
 impl Comm {
     /// A communicator that needs no freeing.
     pub(crate) fn root(group: Rc<dyn Group>, context: Rc<Context>, threads: Threads) -> Self {
-        Self { job_ranks: (0..group.size()).collect(), group, context, threads, is_mpi: false }
+        let job_ranks = (0..group.size()).collect();
+        Self { job_ranks, group, context, threads, is_mpi: false, pretended_nodes: 1 }
     }
 
-    /// Takes charge of a new group. Collective over it.
-    pub(crate) fn register(
-        group: Rc<dyn Group>,
-        context: Rc<Context>,
-        threads: Threads,
-        is_mpi: bool,
-    ) -> Result<Self> {
-        let mut comm = Self { is_mpi, ..Self::root(group, context, threads) };
-        comm.job_ranks = comm.all_gather(&[comm.context.job_rank])?.concat().into();
-        comm.context.registry.add(&comm, None)?;
-        Ok(comm)
+    /// Collective. Takes charge of a new group, which must be freed one day.
+    fn register(mut self) -> Result<Self> {
+        self.job_ranks = self.all_gather(&[self.context.job_rank])?.concat().into();
+        self.context.registry.add(&self, None)?;
+        Ok(self)
     }
 
     /// This rank's number, from 0.
@@ -137,21 +142,12 @@ impl Comm {
         members.sort_by_key(|&rank| all[rank][1]);
         let place = members.iter().take_while(|&&rank| rank != self.rank()).count();
         let group = self.collective(|group| group.split(members[0], place))?;
-        Self::register(group, self.context.clone(), self.threads.clone(), self.is_mpi)
+        Self { group, ..self.clone() }.register()
     }
 
     /// Collective. The same ranks, with messages of their own.
     pub fn duplicate(&self) -> Result<Self> {
         self.split(0, 0)
-    }
-
-    /// Collective. Finds out where every rank runs.
-    pub fn placement(&self) -> Result<Placement> {
-        let hosts = self.all_gather_values(&self.collective(|group| group.host())?)?;
-        let leaders = self.all_gather(&[self.collective(|group| group.node_leader())?])?.concat();
-        let firsts: Vec<_> = (0..self.size()).filter(|&rank| leaders[rank] == rank).collect();
-        let node_of = leaders.iter().map(|leader| firsts.partition_point(|first| first < leader));
-        Ok(Placement { hosts, node_of: node_of.collect(), nodes: firsts.len() })
     }
 
     /// Collective. Frees the plans and communicators, among these ranks, that all their ranks have
@@ -181,71 +177,20 @@ impl Comm {
     /// Makes one of the back end's collective calls.
     pub(crate) fn collective<R>(&self, call: impl FnOnce(&dyn Group) -> Result<R>) -> Result<R> {
         self.check_alive()?;
-        self.context.monitor.during(Cause::Collective, 0, || call(&*self.group))
+        let result = self.context.monitor.during(Cause::Collective, 0, || call(&*self.group))?;
+        // All ranks came, so none is stuck in a call that this one refused.
+        self.context.monitor.forget_refusal();
+        Ok(result)
     }
 
     /// Collective. Has `resource` closed once all ranks have dropped their other handles to it.
     pub(crate) fn keep(&self, resource: Rc<dyn Resource>) -> Result<()> {
         self.context.registry.add(self, Some(resource))
     }
-
-    pub(crate) fn peers(&self) -> Peers {
-        Peers {
-            group: self.group.clone(),
-            monitor: self.monitor(),
-            job_ranks: self.job_ranks.clone(),
-            sleeps: !self.is_mpi,
-        }
-    }
 }
 
 impl fmt::Debug for Comm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Comm(rank {} of {}, {})", self.rank(), self.size(), self.context.library)
-    }
-}
-
-/// What a built-in transport keeps of its communicator: the means to wait in sight of the monitor.
-pub(crate) struct Peers {
-    group: Rc<dyn Group>,
-    monitor: Monitor,
-    job_ranks: Rc<[usize]>,
-    /// Whether waiting ranks may be asleep. MPI's poll.
-    sleeps: bool,
-}
-
-/// Polls before the monitor and the back end hear of a wait; under a microsecond.
-const EAGER_POLLS: usize = 24;
-
-impl Peers {
-    /// Runs a call that may block on `peer`.
-    #[inline]
-    pub fn during<R>(&self, cause: Cause, peer: usize, call: impl FnOnce() -> R) -> R {
-        self.monitor.during(cause, self.job_ranks[peer], call)
-    }
-
-    /// Polls for something that `peer` will do.
-    #[inline]
-    pub fn wait_until(
-        &self,
-        cause: Cause,
-        peer: usize,
-        mut ready: impl FnMut() -> Result<bool>,
-    ) -> Result<()> {
-        for _ in 0..EAGER_POLLS {
-            if ready()? {
-                return Ok(());
-            }
-            std::hint::spin_loop();
-        }
-        self.during(cause, peer, || self.group.wait_until(&mut ready))
-    }
-
-    /// Tells `peer` that what it polls for may have changed.
-    #[inline]
-    pub fn wake(&self, peer: usize) {
-        if self.sleeps {
-            self.group.wake(peer);
-        }
     }
 }

@@ -1,16 +1,7 @@
 //! Ranks arranged as a two-dimensional grid.
 
 use crate::{Comm, Error, Result};
-use std::{fmt, ops::Range, str::FromStr};
-
-/// The `index`-th of `parts` contiguous shares of `0..len`. The first `len % parts` are one longer.
-///
-/// # Panics
-/// If `parts` is 0.
-pub fn share(len: usize, parts: usize, index: usize) -> Range<usize> {
-    let start = |index: usize| index * (len / parts) + index.min(len % parts);
-    start(index)..start(index + 1)
-}
+use std::{fmt, str::FromStr};
 
 /// The extents of a process grid, written `PXxPY`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,7 +61,24 @@ crate::choice! {
         Column = "column",
         /// As `MPI_Cart_create` chooses when it may reorder. In-process ranks keep the row order.
         Cart = "cart",
+        /// Each node gets a compact block of the grid, so that most neighbours share a node.
+        Blocked = "blocked",
     }
+}
+
+/// Collective. This rank's x + PX y when the ranks, node after node, fill strips of the grid row
+/// by row. The strips are as wide as the squarest block of a node's size that tiles the grid.
+fn blocked_position(comm: &Comm, Shape { px, py }: Shape) -> Result<usize> {
+    let nodes = comm.nodes()?;
+    let size = nodes.largest;
+    let cost = |&width: &usize| {
+        let tiles = size.is_multiple_of(width) && py.is_multiple_of(size / width);
+        (!tiles, width + size.div_ceil(width))
+    };
+    let width = (1..=px).rev().filter(|&width| px.is_multiple_of(width)).min_by_key(cost);
+    let (width, ordinal) = (width.unwrap_or(px), nodes.ranks_before + nodes.within.rank());
+    let (strip, place) = (ordinal / (width * py), ordinal % (width * py));
+    Ok(strip * width + place % width + px * (place / width))
 }
 
 /// A communicator's ranks on a grid, with a communicator for this rank's row and its column.
@@ -101,7 +109,10 @@ impl ProcessGrid {
         let position = match mapping {
             Mapping::Row => rank,
             Mapping::Column => rank / shape.py + rank % shape.py * shape.px,
-            Mapping::Cart => comm.collective(|group| group.cartesian_position(shape))?,
+            Mapping::Cart => {
+                comm.collective(|group| group.cartesian_position(shape.px, shape.py))?
+            }
+            Mapping::Blocked => blocked_position(comm, shape)?,
         };
         let positions = comm.all_gather(&[position])?.concat();
         let mut ranks: Vec<_> = (0..size).collect();

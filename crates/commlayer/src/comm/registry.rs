@@ -43,10 +43,13 @@ impl Entry {
         self.resource.as_ref().map_or(0, |resource| resource.starts().unwrap_or(BROKEN))
     }
 
-    fn close(self, starts: u64) -> Result<()> {
+    /// # Safety
+    /// If the entry is a group, that must not be used again.
+    unsafe fn close(self, starts: u64) -> Result<()> {
         match self.resource {
             Some(resource) => resource.close((starts != BROKEN).then_some(starts)),
-            None => self.group.free(),
+            // SAFETY: the caller makes the same promise.
+            None => unsafe { self.group.free() },
         }
     }
 }
@@ -87,24 +90,33 @@ impl Registry {
         votes.retain(|_, (missing, _)| *missing == 0);
         for (id, &(_, starts)) in votes.iter().rev() {
             let entry = self.entries.borrow_mut().remove(id);
-            entry.map_or(Ok(()), |entry| entry.close(starts))?;
+            // SAFETY: the entry holds the last handle.
+            entry.map_or(Ok(()), |entry| unsafe { entry.close(starts) })?;
         }
         Ok(!votes.is_empty())
-    }
-
-    /// Closes everything, dropped or not. Collective over the whole job.
-    #[cfg(feature = "mpi")]
-    pub fn shut_down(&self) -> Result<()> {
-        while let Some((_, entry)) = { self.entries.borrow_mut().pop_last() } {
-            let all = entry.group.all_gather(&entry.starts().to_ne_bytes())?;
-            let starts = all.iter().map(|bytes| bytemuck::pod_read_unaligned::<u64>(bytes)).max();
-            entry.close(starts.unwrap_or(0))?;
-        }
-        Ok(())
     }
 
     /// Drops everything without closing it, which only in-process ranks can afford.
     pub fn clear(&self) {
         self.entries.take();
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl crate::backend::mpi::Cleanup for Registry {
+    fn groups(&self) -> Vec<Rc<dyn Group>> {
+        let entries = self.entries.borrow();
+        let groups = entries.values().filter(|entry| entry.resource.is_none());
+        groups.map(|entry| entry.group.clone()).collect()
+    }
+
+    unsafe fn close_all(&self) -> Result<()> {
+        while let Some((_, entry)) = { self.entries.borrow_mut().pop_last() } {
+            let all = entry.group.all_gather(&entry.starts().to_ne_bytes())?;
+            let starts = all.iter().map(|bytes| bytemuck::pod_read_unaligned::<u64>(bytes)).max();
+            // SAFETY: the caller makes the same promise, and a group goes after all that use it.
+            unsafe { entry.close(starts.unwrap_or(0))? };
+        }
+        Ok(())
     }
 }

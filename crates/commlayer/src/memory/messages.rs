@@ -1,7 +1,6 @@
 //! A round's messages, as the caller's closures see them.
 
-use super::{ALIGN, Block};
-use crate::transport::{Incoming, Outgoing};
+use super::{ALIGN, Block, Departures, Incoming, Outgoing};
 use crate::{Error, Result};
 use std::marker::PhantomData;
 
@@ -37,7 +36,7 @@ impl Layout {
         for place in sorted {
             let end = &mut extents[usize::from(place.carried.is_some())];
             assert!(*end <= place.offset, "two messages overlap");
-            *end = place.offset + place.bytes;
+            *end = place.offset.checked_add(place.bytes).expect("a message ends in memory");
         }
         Self {
             places,
@@ -67,19 +66,6 @@ impl Layout {
 #[cold]
 fn unfit() -> Error {
     Error::Invalid("the transport lent a short or misaligned buffer; use a `Buffer`".into())
-}
-
-/// Room for outgoing messages that do not lie in one buffer. Only built-in transports lend it.
-#[derive(Debug)]
-pub struct Departures<'a>(&'a [Block]);
-
-impl<'a> Departures<'a> {
-    /// # Safety
-    /// The blocks, one for each message, must be disjoint, and nobody else's for `'a`.
-    #[inline]
-    pub(crate) unsafe fn new(blocks: &'a [Block]) -> Self {
-        Self(blocks)
-    }
 }
 
 /// The messages that a round is about to send, to be filled. Their old contents are unspecified.
@@ -171,7 +157,7 @@ impl<'a, T: Element> Inbox<'a, T> {
     pub(crate) fn new(layout: &'a Layout, own: &'a [u8], carried: Incoming<'a>) -> Result<Self> {
         match carried {
             Incoming::Packed(packed) => layout.check(own, Some(packed)),
-            Incoming::Scattered(_) => layout.check(own, None),
+            Incoming::Scattered(_) | Incoming::InPlace(_) => layout.check(own, None),
         }?;
         Ok(Self { layout, own, carried, _lent: PhantomData })
     }
@@ -187,6 +173,9 @@ impl<'a, T: Element> Inbox<'a, T> {
             _ if bytes == 0 => return &[],
             (None, _) => self.own,
             (Some(_), Incoming::Packed(packed)) => packed,
+            (Some(index), Incoming::InPlace(deliveries)) => {
+                return bytemuck::cast_slice(&deliveries.message(index)[..bytes]);
+            }
             (Some(index), Incoming::Scattered(arrivals)) => {
                 return bytemuck::cast_slice(&arrivals.message(index)[..bytes]);
             }

@@ -1,13 +1,14 @@
-//! Memory that a transport reads or writes behind the compiler's back, and the safe ways to lend
-//! it. With `native`, this holds all of the crate's `unsafe`.
+//! Buffers that a transport reads or writes while the compiler is not looking, and the safe views
+//! through which a plan lends them to its caller.
 
 mod block;
 mod buffer;
+mod lent;
 mod messages;
 
-pub(crate) use crate::backend::local::postbox::{Delivery, Parcel, Postbox};
-pub(crate) use crate::transport::two_sided::port::{Call, Mode, Port, Transfer, TransferId, Wire};
-pub(crate) use block::{ALIGN, Block, padded};
+pub(crate) use block::padded;
+pub use block::{ALIGN, Block};
 pub use buffer::Buffer;
-pub use messages::{Departures, Element, Inbox, Outbox};
+pub use lent::{Arrivals, Buffers, Deliveries, Departures, Incoming, Outgoing};
+pub use messages::{Element, Inbox, Outbox};
 pub(crate) use messages::{Layout, Place};

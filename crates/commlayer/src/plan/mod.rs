@@ -1,14 +1,17 @@
 //! A schedule made ready to run on a transport.
 
-mod engine;
-pub(crate) mod tune;
+mod driver;
+mod tune;
+
+pub use tune::{Timing, time_transports};
 
 use crate::memory::Layout;
-use crate::transport::{Exchange, Packing, Route, Routing, Transport, plan_builtin};
+use crate::schedule::Routing;
+use crate::transport::Transport;
 use crate::{
     Buffer, Comm, Element, Error, Inbox, Options, Outbox, ProfileMode, Result, Schedule, Traffic,
 };
-use engine::{Engine, State};
+use driver::{Driver, State};
 use std::{cell::RefCell, fmt, marker::PhantomData, rc::Rc};
 
 /// What planning made of a schedule, on this rank.
@@ -23,13 +26,16 @@ pub struct Report {
     pub messages: usize,
     /// How many of them go through shared memory with no call to MPI.
     pub shared_messages: usize,
-    /// The payload of all of them.
+    /// How many messages leave this rank for other nodes, after any that the transport joins.
+    pub internode_messages: usize,
+    /// The payload that one exchange sends to other ranks.
     pub bytes: usize,
     /// The memory that the plan holds.
     pub buffer_bytes: usize,
 }
 
-struct Leg {
+/// Where the caller's messages of one round lie.
+struct RoundLayout {
     outbox: Layout,
     inbox: Layout,
     /// Messages to this rank itself are packed here, and lent back as received.
@@ -46,8 +52,8 @@ struct Leg {
 ///
 /// Dropping a plan never communicates, even half-way through an exchange; see [`Comm::collect`].
 pub struct Plan<T> {
-    engine: Rc<RefCell<Engine>>,
-    legs: Vec<Leg>,
+    driver: Rc<RefCell<Driver>>,
+    layouts: Vec<RoundLayout>,
     comm: Comm,
     report: Report,
     _elements: PhantomData<T>,
@@ -59,35 +65,41 @@ impl<T: Element> Plan<T> {
     pub fn new(comm: &Comm, schedule: &Schedule, options: impl Into<Options>) -> Result<Self> {
         let options = options.into();
         comm.require_same("a plan's options", &options)?;
-        Self::build(comm, schedule, Packing::Aligned, &|route| {
-            let (kind, exchange) = plan_builtin(comm, route, options)?;
-            Ok((kind.to_string(), exchange))
-        })
+        Self::build(comm, schedule, options.transport.transport(), options)
     }
 
-    /// Collective. As [`Self::new`], on a transport of the caller's.
+    /// Collective. As [`Self::new`], on a transport of the caller's that need not be registered,
+    /// and with no overlap.
     pub fn with_transport(
         comm: &Comm,
         schedule: &Schedule,
         transport: &dyn Transport,
     ) -> Result<Self> {
         comm.require_same("a plan's transport", &transport.name())?;
-        Self::build(comm, schedule, Packing::Aligned, &|route| {
-            Ok((transport.name(), transport.plan(comm, route)?))
-        })
+        Self::build(comm, schedule, transport, Options::default())
     }
 
-    /// Collective. `prepare` returns a transport's name and its exchange.
-    pub(crate) fn build(
+    /// Collective. Runs on `transport`, whichever the `options` name.
+    fn build(
         comm: &Comm,
         schedule: &Schedule,
-        packing: Packing,
-        prepare: &Prepare,
+        transport: &dyn Transport,
+        Options { overlap, put_threads, .. }: Options,
     ) -> Result<Self> {
+        if put_threads == 0 {
+            return Err(Error::Invalid("put-threads must be at least 1".into()));
+        }
+        if transport.needs_mpi() && !comm.is_mpi() {
+            return Err(Error::Unavailable(format!(
+                "{} needs MPI ranks, not in-process ones; start a build with the `mpi` feature \
+                 under mpirun, or choose another transport",
+                transport.name()
+            )));
+        }
         comm.collect()?;
-        let routing = Routing::new::<T>(comm, schedule, packing)?;
-        let (engine, legs, report) = assemble(comm, routing, prepare)?;
-        Ok(Self { engine, legs, comm: comm.clone(), report, _elements: PhantomData })
+        let routing = Routing::new::<T>(comm, schedule, transport.packing(), overlap, put_threads)?;
+        let (driver, layouts, report) = assemble(comm, routing, transport)?;
+        Ok(Self { driver, layouts, comm: comm.clone(), report, _elements: PhantomData })
     }
 
     /// Collective. Lends the first round's messages to `pack`, and sends them.
@@ -102,18 +114,18 @@ impl<T: Element> Plan<T> {
     #[inline(always)]
     fn start_as<const TIMED: bool>(&mut self, pack: impl FnOnce(&mut Outbox<'_, T>)) -> Result<()> {
         self.comm.check_alive()?;
-        let mut engine = self.engine.borrow_mut();
-        if engine.state() != State::IDLE {
-            return Err(self.out_of_turn("start", engine.state()));
+        let mut driver = self.driver.borrow_mut();
+        if driver.state() != State::IDLE {
+            return Err(self.out_of_turn("start", driver.state()));
         }
-        let (leg, profiler) = (&mut self.legs[0], self.comm.profiler());
-        engine.go(State::flying(0), |exchange| {
+        let (layout, profiler) = (&mut self.layouts[0], self.comm.profiler());
+        driver.run(State::flying(0), |exchange| {
             let _waiting = profiler.span_if::<TIMED>("wait");
             let outgoing = exchange.open()?;
             let packing = profiler.span_if::<TIMED>("pack");
-            pack(&mut Outbox::new(&leg.outbox, &mut leg.own, outgoing)?);
+            pack(&mut Outbox::new(&layout.outbox, &mut layout.own, outgoing)?);
             drop(packing);
-            profiler.count(leg.traffic);
+            profiler.count(layout.traffic);
             exchange.post(0)
         })
     }
@@ -123,20 +135,21 @@ impl<T: Element> Plan<T> {
     #[inline]
     pub fn advance(&mut self, relay: impl FnOnce(&Inbox<'_, T>, &mut Outbox<'_, T>)) -> Result<()> {
         self.comm.check_alive()?;
-        let mut engine = self.engine.borrow_mut();
-        let Some(round) = engine.state().round().filter(|round| round + 1 < self.legs.len()) else {
-            return Err(self.out_of_turn("advance", engine.state()));
+        let mut driver = self.driver.borrow_mut();
+        let Some(round) = driver.state().round().filter(|round| round + 1 < self.layouts.len())
+        else {
+            return Err(self.out_of_turn("advance", driver.state()));
         };
-        let (done, coming) = self.legs.split_at_mut(round + 1);
-        let (leg, next, profiler) = (&done[round], &mut coming[0], self.comm.profiler());
-        engine.go(State::flying(round + 1), |exchange| {
+        let (done, coming) = self.layouts.split_at_mut(round + 1);
+        let (layout, next, profiler) = (&done[round], &mut coming[0], self.comm.profiler());
+        driver.run(State::flying(round + 1), |exchange| {
             let _waiting = profiler.span("wait");
             exchange.wait(round)?;
             exchange.reserve(round + 1)?;
             let buffers = exchange.buffers(Some(round + 1), Some(round));
             let packing = profiler.span("pack");
             relay(
-                &Inbox::new(&leg.inbox, &leg.own, buffers.incoming)?,
+                &Inbox::new(&layout.inbox, &layout.own, buffers.incoming)?,
                 &mut Outbox::new(&next.outbox, &mut next.own, buffers.outgoing)?,
             );
             drop(packing);
@@ -161,17 +174,17 @@ impl<T: Element> Plan<T> {
         unpack: impl FnOnce(&Inbox<'_, T>) -> R,
     ) -> Result<R> {
         self.comm.check_alive()?;
-        let mut engine = self.engine.borrow_mut();
-        let round = self.legs.len() - 1;
-        if engine.state() != State::flying(round) {
-            return Err(self.out_of_turn("finish", engine.state()));
+        let mut driver = self.driver.borrow_mut();
+        let round = self.layouts.len() - 1;
+        if driver.state() != State::flying(round) {
+            return Err(self.out_of_turn("finish", driver.state()));
         }
-        let (leg, profiler) = (&self.legs[round], self.comm.profiler());
-        engine.go(State::IDLE, |exchange| {
+        let (layout, profiler) = (&self.layouts[round], self.comm.profiler());
+        driver.run(State::IDLE, |exchange| {
             let _waiting = profiler.span_if::<TIMED>("wait");
             let incoming = exchange.arrive(round)?;
             let packing = profiler.span_if::<TIMED>("pack");
-            let result = unpack(&Inbox::new(&leg.inbox, &leg.own, incoming)?);
+            let result = unpack(&Inbox::new(&layout.inbox, &layout.own, incoming)?);
             drop(packing);
             exchange.release(round)?;
             Ok(result)
@@ -182,16 +195,16 @@ impl<T: Element> Plan<T> {
     /// only inside their calls, so call this now and then during long work. Not collective.
     pub fn progress(&mut self) -> Result<()> {
         self.comm.check_alive()?;
-        let mut engine = self.engine.borrow_mut();
-        match engine.state() {
+        let mut driver = self.driver.borrow_mut();
+        match driver.state() {
             state @ (State::BROKEN | State::CLOSED) => Err(self.out_of_turn("progress", state)),
-            state => engine.go(state, |exchange| exchange.progress()),
+            state => driver.run(state, |exchange| exchange.progress()),
         }
     }
 
     /// How many rounds an exchange has. Not collective.
     pub fn rounds(&self) -> usize {
-        self.legs.len()
+        self.layouts.len()
     }
 
     /// What planning made of the schedule. Not collective.
@@ -205,10 +218,12 @@ impl<T: Element> Plan<T> {
             (State::CLOSED, _) => return Error::Finalized,
             (State::IDLE, _) => "no exchange is in flight; call `start` first",
             (_, None) => "an earlier call on it failed; make a new plan",
-            (_, Some(round)) if round + 1 < self.legs.len() => "it has more rounds; call `advance`",
+            (_, Some(round)) if round + 1 < self.layouts.len() => {
+                "it has more rounds; call `advance`"
+            }
             (_, Some(_)) => "its last round is in flight; call `finish`",
         };
-        Error::Invalid(format!("`{call}` was called on a plan, but {due}"))
+        self.comm.refuse(Error::Invalid(format!("`{call}` was called on a plan, but {due}")))
     }
 }
 
@@ -224,32 +239,40 @@ fn rarely<R>(path: impl FnOnce() -> R) -> R {
     path()
 }
 
-type Prepare<'a> = dyn Fn(&Route) -> Result<(String, Box<dyn Exchange>)> + 'a;
-
+/// Collective. The part of planning that does not depend on the type of the elements.
 fn assemble(
     comm: &Comm,
     Routing { route, layouts }: Routing,
-    prepare: &Prepare,
-) -> Result<(Rc<RefCell<Engine>>, Vec<Leg>, Report)> {
-    let legs = layouts.into_iter().enumerate().map(|(round, [outbox, inbox])| {
+    transport: &dyn Transport,
+) -> Result<(Rc<RefCell<Driver>>, Vec<RoundLayout>, Report)> {
+    let node = comm.node_members()?;
+    let layouts = layouts.into_iter().enumerate().map(|(round, [outbox, inbox])| {
         let sent = route.sends(round).messages().iter().filter(|sent| sent.peer != comm.rank());
         let traffic = sent.fold(Traffic::default(), |traffic, sent| {
-            traffic + Traffic { messages: 1, bytes: sent.bytes as u64 }
+            let internode_messages = node.binary_search(&sent.peer).is_err().into();
+            traffic + Traffic { messages: 1, bytes: sent.bytes as u64, internode_messages }
         });
-        Ok(Leg { own: Buffer::new(outbox.own_bytes())?, outbox, inbox, traffic })
+        Ok(RoundLayout { own: Buffer::new(outbox.own_bytes())?, outbox, inbox, traffic })
     });
-    let legs: Vec<_> = comm.agree(legs.collect::<Result<_>>())?;
-    let (transport, exchange) = comm.agree(prepare(&route))?;
-    let traffic = legs.iter().fold(Traffic::default(), |traffic, leg| traffic + leg.traffic);
+    let mut layouts: Vec<_> = comm.agree(layouts.collect::<Result<_>>())?;
+    let (transport, exchange) = comm.agree(transport.plan_and_name(comm, &route))?;
+    for (round, RoundLayout { traffic, .. }) in layouts.iter_mut().enumerate() {
+        let joined = exchange.internode_messages(round).map(|count| count as u64);
+        traffic.internode_messages = joined.unwrap_or(traffic.internode_messages);
+    }
+    let traffic =
+        layouts.iter().fold(Traffic::default(), |traffic, layout| traffic + layout.traffic);
     let report = Report {
         transport,
         splits: exchange.splits(),
         messages: traffic.messages as usize,
+        internode_messages: traffic.internode_messages as usize,
         shared_messages: exchange.shared_messages(),
         bytes: traffic.bytes as usize,
-        buffer_bytes: exchange.buffer_bytes() + legs.iter().map(|leg| leg.own.len()).sum::<usize>(),
+        buffer_bytes: exchange.buffer_bytes()
+            + layouts.iter().map(|layout| layout.own.len()).sum::<usize>(),
     };
-    let engine = Rc::new(RefCell::new(Engine::new(exchange, legs.len())));
-    comm.keep(engine.clone())?;
-    Ok((engine, legs, report))
+    let driver = Rc::new(RefCell::new(Driver::new(exchange, layouts.len())));
+    comm.keep(driver.clone())?;
+    Ok((driver, layouts, report))
 }

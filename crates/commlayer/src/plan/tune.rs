@@ -54,30 +54,30 @@ pub fn time_transports<T: Element>(
     let begun = Instant::now();
     comm.require_same("the candidates and the budget", &(candidates, budget))?;
     let left = || comm.reduce(budget.saturating_sub(begun.elapsed()).as_secs_f64(), f64::min);
-    let mut field = Vec::<Candidate<T>>::new();
+    let mut planned = Vec::<Candidate<T>>::new();
     let mut refusal =
         Error::Invalid("there is nothing to time; give at least one candidate".into());
     for &options in candidates {
         match Plan::new(comm, schedule, options) {
-            Ok(plan) => field.push(Candidate { options, plan, repeats: 1, samples: Vec::new() }),
+            Ok(plan) => planned.push(Candidate { options, plan, repeats: 1, samples: Vec::new() }),
             Err(error @ Error::Unavailable(_)) => refusal = error,
             Err(error) => return Err(error),
         }
     }
-    if field.is_empty() {
+    if planned.is_empty() {
         return Err(refusal);
     }
     // The first exchanges also touch the buffers.
-    field.iter_mut().try_for_each(|candidate| candidate.sample(comm).map(drop))?;
-    let mut dice = fastrand::Rng::with_seed(0);
+    planned.iter_mut().try_for_each(|candidate| candidate.sample(comm).map(drop))?;
+    let mut random = fastrand::Rng::with_seed(0);
     for pass in 0..=PASSES {
         let left = left()?;
         if pass >= 2 && left == 0.0 {
             break;
         }
-        let allowance = left / ((PASSES + 1 - pass) * field.len()) as f64;
-        dice.shuffle(&mut field);
-        for candidate in &mut field {
+        let allowance = left / ((PASSES + 1 - pass) * planned.len()) as f64;
+        random.shuffle(&mut planned);
+        for candidate in &mut planned {
             if let Some(seconds) = candidate.samples.iter().copied().reduce(f64::max) {
                 candidate.repeats = ((allowance / seconds.max(1e-8)) as usize).max(1);
             }
@@ -87,7 +87,7 @@ pub fn time_transports<T: Element>(
             candidate.samples.push(seconds);
         }
     }
-    let mut timings: Vec<_> = field.into_iter().map(Candidate::timing).collect();
+    let mut timings: Vec<_> = planned.into_iter().map(Candidate::timing).collect();
     timings.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     Ok(timings)
 }

@@ -1,7 +1,26 @@
 //! An exchange described as plain data.
 
-pub(crate) mod order;
-pub(crate) mod route;
+mod notes;
+mod route;
+mod routing;
+
+pub use route::{Edge, Message, Packing, Route, Side};
+pub(crate) use routing::Routing;
+
+crate::choice! {
+    /// How much of an exchange is in flight at once.
+    #[derive(Default)]
+    pub enum Overlap ("overlap") {
+        /// Point-to-point protocols complete each step before the next, all inside `start`.
+        #[default]
+        None = "none",
+        /// The receives of all steps and rounds are posted before the first send.
+        RecvAhead = "recv-ahead",
+        /// Also, `start` returns as early as the protocol allows, and sends are awaited only when
+        /// their buffer is next needed. Choose this to compute between `start` and `finish`.
+        Compute = "compute",
+    }
+}
 
 /// One send or receive, in elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

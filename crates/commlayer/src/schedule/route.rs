@@ -1,13 +1,9 @@
-//! Checks a schedule across ranks, and lays its messages out in bytes.
+//! One rank's messages, laid out in bytes for a transport.
 
-use crate::memory::{ALIGN, Layout, Place, padded};
-use crate::schedule::Entry;
-use crate::{Comm, Element, Error, Result, Schedule};
-use std::collections::{BTreeSet, HashMap};
+use super::Overlap;
+use crate::memory::ALIGN;
+use std::collections::BTreeSet;
 use std::ops::Range;
-
-/// MPI counts in 32 bits.
-const MAX_MESSAGE_BYTES: usize = i32::MAX as usize;
 
 /// A message that a transport carries.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +19,13 @@ pub struct Message {
     pub offset: usize,
     /// Its length; never 0.
     pub bytes: usize,
+}
+
+impl Message {
+    /// Its bytes in the round's buffer.
+    pub fn range(&self) -> Range<usize> {
+        self.offset..self.offset + self.bytes
+    }
 }
 
 /// All of a round's messages to or from one peer. They lie together, and alike on both ranks.
@@ -64,11 +67,11 @@ impl Side {
     }
 
     /// Which of the edges is the one with `peer`.
-    pub(crate) fn edge_with(&self, peer: usize) -> Option<usize> {
+    pub fn edge_with(&self, peer: usize) -> Option<usize> {
         self.edges.binary_search_by_key(&peer, |edge| edge.peer).ok()
     }
 
-    fn push(&mut self, message: Message, align: usize) {
+    pub(super) fn push(&mut self, message: Message, align: usize) {
         let Message { peer, offset, bytes, .. } = message;
         if self.edges.last().is_none_or(|edge| edge.peer != peer) {
             let first = self.messages.len();
@@ -87,8 +90,10 @@ impl Side {
 /// empty messages or messages to the rank itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Route {
-    sends: Vec<Side>,
-    receives: Vec<Side>,
+    pub(super) sends: Vec<Side>,
+    pub(super) receives: Vec<Side>,
+    pub(super) overlap: Overlap,
+    pub(super) put_threads: usize,
 }
 
 impl Route {
@@ -113,166 +118,39 @@ impl Route {
         edges.map(|edge| edge.peer).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Collective. Sends `note(round, index, edge)` along each outgoing edge, and returns the notes
-    /// by round and incoming edge.
-    pub(crate) fn tell_receivers<T: Element>(
-        &self,
-        comm: &Comm,
-        note: impl Fn(usize, usize, &Edge) -> T,
-    ) -> Result<Vec<Vec<T>>> {
-        tell(comm, &self.sends, &self.receives, note)
+    /// How much of the exchange may be in flight at once; the same on all ranks.
+    pub fn overlap(&self) -> Overlap {
+        self.overlap
     }
 
-    /// Collective. The same, against the direction of the messages.
-    #[cfg(feature = "mpi")]
-    pub(crate) fn tell_senders<T: Element>(
-        &self,
-        comm: &Comm,
-        note: impl Fn(usize, usize, &Edge) -> T,
-    ) -> Result<Vec<Vec<T>>> {
-        tell(comm, &self.receives, &self.sends, note)
+    /// How many threads may share a large put; at least 1, and the same on all ranks.
+    pub fn put_threads(&self) -> usize {
+        self.put_threads
+    }
+
+    /// The messages with the `chosen` peers alone, laid out anew with [`Packing::Aligned`]. A
+    /// transport can hand that part to another. Of two peers, both or neither must choose the other.
+    pub fn with_peers(&self, chosen: impl Fn(usize) -> bool) -> Self {
+        let filter = |side: &Side| {
+            let mut kept = Side::default();
+            for message in side.messages.iter().filter(|message| chosen(message.peer)) {
+                kept.push(Message { offset: kept.bytes, ..message.clone() }, ALIGN);
+            }
+            kept
+        };
+        let [sends, receives] =
+            [&self.sends, &self.receives].map(|sides| sides.iter().map(filter).collect());
+        Self { sends, receives, ..*self }
     }
 }
 
-fn tell<T: Element>(
-    comm: &Comm,
-    telling: &[Side],
-    told: &[Side],
-    note: impl Fn(usize, usize, &Edge) -> T,
-) -> Result<Vec<Vec<T>>> {
-    let mut notes = vec![Vec::new(); comm.size()];
-    for (round, side) in telling.iter().enumerate() {
-        for (index, edge) in side.edges.iter().enumerate() {
-            notes[edge.peer].push(note(round, index, edge));
-        }
-    }
-    let mut notes: Vec<_> = comm.all_to_all(&notes)?.into_iter().map(Vec::into_iter).collect();
-    let mut read =
-        |side: &Side| side.edges.iter().filter_map(|edge| notes[edge.peer].next()).collect();
-    Ok(told.iter().map(&mut read).collect())
-}
-
-/// How messages are laid out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Packing {
+/// How a transport wants messages laid out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Packing {
     /// Each on its own cache lines; those to the rank itself stay in the plan.
+    #[default]
     Aligned,
     /// Back to back, those to the rank itself too, as MPI's collectives take them.
-    #[cfg(feature = "mpi")]
     Dense,
-}
-
-/// A route, and where the caller's messages lie: by round, those of the outbox and of the inbox.
-pub(crate) struct Routing {
-    pub route: Route,
-    pub layouts: Vec<[Layout; 2]>,
-}
-
-impl Routing {
-    /// Collective. Fails on all ranks if any rank's schedule is unsound, or two do not fit.
-    pub fn new<T: Element>(comm: &Comm, schedule: &Schedule, packing: Packing) -> Result<Self> {
-        comm.require_same("the number of rounds in a schedule", &schedule.rounds())?;
-        comm.require_same("the size in bytes of a plan's elements", &size_of::<T>())?;
-        comm.agree(check_alone::<T>(comm, schedule))?;
-        comm.agree(check_with_peers(comm, schedule)?)?;
-
-        let lay_out = |entries: &[Entry], ordinals: &mut HashMap<_, _>| {
-            lay_out(entries, size_of::<T>(), comm.rank(), packing, ordinals)
-        };
-        let (mut sent, mut received) = Default::default();
-        let mut route = Route { sends: Vec::new(), receives: Vec::new() };
-        let mut layouts = Vec::new();
-        for round in &schedule.rounds {
-            let (sends, outbox) = lay_out(&round.sends, &mut sent);
-            let (receives, inbox) = lay_out(&round.receives, &mut received);
-            route.sends.push(sends);
-            route.receives.push(receives);
-            layouts.push([outbox, inbox]);
-        }
-        Ok(Self { route, layouts })
-    }
-}
-
-fn check_alone<T>(comm: &Comm, schedule: &Schedule) -> Result<()> {
-    if size_of::<T>() == 0 || align_of::<T>() > ALIGN {
-        return Err(Error::Invalid(format!(
-            "a plan's elements must have a size, and an alignment of at most {ALIGN}"
-        )));
-    }
-    let (rank, size) = (comm.rank(), comm.size());
-    for (index, round) in schedule.rounds.iter().enumerate() {
-        for (entries, what) in [(&round.sends, "send"), (&round.receives, "receive")] {
-            let mut steps = BTreeSet::new();
-            for &Entry { step, peer, len } in entries {
-                let place = || format!("rank {rank}'s {what} in round {index}, step {step}");
-                if peer >= size {
-                    let cause = format!("names rank {peer}, but the ranks are 0 to {}", size - 1);
-                    return Err(Error::Invalid(format!("{} {cause}", place())));
-                }
-                if len > MAX_MESSAGE_BYTES / size_of::<T>() {
-                    let cause = "is 2 GiB or more, past MPI's 32-bit counts; split it";
-                    return Err(Error::Unavailable(format!("{} {cause}", place())));
-                }
-                if len > 0 && !steps.insert(step) {
-                    let cause = "is the second of that step; give it a step of its own";
-                    return Err(Error::Invalid(format!("{} {cause}", place())));
-                }
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Collective. The inner result is this rank's finding.
-fn check_with_peers(comm: &Comm, schedule: &Schedule) -> Result<Result<()>> {
-    let (mut sends, mut expected) = (vec![Vec::new(); comm.size()], BTreeSet::new());
-    for (index, round) in schedule.rounds.iter().enumerate() {
-        for send in round.sends.iter().filter(|send| send.len > 0) {
-            sends[send.peer].push([index, send.step, send.len]);
-        }
-        let receives = round.receives.iter().filter(|receive| receive.len > 0);
-        expected.extend(receives.map(|receive| ([index, receive.step, receive.peer], receive.len)));
-    }
-    let coming: BTreeSet<_> = (comm.all_to_all(&sends)?.into_iter().enumerate())
-        .flat_map(|(peer, sends)| {
-            sends.into_iter().map(move |[round, step, len]| ([round, step, peer], len))
-        })
-        .collect();
-    let Some(&(key, _)) = coming.symmetric_difference(&expected).next() else { return Ok(Ok(())) };
-    let len = |side: &BTreeSet<_>| side.iter().find(|(other, _)| *other == key).map_or(0, |e| e.1);
-    let ([round, step, peer], rank) = (key, comm.rank());
-    Ok(Err(Error::Mismatch(format!(
-        "the schedules disagree in round {round}, step {step}: rank {peer} sends {} elements to \
-         rank {rank}, which expects {}; give each send a receive of the same round, step and length",
-        len(&coming),
-        len(&expected)
-    ))))
-}
-
-fn lay_out(
-    entries: &[Entry],
-    element: usize,
-    rank: usize,
-    packing: Packing,
-    ordinals: &mut HashMap<usize, usize>,
-) -> (Side, Layout) {
-    let mut order: Vec<_> = (0..entries.len()).filter(|&index| entries[index].len > 0).collect();
-    order.sort_by_key(|&index| (entries[index].peer, entries[index].step));
-    let aligned = packing == Packing::Aligned;
-    let (mut side, mut places, mut own) =
-        (Side::default(), vec![Place::default(); entries.len()], 0);
-    for index in order {
-        let Entry { step, peer, len } = entries[index];
-        let bytes = len * element;
-        if peer == rank && aligned {
-            places[index] = Place { carried: None, offset: own, bytes };
-            own += padded(bytes);
-            continue;
-        }
-        let ordinal = *ordinals.entry(peer).and_modify(|count| *count += 1).or_insert(0);
-        let offset = side.bytes;
-        places[index] = Place { carried: Some(side.messages.len()), offset, bytes };
-        side.push(Message { peer, step, ordinal, offset, bytes }, if aligned { ALIGN } else { 1 });
-    }
-    (side, Layout::new(places))
 }

@@ -1,8 +1,20 @@
 //! What a transport is, for those who write their own.
 //!
-//! A [`Transport`] turns a checked [`Route`] into an [`Exchange`], once. A [`Plan`](crate::Plan)
-//! made by [`with_transport`](crate::Plan::with_transport) then drives it. The
-//! [`conformance`](crate::conformance) suite tests it.
+//! A [`Transport`] turns a checked [`Route`] into an [`Exchange`], once, and a
+//! [`Plan`](crate::Plan) then drives that. [`TransportKind::register`] lets [`Options`] carry it to
+//! every plan, sum, halo and transform, and the [`conformance`](crate::conformance) suite tests it.
+//!
+//! The built-in transports use nothing but what is public here:
+//!
+//! | to | use |
+//! |---|---|
+//! | send and receive, in safe code | [`RequestSet`] |
+//! | put and get | [`Comm::window`]; or give your own [`Window`] to [`PutWithFlag`] or [`GetOnFlag`] |
+//! | load and store within a node | [`Comm::share_memory`], [`Departures`], [`Deliveries`] |
+//! | call MPI directly | `Comm::to_rsmpi`, `Comm::mpi_alltoall` |
+//! | wait for a peer | [`Comm::waiter`] |
+//! | tell peers where things lie | [`Route::tell_receivers`], [`Route::tell_peers`] |
+//! | hand some peers to another transport | [`Route::with_peers`], [`TransportKind::transport`] |
 //!
 //! ```
 //! use commlayer::transport::{Buffers, Exchange, Route, Transport};
@@ -55,20 +67,36 @@
 //! # Ok::<(), commlayer::Error>(())
 //! ```
 
-mod builtin;
-#[cfg(feature = "mpi")]
+mod auto;
+mod call_order;
+pub(crate) mod mpi_collective;
+#[allow(unsafe_code)]
 mod one_sided;
-pub(crate) mod options;
-mod sabotage;
+mod options;
+#[allow(unsafe_code)]
+mod requests;
+#[allow(unsafe_code)]
 mod shared;
-pub(crate) mod two_sided;
+mod table;
+mod two_sided;
 
-#[doc(hidden)]
-pub use crate::memory::Departures;
-pub use crate::schedule::route::{Edge, Message, Route, Side};
-pub(crate) use crate::schedule::route::{Packing, Routing};
-pub(crate) use builtin::plan_builtin;
-pub(crate) use sabotage::Sabotage;
+#[cfg(feature = "mpi")]
+pub use crate::backend::mpi::{AlltoallFunction, MpiAlltoall};
+pub use crate::backend::{
+    Call, Fence, Mode, RankSet, SharedMemory, Synchronization, Window, WindowRequest,
+};
+pub use crate::comm::Waiter;
+pub use crate::memory::{
+    ALIGN, Arrivals, Block, Buffers, Deliveries, Departures, Incoming, Outgoing,
+};
+pub use crate::monitor::Cause;
+pub use crate::schedule::{Edge, Message, Overlap, Packing, Route, Side};
+pub use call_order::{CallOrder, Phase};
+pub use one_sided::{GetOnFlag, OpenWindow, PutWithFlag, WindowSource};
+pub use options::Options;
+pub use requests::{BufferId, RequestId, RequestSet};
+pub use table::{Registered, TransportKind};
+pub use two_sided::Protocol;
 
 use crate::{Comm, Result};
 
@@ -82,6 +110,37 @@ pub trait Transport {
     /// An error on one rank is passed to all, provided that rank has made the same collective calls
     /// as the others.
     fn plan(&self, comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>>;
+
+    /// Collective. As [`Self::plan`], with the name for the plan's report. A transport that only
+    /// chooses another, as `auto` does, gives the name of its choice.
+    fn plan_and_name(&self, comm: &Comm, route: &Route) -> Result<(String, Box<dyn Exchange>)> {
+        Ok((self.name(), self.plan(comm, route)?))
+    }
+
+    /// How its routes are laid out.
+    fn packing(&self) -> Packing {
+        Packing::Aligned
+    }
+
+    /// Whether in-process ranks lack it.
+    fn needs_mpi(&self) -> bool {
+        false
+    }
+
+    /// Whether [`Route::put_threads`] has an effect.
+    fn uses_put_threads(&self) -> bool {
+        false
+    }
+
+    /// Whether, with [`Overlap::Compute`], its `post` can return while messages fly.
+    fn can_split(&self) -> bool {
+        true
+    }
+
+    /// Whether [`Overlap::RecvAhead`] differs from [`Overlap::None`].
+    fn can_receive_ahead(&self) -> bool {
+        false
+    }
 }
 
 /// One rank's part of a planned exchange.
@@ -135,65 +194,27 @@ pub trait Exchange {
         0
     }
 
+    /// How many messages this rank sends to other nodes in a round, if that is not simply each of
+    /// the route's.
+    fn internode_messages(&self, _round: usize) -> Option<usize> {
+        None
+    }
+
     /// How much buffer memory it holds.
     fn buffer_bytes(&self) -> usize {
         0
     }
 
-    /// `reserve` and `buffers` in one dynamic call, since small messages notice each.
-    #[doc(hidden)]
+    /// Reserves the first round and lends its buffer. A plan calls this to save a dynamic call,
+    /// which small messages notice; there is no need to override it.
     fn open(&mut self) -> Result<Outgoing<'_>> {
         self.reserve(0)?;
         Ok(self.buffers(Some(0), None).outgoing)
     }
 
-    /// Likewise `wait` and `buffers`.
-    #[doc(hidden)]
+    /// Likewise, waits for the last round and lends its messages.
     fn arrive(&mut self, round: usize) -> Result<Incoming<'_>> {
         self.wait(round)?;
         Ok(self.buffers(None, Some(round)).incoming)
     }
-}
-
-/// What [`Exchange::buffers`] lends. Every buffer starts on a 64-byte boundary.
-#[non_exhaustive]
-pub struct Buffers<'a> {
-    /// Room for the messages of [`Route::sends`].
-    pub outgoing: Outgoing<'a>,
-    /// The messages of [`Route::receives`].
-    pub incoming: Incoming<'a>,
-}
-
-impl<'a> Buffers<'a> {
-    /// Two buffers, laid out as the [`Route`] says.
-    #[inline]
-    pub fn packed(outgoing: &'a mut [u8], incoming: &'a [u8]) -> Self {
-        Self { outgoing: Outgoing::Packed(outgoing), incoming: Incoming::Packed(incoming) }
-    }
-}
-
-/// Where a round's messages are packed.
-#[non_exhaustive]
-pub enum Outgoing<'a> {
-    /// In one buffer, laid out as [`Route::sends`] says.
-    Packed(&'a mut [u8]),
-    /// Anywhere. Only the built-in transports can lend this.
-    #[doc(hidden)]
-    Scattered(Departures<'a>),
-}
-
-/// Where a round's received messages lie.
-#[derive(Clone, Copy)]
-#[non_exhaustive]
-pub enum Incoming<'a> {
-    /// In one buffer, laid out as [`Route::receives`] says.
-    Packed(&'a [u8]),
-    /// Anywhere.
-    Scattered(&'a dyn Arrivals),
-}
-
-/// Finds received messages that do not lie in one buffer.
-pub trait Arrivals: Sync {
-    /// Bytes that begin with the message of this index in [`Side::messages`].
-    fn message(&self, index: usize) -> &[u8];
 }

@@ -2,10 +2,10 @@
 
 mod gyro;
 
-use commlayer::{Overlap, Report, TransportKind, Transpose, TransposeAlgorithm};
+use commlayer::{Overlap, Report, Transpose, TransposeAlgorithm};
 
 use self::gyro::{Redistribution, Shape};
-use super::courier::{Courier, Expected};
+use super::courier::{Courier, Expected, is_borrowed};
 use super::prelude::*;
 use super::traffic::{MOST_BYTES, copies_in_a_plan};
 use crate::error::agree;
@@ -70,21 +70,18 @@ impl Workload for Alltoall {
         let (rank, bytes) = (comm.rank(), self.bytes.unwrap_or_default());
         let (counts, algorithm) = (vec![bytes; comm.size()], self.algorithm);
         let transpose = Transpose::new(comm, algorithm, &counts, &counts, self.common.options())?;
-        let shared = transpose.report().transport == TransportKind::Shared.to_string();
         let expected = (0..comm.size()).map(|sender| {
             // Only MPI's own collectives copy a rank's block to itself.
             let own = sender == rank && !(algorithm.is_native() && comm.is_mpi());
             Expected {
                 sender,
                 index: rank,
-                borrowed: own || shared && node_of[sender] == node_of[rank],
+                borrowed: own || is_borrowed(transpose.report(), node_of[sender] == node_of[rank]),
             }
         });
+        let expected = expected.collect();
         let mut job = Blocks {
-            courier: agree(
-                comm,
-                Courier::new(bytes, self.common.buffers, rank, expected.collect()),
-            )?,
+            courier: agree(comm, Courier::new(bytes, self.common.buffers, rank, expected))?,
             transpose,
             overlap: self.common.overlap,
             moved: 2 * bytes * (comm.size() - 1),

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use commlayer::{Plan, Round, TransportKind};
+use commlayer::{Plan, Round};
 
 use super::pairs::Ring;
 use super::{Direction, Swap};
-use crate::workloads::courier::{Courier, Expected};
+use crate::workloads::courier::{Courier, Expected, is_borrowed};
 use crate::workloads::prelude::*;
 
 pub struct Link {
@@ -36,8 +36,7 @@ impl Link {
         let plan = Plan::new(comm, &rounds.into_iter().collect(), common.options())?;
 
         let (rank, sender) = (ring[place], ring[previous]);
-        let shared = plan.report().transport == TransportKind::Shared.to_string();
-        let borrowed = shared && node_of[sender] == node_of[rank];
+        let borrowed = is_borrowed(plan.report(), node_of[sender] == node_of[rank]);
         let expected = (0..window).map(|index| Expected { sender, index, borrowed }).collect();
         let courier =
             crate::error::agree(comm, Courier::new(bytes, common.buffers, rank, expected))?;

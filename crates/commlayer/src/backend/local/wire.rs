@@ -1,11 +1,12 @@
 //! Two-sided messages between in-process ranks, by the strictest reading of MPI's rules.
 
 use super::group::LocalGroup;
+use super::matching::{MatchQueue, Operation, Posted};
 use crate::Result;
-use crate::backend::Group;
-use crate::memory::{Block, Call, Delivery, Mode, Parcel, Postbox, Transfer, TransferId, Wire};
+use crate::backend::{Call, Group, Mode, Transfer, Wire};
+use crate::memory::Block;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 /// How many unreceived copies of one buffered message there is room for.
 const BUFFERED_COPIES: usize = 2;
@@ -13,87 +14,85 @@ const BUFFERED_COPIES: usize = 2;
 struct Request {
     call: Call,
     peer: usize,
-    parcel: Parcel,
+    operation: Operation,
     /// Room for a buffered send's copies.
-    spares: Vec<Parcel>,
+    copies: Vec<Operation>,
 }
 
 pub(super) struct LocalWire {
     group: LocalGroup,
     /// By receiver.
-    postboxes: Vec<Arc<Postbox>>,
+    queues: Vec<Arc<MatchQueue>>,
     requests: Vec<Request>,
 }
 
 impl LocalWire {
-    pub fn new(group: LocalGroup, postboxes: Vec<Arc<Postbox>>) -> Self {
-        Self { group, postboxes, requests: Vec::new() }
+    pub fn new(group: LocalGroup, queues: Vec<Arc<MatchQueue>>) -> Self {
+        Self { group, queues, requests: Vec::new() }
     }
-}
-
-fn is_done(parcel: &Parcel) -> bool {
-    parcel.done.load(Ordering::Acquire)
 }
 
 impl Wire for LocalWire {
     fn add(&mut self, Transfer { call, peer, tag, data }: Transfer) -> Result<()> {
         let rank = self.group.rank();
         let (sender, receiver) = if call.receives() { (peer, rank) } else { (rank, peer) };
-        let parcel = |data| {
-            self.postboxes[receiver].widen();
-            Parcel { label: (sender, tag), data, done: Arc::new(AtomicBool::new(true)) }
+        let operation = |data| {
+            self.queues[receiver].reserve_one();
+            Operation { sender, tag, data, done: Arc::new(AtomicBool::new(true)) }
         };
         let copies = if call == Call::Send(Mode::Buffered) { BUFFERED_COPIES } else { 0 };
-        let spares =
-            (0..copies).map(|_| Block::new(data.len()).map(parcel)).collect::<Result<_>>()?;
-        self.requests.push(Request { call, peer, parcel: parcel(data), spares });
+        let copies =
+            (0..copies).map(|_| Block::new(data.len()).map(operation)).collect::<Result<_>>()?;
+        self.requests.push(Request { call, peer, operation: operation(data), copies });
         Ok(())
     }
 
-    fn run(&mut self, id: TransferId) -> Result<()> {
-        self.begin(id)?;
+    unsafe fn run(&mut self, id: usize) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.begin(id)? };
         self.wait(id)
     }
 
-    fn begin(&mut self, id: TransferId) -> Result<()> {
-        self.group.shake();
-        let Request { call, peer, parcel, spares } = &self.requests[id];
-        let mut posted = parcel;
+    unsafe fn begin(&mut self, id: usize) -> Result<()> {
+        self.group.delay_randomly();
+        let Request { call, peer, operation, copies } = &self.requests[id];
+        let broken = |rule| self.group.violation(*peer, rule);
+        let mut posted = operation;
         if *call == Call::Send(Mode::Buffered) {
-            posted = spares.iter().find(|spare| is_done(spare)).ok_or_else(|| {
-                self.group.violation(*peer, "a buffered send ran out of buffer space")
-            })?;
-            parcel.copy_to(posted);
+            let free = copies.iter().find(|copy| copy.is_done());
+            posted = free.ok_or_else(|| broken("a buffered send ran out of buffer space"))?;
+            // SAFETY: the copy is not in flight, and the caller keeps writers from the original.
+            unsafe { posted.data.bytes_mut().copy_from_slice(operation.data.bytes()) };
         }
         let receiver = if call.receives() { self.group.rank() } else { *peer };
-        match self.postboxes[receiver].post(posted, call.receives()) {
-            Delivery::Made => self.group.wake(*peer),
-            Delivery::Pending if *call == Call::Send(Mode::Ready) => {
-                return Err(self.group.violation(*peer, "a ready send found no posted receive"));
+        // SAFETY: the caller gives up the block until `wait`, and a copy is touched only above.
+        match unsafe { self.queues[receiver].post(posted, call.receives()) } {
+            Posted::Matched => self.group.wake(*peer),
+            Posted::WrongLength => return Err(broken("a send and its receive differ in length")),
+            Posted::Pending if *call == Call::Send(Mode::Ready) => {
+                return Err(broken("a ready send found no posted receive"));
             }
-            Delivery::Pending => {}
+            Posted::Pending => {}
         }
         Ok(())
     }
 
-    fn wait(&mut self, id: TransferId) -> Result<()> {
-        self.group.wait_until(&mut || Ok(is_done(&self.requests[id].parcel)))
+    unsafe fn send_receive(&mut self, send: Option<usize>, receive: Option<usize>) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        receive.into_iter().chain(send).try_for_each(|id| unsafe { self.begin(id) })?;
+        receive.into_iter().chain(send).try_for_each(|id| self.wait(id))
     }
 
-    fn send_receive(
-        &mut self,
-        send: Option<TransferId>,
-        receive: Option<TransferId>,
-    ) -> Result<()> {
-        receive.into_iter().chain(send).try_for_each(|id| self.begin(id))?;
-        receive.into_iter().chain(send).try_for_each(|id| self.wait(id))
+    fn wait(&mut self, id: usize) -> Result<()> {
+        self.group.wait_until(&mut || Ok(self.requests[id].operation.is_done()))
     }
 
     fn progress(&mut self) -> Result<()> {
         Ok(())
     }
 
-    fn close(&mut self) -> Result<()> {
+    unsafe fn close(&mut self) -> Result<()> {
+        self.requests.clear();
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! How in-process ranks wait, and how they find out that they never will stop.
+//! How in-process ranks wait, and how they notice a deadlock.
 
 use crate::{Error, Monitor, Result};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -18,7 +18,7 @@ struct Rank {
     thread: OnceLock<Thread>,
     sleeping: AtomicBool,
     /// The state of its generator of delays.
-    dice: AtomicU64,
+    random: AtomicU64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +36,7 @@ struct Sleepers {
 }
 
 /// All the in-process ranks of one run.
-pub(super) struct World {
+pub(crate) struct World {
     ranks: Vec<Rank>,
     sleepers: Mutex<Sleepers>,
     failure: OnceLock<Error>,
@@ -46,12 +46,12 @@ pub(super) struct World {
 
 impl World {
     pub fn new(size: usize, seed: Option<u64>) -> Self {
-        let mut dice = fastrand::Rng::with_seed(seed.unwrap_or(0));
+        let mut random = fastrand::Rng::with_seed(seed.unwrap_or(0));
         let rank = |rank| Rank {
             monitor: Monitor::new(rank),
             thread: OnceLock::new(),
             sleeping: AtomicBool::new(false),
-            dice: AtomicU64::new(dice.u64(..)),
+            random: AtomicU64::new(random.u64(..)),
         };
         let cores = thread::available_parallelism().map_or(1, usize::from);
         Self {
@@ -84,17 +84,21 @@ impl World {
         self.failure.get().map_or(Ok(()), |error| Err(error.clone()))
     }
 
+    pub fn is_strict(&self) -> bool {
+        self.strict
+    }
+
     /// In strict mode, sometimes holds `rank` back.
-    pub fn shake(&self, rank: usize) {
+    pub fn delay_randomly(&self, rank: usize) {
         if !self.strict {
             return;
         }
-        let state = &self.ranks[rank].dice;
-        let mut dice = fastrand::Rng::with_seed(state.load(Relaxed));
-        if dice.u8(..24) == 0 {
-            thread::sleep(Duration::from_micros(dice.u64(1..50)));
+        let state = &self.ranks[rank].random;
+        let mut random = fastrand::Rng::with_seed(state.load(Relaxed));
+        if random.u8(..24) == 0 {
+            thread::sleep(Duration::from_micros(random.u64(1..50)));
         }
-        state.store(dice.get_seed(), Relaxed);
+        state.store(random.get_seed(), Relaxed);
     }
 
     pub fn wake(&self, rank: usize) {
@@ -144,9 +148,12 @@ impl World {
 
     fn who_waits_for_whom(&self) -> String {
         let states = self.ranks.iter().enumerate().map(|(rank, Rank { monitor, .. })| {
-            monitor
-                .waiting()
-                .map_or_else(|| format!("rank {rank} has returned"), |wait| wait.to_string())
+            let returned = || format!("rank {rank} has returned");
+            let state = monitor.waiting().map_or_else(returned, |wait| wait.to_string());
+            match monitor.refusal() {
+                Some(message) => format!("{state}, after this error: {message}"),
+                None => state,
+            }
         });
         states.collect::<Vec<_>>().join("; ")
     }

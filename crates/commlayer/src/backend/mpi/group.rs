@@ -1,13 +1,16 @@
 //! An MPI communicator of ours.
 
-use super::{count, file::MpiFile, window, wire::MpiWire};
-use crate::backend::{Addressed, File, Group, SharedMemory};
-use crate::memory::Wire;
-use crate::{Error, Result, Shape};
+use super::{allocation, check_running, count, file::MpiFile, window::MpiWindow, wire::MpiWire};
+use crate::backend::{Addressed, File, Group, SharedMemory, Window, WindowRequest, Wire};
+use crate::{Error, Result};
 use mpi::ffi::{self, MPI_Comm, RSMPI_UINT8_T as BYTE, RSMPI_UINT64_T as WORD};
+use mpi::raw::FromRaw;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::Communicator;
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ffi::c_int;
-use std::{path::Path, rc::Rc};
+use std::{path::Path, rc::Rc, sync::Arc};
 
 /// Polls of a flag before MPI and other processes get a turn between polls; a few microseconds.
 const SPINS: usize = 256;
@@ -24,12 +27,15 @@ pub(crate) struct MpiGroup {
 pub(super) struct Node {
     pub group: MpiGroup,
     /// Their ranks in the whole group, ascending.
-    pub members: Vec<usize>,
+    pub members: Arc<[usize]>,
 }
 
 impl MpiGroup {
     /// Takes over the communicator that `create` writes, and has it return errors.
-    pub(super) fn create(create: impl FnOnce(&mut MPI_Comm) -> Result<()>) -> Result<Self> {
+    ///
+    /// # Safety
+    /// If `create` succeeds, it must have written a new communicator.
+    unsafe fn create(create: impl FnOnce(&mut MPI_Comm) -> Result<()>) -> Result<Self> {
         let (mut rank, mut size) = (0, 0);
         // SAFETY: `create` has written a valid communicator if it succeeds.
         unsafe {
@@ -42,15 +48,93 @@ impl MpiGroup {
         }
     }
 
-    /// Collective over `raw`, a valid communicator.
-    pub(super) fn duplicate(raw: MPI_Comm) -> Result<Self> {
-        // SAFETY: callers pass a live communicator.
-        Self::create(|new| unsafe { call!(MPI_Comm_dup(raw, new)) })
+    /// Collective. A duplicate of the caller's communicator.
+    pub fn adopt(communicator: &impl Communicator) -> Result<Self> {
+        let (raw, mut is_inter) = (communicator.as_raw(), 0);
+        // SAFETY: rsmpi's communicators are live, and duplicating makes another.
+        unsafe {
+            call!(MPI_Comm_test_inter(raw, &mut is_inter))?;
+            if is_inter != 0 {
+                let cause = "cannot adopt an intercommunicator; merge it first";
+                return Err(Error::Invalid(cause.into()));
+            }
+            Self::create(|new| call!(MPI_Comm_dup(raw, new)))
+        }
     }
 
-    /// The MPI communicator under a group, which planning has found to be of MPI ranks.
-    pub(super) fn of(group: &dyn Group) -> &Self {
-        group.native().expect("only MPI ranks reach MPI's transports")
+    /// Collective. The same ranks, with messages of their own.
+    pub(super) fn duplicate(&self) -> Result<Self> {
+        // SAFETY: the communicator is live, and the call makes another.
+        unsafe { Self::create(|new| call!(MPI_Comm_dup(self.raw()?, new))) }
+    }
+
+    /// Collective. A duplicate that rsmpi owns.
+    pub fn to_rsmpi(&self) -> Result<SimpleCommunicator> {
+        // SAFETY: the new communicator is live, and nobody else frees it.
+        Ok(unsafe { SimpleCommunicator::from_raw(self.duplicate()?.raw) })
+    }
+
+    /// Collective. The same ranks as a graph, in which each of `peers` lists this rank too.
+    pub(super) fn graph(&self, peers: &[usize]) -> Result<Self> {
+        let mut ranks = self.all_succeed(self.distinct_members(peers))?;
+        // MPI refuses a null array even for no peers.
+        ranks.push(0);
+        let (degree, ranks) = (peers.len() as c_int, ranks.as_ptr());
+        // SAFETY: both lists hold `degree` ranks, and the call makes a communicator.
+        unsafe {
+            let (equal, info) = (ffi::RSMPI_UNWEIGHTED(), ffi::RSMPI_INFO_NULL);
+            Self::create(|new| {
+                call!(MPI_Dist_graph_create_adjacent(
+                    self.raw, degree, ranks, equal, degree, ranks, equal, info, 0, new
+                ))
+            })
+        }
+    }
+
+    /// The handle, unless MPI has been finalized.
+    #[inline]
+    pub(super) fn raw(&self) -> Result<MPI_Comm> {
+        check_running().map(|()| self.raw)
+    }
+
+    /// A rank as MPI takes it, if it is one of this group.
+    #[inline]
+    pub(super) fn member(&self, rank: usize) -> Result<c_int> {
+        if rank < self.size {
+            return Ok(rank as c_int);
+        }
+        Err(Error::Invalid(format!("rank {rank} is not one of the {} ranks", self.size)))
+    }
+
+    /// The same for several ranks, none of which may be listed twice.
+    pub(super) fn distinct_members(&self, ranks: &[usize]) -> Result<Vec<c_int>> {
+        if BTreeSet::from_iter(ranks).len() < ranks.len() {
+            return Err(Error::Invalid("a set of ranks lists one of them twice".into()));
+        }
+        ranks.iter().map(|&rank| self.member(rank)).collect()
+    }
+
+    /// Lets the library work on whatever is in flight, on any communicator.
+    pub(super) fn progress(&self) -> Result<()> {
+        let (raw, mut found) = (self.raw()?, 0);
+        // SAFETY: the communicator is live. No message ever has this tag, and libraries make
+        // progress only when a probe finds nothing.
+        unsafe {
+            call!(MPI_Iprobe(ffi::RSMPI_ANY_SOURCE, 0, raw, &mut found, ffi::RSMPI_STATUS_IGNORE))
+        }
+    }
+
+    /// Collective. Writes the sum over all ranks of `terms` to `sums`.
+    pub fn allreduce(&self, terms: &[f64], sums: &mut [f64]) -> Result<()> {
+        let piece = c_int::MAX as usize / size_of::<f64>();
+        terms.chunks(piece).zip(sums.chunks_mut(piece)).try_for_each(|(terms, sums)| {
+            let len = terms.len().min(sums.len()) as c_int;
+            let (from, to) = (terms.as_ptr().cast(), sums.as_mut_ptr().cast());
+            // SAFETY: both buffers hold `len` values.
+            unsafe {
+                call!(MPI_Allreduce(from, to, len, ffi::RSMPI_DOUBLE, ffi::RSMPI_SUM, self.raw()?))
+            }
+        })
     }
 
     /// Collective, the first time.
@@ -58,17 +142,19 @@ impl MpiGroup {
         if let Some(node) = self.node.get() {
             return Ok(node);
         }
-        // SAFETY: the communicator is live.
-        let group = Self::create(|new| unsafe {
-            call!(MPI_Comm_split_type(
-                self.raw,
-                ffi::RSMPI_COMM_TYPE_SHARED,
-                0,
-                ffi::RSMPI_INFO_NULL,
-                new
-            ))
-        })?;
-        let members = group.gather_words(self.rank)?;
+        // SAFETY: the communicator is live, and the call makes another.
+        let group = unsafe {
+            Self::create(|new| {
+                call!(MPI_Comm_split_type(
+                    self.raw,
+                    ffi::RSMPI_COMM_TYPE_SHARED,
+                    0,
+                    ffi::RSMPI_INFO_NULL,
+                    new
+                ))
+            })?
+        };
+        let members = group.gather_words(self.rank)?.into();
         Ok(self.node.get_or_init(|| Box::new(Node { group, members })))
     }
 
@@ -100,16 +186,6 @@ impl MpiGroup {
     }
 }
 
-/// Lets the library work on whatever is in flight, on any communicator.
-pub(super) fn drive_progress(raw: MPI_Comm) -> Result<()> {
-    let mut found = 0;
-    // SAFETY: callers pass a live communicator. No message ever has this tag, and libraries make
-    // progress only when a probe finds nothing.
-    unsafe {
-        call!(MPI_Iprobe(ffi::RSMPI_ANY_SOURCE, 0, raw, &mut found, ffi::RSMPI_STATUS_IGNORE))
-    }
-}
-
 /// Parts of one buffer, as MPI's vector collectives want them described.
 struct Parts {
     counts: Vec<c_int>,
@@ -136,7 +212,7 @@ impl Parts {
 
 /// Zeroed room for `len` bytes. Empty vectors would share an address, which MPI takes for aliasing
 /// or even for `MPI_IN_PLACE`.
-fn room(len: usize) -> Vec<u8> {
+fn zeroed_buffer(len: usize) -> Vec<u8> {
     vec![0; len + 1]
 }
 
@@ -160,11 +236,15 @@ impl Group for MpiGroup {
                 polls += 1;
                 std::hint::spin_loop();
             } else {
-                drive_progress(self.raw)?;
+                self.progress()?;
                 std::thread::yield_now();
             }
         }
         Ok(())
+    }
+
+    fn as_mpi(self: Rc<Self>) -> Option<Rc<Self>> {
+        Some(self)
     }
 
     fn barrier(&self) -> Result<()> {
@@ -189,7 +269,7 @@ impl Group for MpiGroup {
 
     fn all_gather(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
         let parts = Parts::new(self.gather_words(bytes.len())?)?;
-        let (own, mut all) = ([bytes, &[0]].concat(), room(parts.total));
+        let (own, mut all) = ([bytes, &[0]].concat(), zeroed_buffer(parts.total));
         if parts.total > 0 {
             let (counts, offsets) = (parts.counts.as_ptr(), parts.offsets.as_ptr());
             let (from, to) = (own.as_ptr().cast(), all.as_mut_ptr().cast());
@@ -229,7 +309,7 @@ impl Group for MpiGroup {
         let describe = |lens: Vec<u64>| Parts::new(lens.into_iter().map(|len| len as usize));
         let (sent, received) =
             self.all_succeed(describe(lens).and_then(|sent| Ok((sent, describe(coming)?))))?;
-        let (mut outgoing, mut incoming) = (parts.concat(), room(received.total));
+        let (mut outgoing, mut incoming) = (parts.concat(), zeroed_buffer(received.total));
         outgoing.reserve(1);
         // SAFETY: `sent` and `received` describe the two buffers, with an entry for each rank.
         unsafe {
@@ -254,32 +334,38 @@ impl Group for MpiGroup {
 
     fn split(&self, color: usize, key: usize) -> Result<Rc<dyn Group>> {
         // SAFETY: the communicator is live.
-        let split = |new: &mut _| unsafe {
-            call!(MPI_Comm_split(self.raw, color as c_int, key as c_int, new))
+        let group = unsafe {
+            Self::create(|new| call!(MPI_Comm_split(self.raw, color as c_int, key as c_int, new)))
         };
-        Ok(Rc::new(Self::create(split)?))
+        Ok(Rc::new(group?))
     }
 
-    fn node_leader(&self) -> Result<usize> {
-        Ok(self.node()?.members[0])
+    fn node_members(&self) -> Result<Arc<[usize]>> {
+        Ok(self.node()?.members.clone())
     }
 
-    fn cartesian_position(&self, Shape { px, py }: Shape) -> Result<usize> {
+    fn cartesian_position(&self, px: usize, py: usize) -> Result<usize> {
         // MPI numbers a grid with the last dimension running fastest. Longitude is periodic.
         let (extents, periodic) = ([py as c_int, px as c_int], [0, 1]);
-        // SAFETY: both arrays have the two dimensions.
-        let grid = Self::create(|new| unsafe {
-            call!(MPI_Cart_create(self.raw, 2, extents.as_ptr(), periodic.as_ptr(), 1, new))
-        })?;
-        grid.free().map(|()| grid.rank)
+        // SAFETY: both arrays have the two dimensions, and the new communicator is dropped at once.
+        unsafe {
+            let grid = Self::create(|new| {
+                call!(MPI_Cart_create(self.raw, 2, extents.as_ptr(), periodic.as_ptr(), 1, new))
+            })?;
+            grid.free().map(|()| grid.rank)
+        }
     }
 
-    fn wire(&self) -> Result<Box<dyn Wire>> {
-        Ok(Box::new(MpiWire::new(Self::duplicate(self.raw)?, self.raw)))
+    fn wire(self: Rc<Self>) -> Result<Box<dyn Wire>> {
+        Ok(Box::new(MpiWire::new(self)?))
+    }
+
+    fn window(self: Rc<Self>, request: WindowRequest) -> Result<Box<dyn Window>> {
+        Ok(Box::new(MpiWindow::new(self, request)?))
     }
 
     fn share_memory(&self, bytes: usize) -> Result<SharedMemory> {
-        window::share_memory(self, bytes)
+        allocation::share_memory(self, bytes)
     }
 
     fn open(&self, path: &Path, create: bool) -> Result<Box<dyn File>> {
@@ -291,14 +377,12 @@ impl Group for MpiGroup {
         unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, code) };
     }
 
-    fn free(&self) -> Result<()> {
-        self.node.get().map_or(Ok(()), |node| node.group.free())?;
-        let mut raw = self.raw;
-        // SAFETY: the communicator is live, and not used again.
-        unsafe { call!(MPI_Comm_free(&mut raw)) }
-    }
-
-    fn native(&self) -> Option<&MpiGroup> {
-        Some(self)
+    unsafe fn free(&self) -> Result<()> {
+        let mut raw = self.raw()?;
+        // SAFETY: both communicators are live, and the caller will not use them again.
+        unsafe {
+            self.node.get().map_or(Ok(()), |node| node.group.free())?;
+            call!(MPI_Comm_free(&mut raw))
+        }
     }
 }

@@ -1,8 +1,7 @@
 //! Every call into the MPI library.
 //!
 //! Our communicators, windows and files return their errors, so each call's code is checked. No
-//! call is made after MPI has been finalized: [`Comm`](crate::Comm) and [`Plan`](crate::Plan) look
-//! first, and finalizing closes every handle.
+//! call is made after MPI has been finalized: every owner of a handle looks first.
 
 /// Makes an MPI call, and turns its return code into a `Result` that names it.
 macro_rules! call {
@@ -11,22 +10,21 @@ macro_rules! call {
     };
 }
 
-mod attached;
+mod allocation;
+mod bsend_buffer;
 mod collective;
 mod file;
+mod finalize;
 mod group;
-mod one_sided;
 mod sparse;
-mod turnstile;
-mod universe;
 mod window;
+mod window_lock;
 mod wire;
 
-pub(crate) use collective::{allreduce, plan_alltoall, plan_neighbor};
+pub(super) use allocation::Allocation;
+pub use collective::{AlltoallFunction, MpiAlltoall};
+pub(crate) use finalize::{Cleanup, at_finalize, end_process, is_finalized};
 pub(crate) use group::MpiGroup;
-pub(crate) use one_sided::{Design, Fence, OneSided};
-pub use universe::{ThreadSupport, Universe};
-pub(crate) use universe::{is_finalized, library};
 
 use crate::{Error, Result};
 use mpi::ffi;
@@ -56,4 +54,37 @@ fn count(bytes: usize) -> Result<c_int> {
             "one MPI call can move under 2 GiB, as its counts are 32-bit; send less".into(),
         )
     })
+}
+
+#[inline]
+fn check_running() -> Result<()> {
+    if is_finalized() { Err(Error::Finalized) } else { Ok(()) }
+}
+
+/// Whether this is the thread that started MPI, which must be running.
+pub(crate) fn is_main_thread() -> Result<bool> {
+    let mut is_main = 0;
+    // SAFETY: MPI writes one integer.
+    unsafe { call!(MPI_Is_thread_main(&mut is_main))? };
+    Ok(is_main != 0)
+}
+
+/// The library's name and version.
+pub(crate) fn library() -> String {
+    let version = mpi::environment::library_version().unwrap_or_default();
+    let name = version.split(['\n', ',', '\0']).next().unwrap_or_default();
+    name.replace("Version:", "").split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Hides the job step of `srun --pty`, whose other tasks MPI would otherwise try to join. Call it
+/// just before starting MPI.
+pub(crate) fn leave_slurm_step() {
+    let prefixes = ["PMI_", "PMIX_", "SLURM_STEP"];
+    for (name, _) in std::env::vars_os() {
+        if prefixes.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+            // SAFETY: Starting MPI, which comes next, changes the environment too, so C code on
+            // other threads must not be reading it now in any case. Rust's own reads take a lock.
+            unsafe { std::env::remove_var(name) };
+        }
+    }
 }

@@ -24,6 +24,8 @@ pub(super) fn exchange(group: &MpiGroup, mut parts: Addressed) -> Result<Address
     let parts = ManuallyDrop::new(parts);
     let (mut unsent, mut sends) = (parts.iter(), VecDeque::new());
     let (mut received, mut barrier) = (Vec::new(), None);
+    // SAFETY: it is called only with the requests that are started below.
+    let has_ended = |request: &mut MPI_Request| unsafe { has_ended(request) };
     group.wait_until(&mut || {
         while let Some(part) = receive_any(group)? {
             received.push(part);
@@ -54,9 +56,11 @@ pub(super) fn exchange(group: &MpiGroup, mut parts: Addressed) -> Result<Address
     Ok(received)
 }
 
-fn has_ended(request: &mut MPI_Request) -> Result<bool> {
+/// # Safety
+/// The request must have been started.
+unsafe fn has_ended(request: &mut MPI_Request) -> Result<bool> {
     let mut ended = 0;
-    // SAFETY: only `exchange` calls this, with requests that it has started.
+    // SAFETY: the caller makes the same promise.
     unsafe { call!(MPI_Test(request, &mut ended, RSMPI_STATUS_IGNORE))? };
     Ok(ended != 0)
 }

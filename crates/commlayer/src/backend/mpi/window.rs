@@ -1,150 +1,171 @@
-//! Allocating MPI windows, which fails in more ways than MPI admits.
+//! One-sided access by MPI.
+//!
+//! Flags are only ever accessed with MPI's atomics, so they need no unified memory model.
 
-use super::MpiGroup;
-use crate::backend::{Group, SharedMemory};
-use crate::memory::{ALIGN, Block};
-use crate::{Error, Result};
-use mpi::ffi::{self, MPI_Win};
-use std::ffi::{c_int, c_void};
+use super::allocation::Allocation;
+use super::{MpiGroup, count};
+use crate::backend::window::put_in_pieces;
+use crate::backend::{Fence, Group, RankSet, Synchronization, Window, WindowRequest};
+use crate::memory::Block;
+use crate::{Error, Result, Threads};
+use mpi::ffi::{self, MPI_Aint, MPI_Group, RSMPI_UINT8_T as BYTE, RSMPI_UINT64_T as WORD};
+use std::ffi::c_int;
+use std::rc::Rc;
 
-/// Where both Open MPI and MPICH keep the windows of a node.
-pub(super) const BACKING: &str = "/dev/shm";
-/// Left free there, for the library's own segments.
-const RESERVE: u64 = 8 << 20;
-/// Window memory may be only 8-byte aligned, so this much more is asked for.
-const SLACK: usize = 2 * ALIGN;
-
-/// A window, and this rank's aligned, zeroed memory in it.
-pub(super) struct Window {
-    pub raw: MPI_Win,
-    pub memory: Block,
-    /// The displacement of `memory` in the window.
-    pub origin: usize,
+pub(super) struct MpiWindow {
+    allocation: Allocation,
+    group: Rc<MpiGroup>,
+    rank_sets: Vec<MPI_Group>,
+    threads: Threads,
+    is_locked: bool,
 }
 
-impl Window {
+impl MpiWindow {
     /// Collective. Fails on all ranks or none.
-    pub fn allocate(group: &MpiGroup, bytes: usize) -> Result<Self> {
-        group.all_succeed(check_room(group, bytes))?;
-        let _alone = super::turnstile::enter(group)?;
-        let (mut base, size) = (std::ptr::null_mut::<c_void>(), (bytes + SLACK) as ffi::MPI_Aint);
-        // SAFETY: the communicator is live, and MPI writes an address and a handle.
-        let allocated = unsafe {
-            let (mut raw, info) = (ffi::RSMPI_WIN_NULL, ffi::RSMPI_INFO_NULL);
-            call!(MPI_Win_allocate(size, 1, info, group.raw, (&raw mut base).cast(), &mut raw))
-                .and_then(|()| Self::prepare(raw, base, bytes))
+    pub fn new(group: Rc<MpiGroup>, request: WindowRequest) -> Result<Self> {
+        let threads = group.all_succeed(put_threads(request.put_threads))?;
+        let allocation = Allocation::new(&group, request.bytes)?;
+        let is_locked = request.synchronization == Synchronization::Passive;
+        if is_locked {
+            // SAFETY: the window is live, and nobody takes an exclusive lock on it.
+            unsafe { call!(MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, allocation.raw()?))? };
+        }
+        Ok(Self { allocation, group, rank_sets: Vec::new(), threads, is_locked })
+    }
+}
+
+fn put_threads(count: usize) -> Result<Threads> {
+    if count > 1 && mpi::environment::threading_support() != mpi::Threading::Multiple {
+        return Err(Error::Unavailable(format!(
+            "put-threads = {count} needs MPI_THREAD_MULTIPLE, which MPI was not started with or \
+             does not grant; ask for it at start-up, or keep put-threads at 1"
+        )));
+    }
+    Threads::new(count)
+}
+
+/// A window's handle, for the threads that share a put.
+struct SharedHandle(ffi::MPI_Win);
+
+// SAFETY: other threads use it only under `MPI_THREAD_MULTIPLE`, which `put_threads` checks.
+unsafe impl Sync for SharedHandle {}
+
+// SAFETY: the allocation is aligned and zeroed, and gives no handle once it has been freed. Each
+// method is the MPI call of its name.
+unsafe impl Window for MpiWindow {
+    fn memory(&self) -> &Block {
+        &self.allocation.memory
+    }
+
+    fn origin(&self) -> usize {
+        self.allocation.origin
+    }
+
+    unsafe fn put(&mut self, data: &Block, peer: usize, displacement: usize) -> Result<()> {
+        let window = &SharedHandle(self.allocation.raw()?);
+        put_in_pieces(&self.threads, data.len(), move |offset, len| {
+            let (from, len) = (data.start().wrapping_add(offset).cast(), count(len)?);
+            let to = (displacement + offset) as MPI_Aint;
+            // SAFETY: the piece lies in `data`, and the caller vouches for the rest.
+            unsafe { call!(MPI_Put(from, len, BYTE, peer as c_int, to, len, BYTE, window.0)) }
+        })
+    }
+
+    unsafe fn get(&mut self, data: &Block, peer: usize, displacement: usize) -> Result<()> {
+        let (to, len, from) = (data.start().cast(), count(data.len())?, displacement as MPI_Aint);
+        let window = self.allocation.raw()?;
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { call!(MPI_Get(to, len, BYTE, peer as c_int, from, len, BYTE, window)) }
+    }
+
+    unsafe fn raise(&mut self, peer: usize, displacement: usize) -> Result<()> {
+        static ONE: u64 = 1;
+        let (one, peer, at) = ((&raw const ONE).cast(), peer as c_int, displacement as MPI_Aint);
+        let window = self.allocation.raw()?;
+        // SAFETY: the operand lives for ever, and the caller vouches for the flag.
+        unsafe { call!(MPI_Accumulate(one, 1, WORD, peer, at, 1, WORD, ffi::RSMPI_SUM, window)) }
+    }
+
+    unsafe fn flag(&mut self, displacement: usize) -> Result<u64> {
+        let (zero, mut value, window) = (0_u64, 0_u64, self.allocation.raw()?);
+        let (operand, result) = ((&raw const zero).cast(), (&raw mut value).cast());
+        let (rank, at) = (self.group.rank() as c_int, displacement as MPI_Aint);
+        // SAFETY: adding 0 is an atomic read, and the flush completes it while both words live.
+        unsafe {
+            call!(MPI_Fetch_and_op(operand, result, WORD, rank, at, ffi::RSMPI_SUM, window))?;
+            call!(MPI_Win_flush(rank, window))?;
+        }
+        Ok(value)
+    }
+
+    fn flush(&mut self, peer: usize) -> Result<()> {
+        // SAFETY: the window is live, and the rank is one of its own.
+        unsafe { call!(MPI_Win_flush(self.group.member(peer)?, self.allocation.raw()?)) }
+    }
+
+    fn synchronize(&mut self) -> Result<()> {
+        // SAFETY: the window is live.
+        unsafe { call!(MPI_Win_sync(self.allocation.raw()?)) }
+    }
+
+    fn progress(&mut self) -> Result<()> {
+        self.group.progress()
+    }
+
+    unsafe fn close(&mut self) -> Result<()> {
+        let window = self.allocation.raw()?;
+        // SAFETY: the handles are live, and the caller will not use the memory again.
+        unsafe {
+            for mut set in self.rank_sets.drain(..) {
+                call!(MPI_Group_free(&mut set))?;
+            }
+            if self.is_locked {
+                call!(MPI_Win_unlock_all(window))?;
+            }
+            self.allocation.free()
+        }
+    }
+
+    fn fence(&mut self, place: Fence) -> Result<()> {
+        let assertions = match place {
+            Fence::First => ffi::MPI_MODE_NOPRECEDE,
+            Fence::Between => ffi::MPI_MODE_NOSTORE,
+            Fence::Last => ffi::MPI_MODE_NOSTORE | ffi::MPI_MODE_NOSUCCEED,
         };
-        group.all_succeed(allocated.map_err(|cause| {
-            Error::Unavailable(format!(
-                "this MPI gives no window here ({cause}); with Open MPI 4 over TCP, start mpirun with \
-                 `--mca osc sm,pt2pt` and keep put-threads at 1; or choose a transport other than rma"
-            ))
-        }))
+        // SAFETY: the window is live.
+        unsafe { call!(MPI_Win_fence(assertions as c_int, self.allocation.raw()?)) }
     }
 
-    /// Collective over one node. The memory of each rank starts on its own page, which lets the
-    /// system place it near that rank.
-    fn allocate_shared(node: &MpiGroup, bytes: usize) -> Result<Self> {
-        let (mut base, size) = (std::ptr::null_mut::<c_void>(), (bytes + SLACK) as ffi::MPI_Aint);
-        // SAFETY: the communicator is live, the strings end in NUL, and MPI writes the results.
+    fn rank_set(&mut self, ranks: &[usize]) -> Result<RankSet> {
+        let ranks = self.group.distinct_members(ranks)?;
+        // SAFETY: the communicator is live, and the ranks are distinct members of it.
         unsafe {
-            let (mut raw, mut info) = (ffi::RSMPI_WIN_NULL, ffi::RSMPI_INFO_NULL);
-            call!(MPI_Info_create(&mut info))?;
-            call!(MPI_Info_set(info, c"alloc_shared_noncontig".as_ptr(), c"true".as_ptr()))?;
-            let allocated = call!(MPI_Win_allocate_shared(
-                size,
-                1,
-                info,
-                node.raw,
-                (&raw mut base).cast(),
-                &mut raw
-            ));
-            call!(MPI_Info_free(&mut info))?;
-            allocated.and_then(|()| Self::prepare(raw, base, bytes))
+            let (mut all, mut chosen) = (ffi::RSMPI_GROUP_NULL, ffi::RSMPI_GROUP_NULL);
+            call!(MPI_Comm_group(self.group.raw()?, &mut all))?;
+            call!(MPI_Group_incl(all, ranks.len() as c_int, ranks.as_ptr(), &mut chosen))?;
+            call!(MPI_Group_free(&mut all))?;
+            self.rank_sets.push(chosen);
         }
+        Ok(RankSet(self.rank_sets.len() - 1))
     }
 
-    /// # Safety
-    /// `raw` must be a new window with `bytes + SLACK` bytes of this rank's at `base`.
-    unsafe fn prepare(raw: MPI_Win, base: *mut c_void, bytes: usize) -> Result<Self> {
-        // SAFETY: the memory is ours, and no peer touches it before the next collective call.
-        // Writing it also takes its pages, so that the next check for room counts them.
-        unsafe {
-            call!(MPI_Win_set_errhandler(raw, ffi::RSMPI_ERRORS_RETURN))?;
-            let (origin, memory) = aligned(base, bytes);
-            memory.bytes_mut().fill(0);
-            Ok(Self { raw, memory, origin })
-        }
+    fn post(&mut self, RankSet(set): RankSet) -> Result<()> {
+        // SAFETY: the handles are live.
+        unsafe { call!(MPI_Win_post(self.rank_sets[set], 0, self.allocation.raw()?)) }
     }
 
-    /// The `bytes` of a rank of a shared window.
-    fn segment(&self, rank: usize, bytes: usize) -> Result<Block> {
-        let (mut size, mut unit, mut base) = (0, 0, std::ptr::null_mut::<c_void>());
-        // SAFETY: that rank asked for `bytes + SLACK`. Mappings start on pages, so the address has
-        // the same alignment in every process.
-        unsafe {
-            call!(MPI_Win_shared_query(
-                self.raw,
-                rank as c_int,
-                &mut size,
-                &mut unit,
-                (&raw mut base).cast()
-            ))?;
-            Ok(aligned(base, bytes).1)
-        }
+    fn start(&mut self, RankSet(set): RankSet) -> Result<()> {
+        // SAFETY: the handles are live.
+        unsafe { call!(MPI_Win_start(self.rank_sets[set], 0, self.allocation.raw()?)) }
     }
 
-    /// Collective. The memory must not be used again.
-    pub fn free(&mut self) -> Result<()> {
-        // SAFETY: the window is live, with no epoch open.
-        unsafe { call!(MPI_Win_free(&mut self.raw)) }
+    fn complete(&mut self) -> Result<()> {
+        // SAFETY: the window is live.
+        unsafe { call!(MPI_Win_complete(self.allocation.raw()?)) }
     }
-}
 
-/// # Safety
-/// There must be `bytes + SLACK` bytes at `base`, for as long as the block is used.
-unsafe fn aligned(base: *mut c_void, bytes: usize) -> (usize, Block) {
-    let offset = base.cast::<u8>().align_offset(SLACK);
-    // SAFETY: the offset is less than the slack.
-    (offset, unsafe { Block::foreign(base.cast::<u8>().add(offset), bytes) })
-}
-
-/// Collective. A window that outgrows its backing store is granted, and then kills the process.
-fn check_room(group: &MpiGroup, bytes: usize) -> Result<()> {
-    let all = group.node()?.group.gather_words(bytes)?;
-    let needed = all.iter().sum::<usize>() as u64 + RESERVE;
-    match rustix::fs::statvfs(BACKING).map(|store| store.f_bavail.saturating_mul(store.f_frsize)) {
-        Ok(free) if all.len() > 1 && free < needed => Err(Error::Unavailable(format!(
-            "a window needs {} MiB of {BACKING}, which has {} MiB free; enlarge it (in Docker, \
-             `--shm-size`), or choose the transport persistent",
-            needed.div_ceil(1 << 20),
-            free >> 20
-        ))),
-        _ => Ok(()),
+    fn wait(&mut self) -> Result<()> {
+        // SAFETY: the window is live.
+        unsafe { call!(MPI_Win_wait(self.allocation.raw()?)) }
     }
-}
-
-/// See [`Group::share_memory`].
-pub(super) fn share_memory(group: &MpiGroup, bytes: usize) -> Result<SharedMemory> {
-    group.all_succeed(check_room(group, bytes))?;
-    let node = group.node()?;
-    let mut segments = vec![None; group.size()];
-    if node.members.len() == 1 {
-        segments[group.rank()] = Some(group.all_succeed(Block::new(bytes))?);
-        return Ok(SharedMemory { segments, free: Box::new(|| Ok(())) });
-    }
-    let sizes = node.group.gather_words(bytes)?;
-    let allocated = Window::allocate_shared(&node.group, bytes).and_then(|window| {
-        for (index, &rank) in node.members.iter().enumerate() {
-            segments[rank] = Some(window.segment(index, sizes[index])?);
-        }
-        Ok(window)
-    });
-    let mut window = group.all_succeed(allocated.map_err(|cause| {
-        Error::Unavailable(format!(
-            "this MPI gives no shared window here ({cause}); with Open MPI, keep `sm` in the list \
-             of `--mca osc`; or choose the transport persistent"
-        ))
-    }))?;
-    Ok(SharedMemory { segments, free: Box::new(move || window.free()) })
 }

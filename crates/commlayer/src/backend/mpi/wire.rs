@@ -1,11 +1,12 @@
 //! Two-sided messages by MPI.
 
-use super::{MpiGroup, attached, count, group::drive_progress};
+use super::{MpiGroup, bsend_buffer, check_running, count};
 use crate::Result;
-use crate::backend::Group;
-use crate::memory::{Block, Call, Mode, Transfer, TransferId, Wire};
-use mpi::ffi::{self, MPI_Comm, MPI_Request, RSMPI_STATUS_IGNORE, RSMPI_UINT8_T as BYTE};
+use crate::backend::{Call, Group, Mode, Transfer, Wire};
+use crate::memory::Block;
+use mpi::ffi::{self, MPI_Request, RSMPI_STATUS_IGNORE, RSMPI_UINT8_T as BYTE};
 use std::ffi::{c_int, c_void};
+use std::rc::Rc;
 
 /// The arguments that MPI's calls have in common.
 #[derive(Clone, Copy)]
@@ -24,13 +25,11 @@ struct Request {
     _memory: Block,
 }
 
-/// Its safety rests on the contract of [`Wire`]: a transfer's block is MPI's while it is in flight.
-/// A wire that has not been closed is leaked with its blocks, never dropped.
 pub(super) struct MpiWire {
     /// A communicator for this wire alone.
     group: MpiGroup,
     /// The communicator it was made from, which carries no two-sided message.
-    parent: MPI_Comm,
+    parent: Rc<MpiGroup>,
     requests: Vec<Request>,
     /// The missing half of a step.
     nothing: Envelope,
@@ -39,19 +38,27 @@ pub(super) struct MpiWire {
 }
 
 impl MpiWire {
-    pub fn new(group: MpiGroup, parent: MPI_Comm) -> Self {
+    /// Collective.
+    pub fn new(parent: Rc<MpiGroup>) -> Result<Self> {
         // SAFETY: this reads a constant.
         let peer = unsafe { ffi::RSMPI_PROC_NULL };
         let nothing = Envelope { data: std::ptr::null_mut(), len: 0, peer, tag: 0 };
-        Self { group, parent, requests: Vec::new(), nothing, attached: 0 }
+        Ok(Self { group: parent.duplicate()?, parent, requests: Vec::new(), nothing, attached: 0 })
+    }
+}
+
+impl Drop for MpiWire {
+    fn drop(&mut self) {
+        // Closing leaves none. Any others may be in flight, so their memory stays MPI's.
+        self.requests.drain(..).for_each(std::mem::forget);
     }
 }
 
 impl Wire for MpiWire {
     fn add(&mut self, Transfer { call, peer, tag, data: memory }: Transfer) -> Result<()> {
         let (data, len, peer) =
-            (memory.start().cast::<c_void>(), count(memory.len())?, peer as c_int);
-        let comm = self.group.raw;
+            (memory.start().cast::<c_void>(), count(memory.len())?, self.group.member(peer)?);
+        let comm = self.group.raw()?;
         // SAFETY: the request keeps its memory alive.
         let handle = unsafe {
             let mut handle = ffi::RSMPI_REQUEST_NULL;
@@ -72,15 +79,17 @@ impl Wire for MpiWire {
     }
 
     fn attach_buffer(&mut self) -> Result<()> {
+        check_running()?;
         let buffered =
             self.requests.iter().filter(|request| request.call == Call::Send(Mode::Buffered));
-        self.attached = attached::claim(buffered.map(|request| request.envelope.len as usize))?;
+        self.attached +=
+            bsend_buffer::claim(buffered.map(|request| request.envelope.len as usize))?;
         Ok(())
     }
 
-    fn run(&mut self, id: TransferId) -> Result<()> {
+    unsafe fn run(&mut self, id: usize) -> Result<()> {
         let Request { call, envelope: Envelope { data, len, peer, tag }, .. } = self.requests[id];
-        let comm = self.group.raw;
+        let comm = self.group.raw()?;
         // SAFETY: the envelope describes a live block, which is ours for the call.
         unsafe {
             match call {
@@ -98,9 +107,9 @@ impl Wire for MpiWire {
         }
     }
 
-    fn begin(&mut self, id: TransferId) -> Result<()> {
+    unsafe fn begin(&mut self, id: usize) -> Result<()> {
         let Request { call, envelope, handle, .. } = &mut self.requests[id];
-        let (Envelope { data, len, peer, tag }, comm) = (*envelope, self.group.raw);
+        let (Envelope { data, len, peer, tag }, comm) = (*envelope, self.group.raw()?);
         // SAFETY: the envelope describes a live block, which is ours until `wait`.
         unsafe {
             match call {
@@ -122,50 +131,49 @@ impl Wire for MpiWire {
         }
     }
 
-    fn wait(&mut self, id: TransferId) -> Result<()> {
-        // SAFETY: the handle is that of a started request.
+    fn wait(&mut self, id: usize) -> Result<()> {
+        check_running()?;
+        // SAFETY: the handle is null, or that of a live request.
         unsafe { call!(MPI_Wait(&mut self.requests[id].handle, RSMPI_STATUS_IGNORE)) }
     }
 
-    fn send_receive(
-        &mut self,
-        send: Option<TransferId>,
-        receive: Option<TransferId>,
-    ) -> Result<()> {
+    unsafe fn send_receive(&mut self, send: Option<usize>, receive: Option<usize>) -> Result<()> {
         let envelope =
             |id: Option<_>| id.map_or(&self.nothing, |id: usize| &self.requests[id].envelope);
-        let (out, inn) = (envelope(send), envelope(receive));
+        let (sent, received) = (envelope(send), envelope(receive));
         // SAFETY: each envelope describes a live block, which is ours for the call, or nothing.
         unsafe {
             call!(MPI_Sendrecv(
-                out.data,
-                out.len,
+                sent.data,
+                sent.len,
                 BYTE,
-                out.peer,
-                out.tag,
-                inn.data,
-                inn.len,
+                sent.peer,
+                sent.tag,
+                received.data,
+                received.len,
                 BYTE,
-                inn.peer,
-                inn.tag,
-                self.group.raw,
+                received.peer,
+                received.tag,
+                self.group.raw()?,
                 RSMPI_STATUS_IGNORE,
             ))
         }
     }
 
     fn progress(&mut self) -> Result<()> {
-        drive_progress(self.parent)
+        self.parent.progress()
     }
 
-    fn close(&mut self) -> Result<()> {
+    unsafe fn close(&mut self) -> Result<()> {
+        check_running()?;
         for Request { call, mut handle, .. } in self.requests.drain(..) {
             if matches!(call, Call::PersistentSend | Call::PersistentReceive) {
                 // SAFETY: the request is inactive, and not used again.
                 unsafe { call!(MPI_Request_free(&mut handle))? };
             }
         }
-        attached::release(std::mem::take(&mut self.attached))?;
-        self.group.free()
+        bsend_buffer::release(std::mem::take(&mut self.attached))?;
+        // SAFETY: the caller will not use the wire again.
+        unsafe { self.group.free() }
     }
 }

@@ -60,6 +60,7 @@ impl From<usize> for FieldShape {
 
 #[derive(Debug)]
 pub(super) struct Channel<T> {
+    comm: Comm,
     pub plan: Plan<T>,
     pub from: Side,
     pub to: Side,
@@ -93,7 +94,7 @@ impl<T: Element> Channel<T> {
         comm.require_same("the fields of an exchange", &fields)?;
         let values = fields.iter().map(|field| field.values()).fold(0, usize::saturating_add);
         let plan = Plan::new(comm, &schedule(comm, from, to, values), options)?;
-        Ok(Self { plan, from: from.clone(), to: to.clone(), fields })
+        Ok(Self { comm: comm.clone(), plan, from: from.clone(), to: to.clone(), fields })
     }
 
     /// Packs the slices for every peer but `skipped`, and sends them.
@@ -158,7 +159,7 @@ impl<T: Element> Channel<T> {
             // The caller will not finish an exchange that failed to start, but the neighbours do.
             self.plan.finish(|_| ())?;
         }
-        checked
+        checked.map_err(|error| self.comm.refuse(error))
     }
 
     /// Waits, and lends each field's part of each message to `unpack`, unless `checked` is an error
@@ -170,7 +171,7 @@ impl<T: Element> Channel<T> {
         mut unpack: impl FnMut(usize, FieldShape, &Link, &[T]),
     ) -> Result<()> {
         self.plan.finish(|inbox| {
-            checked?;
+            checked.map_err(|error| self.comm.refuse(error))?;
             for (link, message) in self.to.links.iter().zip(inbox.iter()) {
                 if bytemuck::bytes_of(&message[message.len() - 1])[0] != 0 {
                     return Err(Error::Mismatch(format!(

@@ -1,54 +1,56 @@
-//! `rma:get`: the sender raises an atomic flag and the receiver fetches, as with SHMEM's get.
+//! `rma:get` and `shmem:get`: the sender raises a flag, and the receiver fetches the data.
 
-use crate::backend::mpi::{Design, OneSided};
-use crate::transport::{Buffers, Exchange, Route};
+use super::{Direction, Handshake, RouteWindow, WindowSource};
+use crate::transport::{Exchange, Route, Transport};
 use crate::{Comm, Result};
 
-struct Fetched(OneSided);
+/// The transport that waits for a flag and then gets, on any kind of window.
+#[derive(Clone, Copy, Debug)]
+pub struct GetOnFlag(pub WindowSource);
 
-pub(crate) fn plan(comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
-    let mut window = OneSided::new(comm, route, Design::Get)?;
-    window.lock_all()?;
-    Ok(Box::new(Fetched(window)))
+impl Transport for GetOnFlag {
+    fn name(&self) -> String {
+        self.0.name.into()
+    }
+
+    fn plan(&self, comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
+        super::plan(comm, route, self.0, Direction::Get, |_| Ok(Flags))
+    }
+
+    fn needs_mpi(&self) -> bool {
+        self.0.needs_mpi
+    }
 }
 
-impl Exchange for Fetched {
-    fn reserve(&mut self, round: usize) -> Result<()> {
-        (0..self.0.targets(round)).try_for_each(|edge| self.0.await_acknowledgement(round, edge))
+struct Flags;
+
+// SAFETY: a receiver gets a slot between its announcement and its acknowledgement, all inside
+// `wait`. The sender reserves the slot again only after that acknowledgement.
+unsafe impl Handshake for Flags {
+    unsafe fn reserve(&mut self, window: &mut RouteWindow, round: usize) -> Result<()> {
+        window
+            .outgoing_edges(round)
+            .try_for_each(|edge| window.await_acknowledgement(round, edge))?;
+        // The packing's stores must not overtake the flags that allow them.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        Ok(())
     }
 
-    fn buffers(&mut self, sending: Option<usize>, received: Option<usize>) -> Buffers<'_> {
-        self.0.lend(sending, received)
+    unsafe fn post(&mut self, window: &mut RouteWindow, round: usize) -> Result<()> {
+        window.synchronize()?;
+        // SAFETY: the slot has been packed.
+        unsafe { window.announce(round, false) }
     }
 
-    fn post(&mut self, round: usize) -> Result<()> {
-        self.0.synchronize()?;
-        (0..self.0.targets(round)).try_for_each(|edge| self.0.announce(round, edge))?;
-        self.0.flush_targets(round)
-    }
-
-    fn wait(&mut self, round: usize) -> Result<()> {
-        for edge in 0..self.0.origins(round) {
-            self.0.await_announcement(round, edge)?;
-            self.0.get(round, edge)?;
+    unsafe fn wait(&mut self, window: &mut RouteWindow, round: usize) -> Result<()> {
+        // SAFETY: as above.
+        unsafe {
+            for edge in window.incoming_edges(round) {
+                window.await_announcement(round, edge)?;
+                window.get(round, edge)?;
+            }
+            window.flush_origins(round)?;
+            window.acknowledge(round)
         }
-        self.0.flush_origins(round)?;
-        self.0.acknowledge(round)
-    }
-
-    fn progress(&mut self) -> Result<()> {
-        self.0.progress()
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.0.close()
-    }
-
-    fn splits(&self) -> bool {
-        true
-    }
-
-    fn buffer_bytes(&self) -> usize {
-        self.0.bytes()
     }
 }

@@ -1,46 +1,61 @@
 //! `rma:pscw`: puts in epochs that involve only the neighbours (post, start, complete, wait).
 
-use crate::backend::mpi::{Design, OneSided};
-use crate::transport::{Buffers, Exchange, Route};
+use super::{Direction, Handshake, RouteWindow, WindowSource};
+use crate::transport::{Cause, Exchange, RankSet, Route, Side, Transport};
 use crate::{Comm, Result};
 
-struct Pscw(OneSided);
+const SOURCE: WindowSource = WindowSource::of_comm("rma:pscw");
 
-pub(crate) fn plan(comm: &Comm, route: &Route, put_threads: usize) -> Result<Box<dyn Exchange>> {
-    // One slot will do: no put lands before its target has posted, after unpacking.
-    let window = OneSided::new(comm, route, Design::Put { slots: 1, threads: put_threads })?;
-    Ok(Box::new(Pscw(window)))
-}
+pub(crate) struct PutWithPscw;
 
-impl Exchange for Pscw {
-    fn buffers(&mut self, sending: Option<usize>, received: Option<usize>) -> Buffers<'_> {
-        self.0.lend(sending, received)
+impl Transport for PutWithPscw {
+    fn name(&self) -> String {
+        SOURCE.name.into()
     }
 
-    fn post(&mut self, round: usize) -> Result<()> {
-        self.0.expose(round)?;
-        self.0.access(round, |window| {
-            (0..window.targets(round)).try_for_each(|edge| window.put(round, edge))
+    fn plan(&self, comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
+        super::plan(comm, route, SOURCE, Direction::ActivePut, |window| {
+            let (mut origins, mut targets) = (Vec::new(), Vec::new());
+            for round in 0..route.rounds() {
+                origins.push(rank_set(window, route.receives(round))?);
+                targets.push(rank_set(window, route.sends(round))?);
+            }
+            Ok(Epochs { origins, targets })
         })
     }
 
-    fn wait(&mut self, round: usize) -> Result<()> {
-        self.0.end_exposure(round)
-    }
-
-    fn progress(&mut self) -> Result<()> {
-        self.0.progress()
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.0.close()
-    }
-
-    fn splits(&self) -> bool {
+    fn uses_put_threads(&self) -> bool {
         true
     }
+}
 
-    fn buffer_bytes(&self) -> usize {
-        self.0.bytes()
+fn rank_set(window: &mut RouteWindow, side: &Side) -> Result<Option<RankSet>> {
+    let ranks: Vec<_> = side.edges().iter().map(|edge| edge.peer).collect();
+    let make = || window.call(Cause::Neighbors, |window| window.rank_set(&ranks));
+    (!ranks.is_empty()).then(make).transpose()
+}
+
+/// By round; `None` where there is no such rank, and so no epoch.
+struct Epochs {
+    origins: Vec<Option<RankSet>>,
+    targets: Vec<Option<RankSet>>,
+}
+
+// SAFETY: a target lets its origins in only from its `post` to its `wait`, and an origin completes
+// its puts inside its own `post`.
+unsafe impl Handshake for Epochs {
+    unsafe fn post(&mut self, window: &mut RouteWindow, round: usize) -> Result<()> {
+        if let Some(origins) = self.origins[round] {
+            window.call(Cause::Neighbors, |window| window.post(origins))?;
+        }
+        let Some(targets) = self.targets[round] else { return Ok(()) };
+        window.call(Cause::Neighbors, |window| window.start(targets))?;
+        // SAFETY: as above.
+        window.outgoing_edges(round).try_for_each(|edge| unsafe { window.put(round, edge) })?;
+        window.call(Cause::Neighbors, |window| window.complete())
+    }
+
+    unsafe fn wait(&mut self, window: &mut RouteWindow, round: usize) -> Result<()> {
+        self.origins[round].map_or(Ok(()), |_| window.call(Cause::Neighbors, |w| w.wait()))
     }
 }

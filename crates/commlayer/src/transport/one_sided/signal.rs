@@ -1,56 +1,56 @@
-//! `rma:signal`: passive-target puts, each followed by an atomic flag, as with SHMEM's put.
+//! `rma:signal` and `shmem:put`: the sender puts its data, and then raises a flag.
 
-use crate::backend::mpi::{Design, OneSided};
-use crate::transport::{Buffers, Exchange, Route};
+use super::{Direction, Handshake, RouteWindow, WindowSource};
+use crate::transport::{Exchange, Route, Transport};
 use crate::{Comm, Result};
 
-struct Signalled(OneSided);
+/// The transport that puts and then raises a flag, on any kind of window.
+#[derive(Clone, Copy, Debug)]
+pub struct PutWithFlag(pub WindowSource);
 
-pub(crate) fn plan(comm: &Comm, route: &Route, put_threads: usize) -> Result<Box<dyn Exchange>> {
-    let mut window = OneSided::new(comm, route, Design::Put { slots: 2, threads: put_threads })?;
-    window.lock_all()?;
-    Ok(Box::new(Signalled(window)))
+impl Transport for PutWithFlag {
+    fn name(&self) -> String {
+        self.0.name.into()
+    }
+
+    fn plan(&self, comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
+        super::plan(comm, route, self.0, Direction::PassivePut, |_| Ok(Flags))
+    }
+
+    fn needs_mpi(&self) -> bool {
+        self.0.needs_mpi
+    }
+
+    fn uses_put_threads(&self) -> bool {
+        self.0.has_put_threads
+    }
 }
 
-impl Exchange for Signalled {
-    fn buffers(&mut self, sending: Option<usize>, received: Option<usize>) -> Buffers<'_> {
-        self.0.lend(sending, received)
-    }
+struct Flags;
 
-    fn post(&mut self, round: usize) -> Result<()> {
-        let edges = 0..self.0.targets(round);
-        for edge in edges.clone() {
-            self.0.await_acknowledgement(round, edge)?;
-            self.0.put(round, edge)?;
+// SAFETY: a sender puts into a slot only after the slot's last turn has been acknowledged, which
+// its receiver does on release. The announcement follows the puts, and completes them.
+unsafe impl Handshake for Flags {
+    unsafe fn post(&mut self, window: &mut RouteWindow, round: usize) -> Result<()> {
+        // SAFETY: as above.
+        unsafe {
+            for edge in window.outgoing_edges(round) {
+                window.await_acknowledgement(round, edge)?;
+                window.put(round, edge)?;
+            }
+            window.announce(round, true)
         }
-        // The data must have landed before its flag is raised.
-        self.0.flush_targets(round)?;
-        edges.into_iter().try_for_each(|edge| self.0.announce(round, edge))?;
-        self.0.flush_targets(round)
     }
 
-    fn wait(&mut self, round: usize) -> Result<()> {
-        (0..self.0.origins(round)).try_for_each(|edge| self.0.await_announcement(round, edge))?;
-        self.0.synchronize()
+    unsafe fn wait(&mut self, window: &mut RouteWindow, round: usize) -> Result<()> {
+        window.incoming_edges(round).try_for_each(|edge| window.await_announcement(round, edge))?;
+        window.synchronize()
     }
 
-    fn release(&mut self, round: usize) -> Result<()> {
-        self.0.acknowledge(round)
-    }
-
-    fn progress(&mut self) -> Result<()> {
-        self.0.progress()
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.0.close()
-    }
-
-    fn splits(&self) -> bool {
-        true
-    }
-
-    fn buffer_bytes(&self) -> usize {
-        self.0.bytes()
+    unsafe fn release(&mut self, window: &mut RouteWindow, round: usize) -> Result<()> {
+        // The unpacking's loads must be over before the sender hears that the slot is free.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
+        // SAFETY: the slot is no longer lent.
+        unsafe { window.acknowledge(round) }
     }
 }

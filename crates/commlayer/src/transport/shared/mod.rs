@@ -1,86 +1,167 @@
-//! `shared`: loads and stores within a node, as in MLP; persistent requests between nodes.
+//! `shared` and `aggregate`: loads and stores within a node, as in MLP.
+//!
+//! They differ in what goes to other nodes. `shared` sends each message by a persistent request,
+//! and `aggregate` joins all that one node sends to another.
 
+mod aggregate;
+mod direct;
+mod gateways;
 mod segment;
-#[allow(unsafe_code)]
 mod slots;
 
-use super::two_sided::persistent::Requests;
-use crate::memory::Port;
-use crate::transport::{Buffers, Exchange, Route, Side};
-use crate::{Comm, Overlap, Result};
+pub(super) use aggregate::Aggregate;
+pub(super) use direct::Shared;
+
+use crate::transport::{
+    Block, Buffers, CallOrder, Deliveries, Departures, Exchange, Incoming, Outgoing, Phase, Route,
+    Side,
+};
+use crate::{Comm, Result};
+use segment::TURNS;
 use slots::Slots;
 
-/// Without overlap, a round that sends more than this has one slot, since memory then counts for
-/// more than slack between ranks.
-const TWO_SLOT_BYTES: usize = 4 << 20;
+/// Carries the messages of a route whose peers are all on other nodes. The unsafe methods are
+/// those of [`Exchange`].
+///
+/// # Safety
+/// Callers must keep the order that [`CallOrder`] checks. In return, the blocks of a round must not
+/// overlap, nobody else may touch those of its sends from `reserve` to `post`, and nobody may write
+/// those of its receives from `wait` to `release`.
+unsafe trait BetweenNodes: Sized + 'static {
+    /// Collective. Fails on all ranks or none.
+    fn new(comm: &Comm, route: &Route) -> Result<Self>;
 
-struct Shared {
+    /// Where each send of a round is packed, and where each receive is read, in the exchange of
+    /// this number. The answer repeats after two exchanges.
+    fn blocks(&self, route: &Route, round: usize, exchange: usize) -> [Vec<Block>; 2];
+
+    unsafe fn reserve(&mut self, round: usize) -> Result<()>;
+    unsafe fn post(&mut self, round: usize) -> Result<()>;
+    unsafe fn wait(&mut self, round: usize) -> Result<()>;
+    unsafe fn release(&mut self, round: usize);
+    unsafe fn close(&mut self) -> Result<()>;
+    fn progress(&mut self) -> Result<()>;
+    fn buffer_bytes(&self) -> usize;
+    fn internode_messages(&self, round: usize) -> Option<usize>;
+}
+
+struct NodeAware<Far> {
+    order: CallOrder,
     near: Slots,
-    far: Requests,
-    has_far: bool,
+    /// `None` if all ranks share one node.
+    far: Option<Far>,
+    /// By round and turn: the blocks of all sends, and of all receives.
+    blocks: Vec<[[Vec<Block>; 2]; TURNS]>,
 }
 
-pub(crate) fn plan(comm: &Comm, route: &Route, overlap: Overlap) -> Result<Box<dyn Exchange>> {
-    let slots = |side: &Side| match overlap {
-        Overlap::None | Overlap::RecvAhead if side.bytes() > TWO_SLOT_BYTES => 1,
-        _ => 2,
+/// Collective.
+fn plan<Far: BetweenNodes>(comm: &Comm, route: &Route, name: &str) -> Result<Box<dyn Exchange>> {
+    comm.require_same("a plan's transport and rounds", &(name, route.rounds()))?;
+    let members = comm.node_members()?;
+    let is_near = |peer: usize| members.binary_search(&peer).is_ok();
+    let (near_route, far_route) = (route.with_peers(is_near), route.with_peers(|p| !is_near(p)));
+    let (mut near, near_blocks) = Slots::new(comm, &near_route)?;
+    let far = match (members.len() < comm.size()).then(|| Far::new(comm, &far_route)).transpose() {
+        Ok(far) => far,
+        // SAFETY: its blocks are dropped unused.
+        Err(error) => return unsafe { near.close() }.and(Err(error)),
     };
-    let mut far = Requests::new(Port::new(comm)?, overlap);
-    let near = match Slots::new(comm, route, &mut far.port, slots) {
-        Ok(near) => near,
-        Err(error) => return far.close().and(Err(error)),
+
+    // Messages go by peer in all three routes, so the two lists of blocks are merged in order.
+    let merge = |side: &Side, near: &[Block], far: &[Block]| -> Vec<Block> {
+        let (mut near, mut far) = (near.iter(), far.iter());
+        let next = |peer| if is_near(peer) { near.next() } else { far.next() };
+        side.messages().iter().map(|message| message.peer).filter_map(next).cloned().collect()
     };
-    let added = (0..route.rounds()).try_for_each(|round| {
-        far.add_leg(route, round, near.areas(round), |peer| !near.reaches(peer))
-    });
-    let mut this = Shared { has_far: !far.is_empty(), near, far };
-    if let Err(error) = comm.agree(added) {
-        this.close()?;
-        return Err(error);
-    }
-    Ok(Box::new(this))
+    let of_turn = |round: usize, turn: usize| {
+        let near = &near_blocks[round][turn];
+        let far = far.as_ref().map(|far| far.blocks(&far_route, round, turn)).unwrap_or_default();
+        [
+            merge(route.sends(round), &near[0], &far[0]),
+            merge(route.receives(round), &near[1], &far[1]),
+        ]
+    };
+    let blocks =
+        (0..route.rounds()).map(|round| std::array::from_fn(|turn| of_turn(round, turn))).collect();
+    Ok(Box::new(NodeAware { order: CallOrder::new(route.rounds()), near, far, blocks }))
 }
 
-impl Exchange for Shared {
+/// The blocks of the messages of one edge, which starts at `start` in `memory`.
+fn edge_blocks(side: &Side, edge: usize, memory: &Block, start: usize) -> Vec<Block> {
+    let edge = &side.edges()[edge];
+    let messages = side.messages()[edge.messages.clone()].iter();
+    messages.map(|m| memory.part(start + m.offset - edge.offset, m.bytes)).collect()
+}
+
+impl<Far: BetweenNodes> Exchange for NodeAware<Far> {
     #[inline(always)]
     fn reserve(&mut self, round: usize) -> Result<()> {
-        if self.has_far {
-            self.far.reserve(round)?;
-        }
-        self.near.reserve(round)
+        self.order.step(Phase::Reserve, round, || {
+            if let Some(far) = &mut self.far {
+                // SAFETY: the call is in order.
+                unsafe { far.reserve(round)? };
+            }
+            self.near.reserve(round)
+        })
     }
 
     #[inline(always)]
     fn buffers(&mut self, sending: Option<usize>, received: Option<usize>) -> Buffers<'_> {
-        let received = received.map(|round| (round, self.far.incoming(round)));
-        self.near.lend(&mut self.far.port, sending, received)
+        self.order.assert_lendable(sending, received);
+        let blocks = |round: Option<usize>, half: usize| {
+            round.map_or(&[][..], |round| &self.blocks[round][self.near.turn(round)][half])
+        };
+        // SAFETY: one round is reserved and the other has arrived, so their blocks are this rank's.
+        // Each covers one message, and no byte that a peer may be writing.
+        unsafe {
+            Buffers::new(
+                Outgoing::Scattered(Departures::new(blocks(sending, 0))),
+                Incoming::InPlace(Deliveries::new(blocks(received, 1))),
+            )
+        }
     }
 
     fn post(&mut self, round: usize) -> Result<()> {
-        self.near.post(&self.far.port, round);
-        if self.has_far { self.far.post(round) } else { Ok(()) }
+        // SAFETY: the calls are in order.
+        self.order.step(Phase::Post, round, || unsafe {
+            self.near.post(round);
+            self.far.as_mut().map_or(Ok(()), |far| far.post(round))
+        })
     }
 
     #[inline(always)]
     fn wait(&mut self, round: usize) -> Result<()> {
-        if self.has_far {
-            self.far.wait(round)?;
-        }
-        self.near.wait(round)
+        self.order.step(Phase::Wait, round, || {
+            if let Some(far) = &mut self.far {
+                // SAFETY: the call is in order.
+                unsafe { far.wait(round)? };
+            }
+            self.near.wait(round)
+        })
     }
 
     fn release(&mut self, round: usize) -> Result<()> {
-        self.near.release(round);
-        Ok(())
+        // SAFETY: the calls are in order.
+        self.order.step(Phase::Release, round, || unsafe {
+            self.near.release(round);
+            if let Some(far) = &mut self.far {
+                far.release(round);
+            }
+            Ok(())
+        })
     }
 
     fn progress(&mut self) -> Result<()> {
-        self.far.progress()
+        self.far.as_mut().map_or(Ok(()), Far::progress)
     }
 
     fn close(&mut self) -> Result<()> {
-        self.far.close()?;
-        self.near.close()
+        self.order.close()?;
+        // SAFETY: no round is in flight, and from now on none can start or be lent.
+        unsafe {
+            self.far.as_mut().map_or(Ok(()), |far| far.close())?;
+            self.near.close()
+        }
     }
 
     fn splits(&self) -> bool {
@@ -91,7 +172,11 @@ impl Exchange for Shared {
         self.near.messages()
     }
 
+    fn internode_messages(&self, round: usize) -> Option<usize> {
+        self.far.as_ref()?.internode_messages(round)
+    }
+
     fn buffer_bytes(&self) -> usize {
-        self.near.bytes() + self.far.buffer_bytes()
+        self.near.bytes() + self.far.as_ref().map_or(0, Far::buffer_bytes)
     }
 }

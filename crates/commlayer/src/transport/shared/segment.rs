@@ -1,85 +1,84 @@
 //! Where everything lies in one rank's segment of shared memory.
 
-use crate::memory::{ALIGN, padded};
-use crate::transport::{Edge, Route, Side};
+use crate::Overlap;
+use crate::transport::{ALIGN, Edge, Route, Side};
 use std::array::from_fn;
 
 /// Processors fetch cache lines in pairs, so counters are kept two lines apart.
-const SPACING: usize = 2 * ALIGN;
-/// A payload of up to this many bytes rides in its notice.
-pub(super) const RIDER: usize = 48;
-/// An edge has a notice for each turn, and turn `t` uses slot `t % 2`.
+pub(super) const SPACING: usize = 2 * ALIGN;
+/// A payload of up to this many bytes lies in its notice.
+pub(super) const INLINE_BYTES: usize = 48;
+/// An edge has this many notices, which exchanges use in turn.
 pub(super) const TURNS: usize = 4;
+/// Without overlap, a round that sends more than this has one slot, since memory then counts for
+/// more than slack between ranks.
+const TWO_SLOT_BYTES: usize = 4 << 20;
 
-/// The offsets of an outgoing edge.
-pub(super) struct EdgeSite {
-    pub notices: [usize; TURNS],
-    /// This rank's one block, if the edge and its reverse trade theirs.
-    pub traded: Option<usize>,
+/// How an edge's payload is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Storage {
+    /// In one slot, which the receiver must have read before the next turn.
+    OneSlot,
+    /// In two slots or in the notices, so that the sender can be a turn ahead.
+    TwoSlots,
+    /// In one block of each rank, which the two trade with each turn.
+    Traded,
 }
 
-/// The offsets of a round's sends.
-pub(super) struct RoundSite {
-    /// The same twice if there is one slot.
-    pub slots: [usize; 2],
-    /// The length of a slot: 0 if all edges trade.
-    pub bytes: usize,
-    pub edges: Vec<EdgeSite>,
+/// The offsets of an outgoing edge, by turn.
+pub(super) struct EdgeOffsets {
+    pub notices: [usize; TURNS],
+    /// If the edge trades, this rank's one block.
+    pub payloads: [usize; TURNS],
+    pub storage: Storage,
 }
 
 pub(super) struct Segment {
-    /// Each peer on this node, with the offset of our count of its postings.
+    /// Each peer, with the offset at which this rank counts the peer's postings that it has read.
     pub counts: Vec<(usize, usize)>,
-    pub rounds: Vec<RoundSite>,
+    /// By round and outgoing edge.
+    pub edges: Vec<Vec<EdgeOffsets>>,
     pub bytes: usize,
 }
 
 impl Segment {
-    /// `slots(round's sends)` is 1 or 2.
-    pub fn new(
-        route: &Route,
-        near: impl Fn(usize) -> bool,
-        slots: impl Fn(&Side) -> usize,
-    ) -> Self {
+    /// All peers of the route are on this node.
+    pub fn new(route: &Route) -> Self {
         let mut end = 0;
-        let mut carve = |bytes: usize| (end, end += bytes.next_multiple_of(SPACING)).0;
-        let peers = route.peers().into_iter().filter(|&peer| near(peer));
-        let counts = peers.map(|peer| (peer, carve(SPACING))).collect();
-        let round = |round| {
-            let sends = route.sends(round);
-            let trade =
-                |edge: &Edge| trade(edge, route.receives(round)).filter(|_| near(edge.peer));
-            let all_trade = sends.edges().iter().all(|edge| trade(edge).is_some());
-            let bytes = if all_trade { 0 } else { sends.bytes() };
-            let first = carve(bytes);
-            let second = if slots(sends) == 2 { carve(bytes) } else { first };
-            let edges = sends.edges().iter().map(|edge| EdgeSite {
-                notices: from_fn(|_| carve(SPACING)),
-                traded: trade(edge).map(|needed| match needed <= padded(edge.bytes) {
-                    true if !all_trade => first + edge.offset,
-                    _ => carve(needed),
-                }),
-            });
-            RoundSite { slots: [first, second], bytes, edges: edges.collect() }
+        let mut take = |bytes: usize| {
+            let start = end;
+            end += bytes.next_multiple_of(SPACING);
+            start
         };
-        let rounds = (0..route.rounds()).map(round).collect();
-        Self { counts, rounds, bytes: end }
+        let counts = route.peers().into_iter().map(|peer| (peer, take(SPACING))).collect();
+        let mut of_round = |round| {
+            let sends = route.sends(round);
+            let saves_memory =
+                route.overlap() != Overlap::Compute && sends.bytes() > TWO_SLOT_BYTES;
+            let of_edge = |edge: &Edge| {
+                let notices = from_fn(|_| take(SPACING));
+                let (payloads, storage) = match traded_bytes(edge, route.receives(round)) {
+                    _ if edge.bytes <= INLINE_BYTES => (notices, Storage::TwoSlots),
+                    Some(bytes) => ([take(bytes); TURNS], Storage::Traded),
+                    None if saves_memory => ([take(edge.bytes); TURNS], Storage::OneSlot),
+                    None => {
+                        let slots = [take(edge.bytes), take(edge.bytes)];
+                        (from_fn(|turn| slots[turn % 2]), Storage::TwoSlots)
+                    }
+                };
+                EdgeOffsets { notices, payloads, storage }
+            };
+            sends.edges().iter().map(of_edge).collect()
+        };
+        let edges = (0..route.rounds()).map(&mut of_round).collect();
+        Self { counts, edges, bytes: end }
     }
 }
 
 /// The length of the blocks that an edge trades with its reverse, if there is one of like length.
 /// Both ranks come to the same answer.
-fn trade(edge: &Edge, receives: &Side) -> Option<usize> {
+fn traded_bytes(edge: &Edge, receives: &Side) -> Option<usize> {
     let reverse = &receives.edges()[receives.edge_with(edge.peer)?];
     let (least, most) = (edge.bytes.min(reverse.bytes), edge.bytes.max(reverse.bytes));
-    (least > RIDER && most <= 2 * least).then_some(most)
-}
-
-impl RoundSite {
-    /// What the receiver of an edge must know: by turn, its notice, and where its data starts.
-    pub fn describe(&self, index: usize, edge: &Edge) -> [[usize; TURNS]; 2] {
-        let EdgeSite { notices, traded } = self.edges[index];
-        let data = from_fn(|turn| traded.unwrap_or(self.slots[turn % 2] + edge.offset));
-        [notices, if edge.bytes <= RIDER { notices } else { data }]
-    }
+    (least > INLINE_BYTES && most <= 2 * least).then_some(most)
 }

@@ -1,340 +1,299 @@
-//! Send buffers in shared memory, which their receivers read in place.
+//! Messages within a node: the sender packs into shared memory, and the receiver reads it there.
 //!
-//! A rank packs into its own segment, and then writes a *notice*: one cache line holding the number
-//! of that posting. The receiver polls the notice, reads the data where it lies, and acknowledges
-//! by counting up a line of its own. Two things keep a small swap down to one line in each
-//! direction: a payload that fits rides in the notice, and so does the latest acknowledgement.
-//! Notices rotate, so that a sender can win the next one's line back while it waits.
+//! After packing, a rank writes a *notice*: one cache line that holds the number of that posting.
+//! The receiver polls the notice, reads the data, and acknowledges by counting up a line of its own.
+//! Two things keep a small swap down to one line in each direction: a payload that fits lies in the
+//! notice, and so does the latest acknowledgement. Notices rotate, so that a sender can win the next
+//! one's line back while it waits.
 //!
 //! Two ranks that send each other about as much in a round *trade* two blocks instead: each packs
 //! into the one that it has just read. That needs no acknowledgement and half the memory, and
 //! between cores that share no cache, it saves taking every line away from the reader again.
+//!
+//! # Memory ordering
+//!
+//! - The sender's stores of the data come before its `Release` store of the notice's number, which
+//!   the receiver loads with `Acquire` before it reads.
+//! - The receiver's loads of the data come before its `Release` store of its count, which the sender
+//!   loads with `Acquire` before it packs that slot again.
+//! - The acknowledgement in a notice is `Relaxed`. It is stored before that notice's number and
+//!   loaded after it, so the number's `Release` and `Acquire` order it too. It cannot be a later
+//!   value, since the notice is not written again before this turn has been released.
+//! - A traded block is written by the rank that last read it, in program order. The other rank last
+//!   wrote it before a notice that this one has acquired.
 
-use super::segment::{RIDER, RoundSite, Segment, TURNS};
-use crate::backend::SharedMemory;
-use crate::comm::Peers;
-use crate::memory::{ALIGN, Block, Departures, Port};
-use crate::monitor::Cause;
-use crate::transport::{Arrivals, Buffers, Edge, Incoming, Outgoing, Route, Sabotage, Side};
-use crate::{Comm, Result};
+use super::edge_blocks;
+use super::segment::{INLINE_BYTES, Segment, Storage, TURNS};
+use crate::safeguard::Safeguard;
+use crate::transport::{ALIGN, Block, Cause, Route, SharedMemory, Waiter};
+use crate::{Comm, Error, Result};
 use std::array::from_fn;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// A notice is a payload, an acknowledgement, and a posting's number.
-const NOTICE_ACKNOWLEDGED: usize = RIDER;
-const NOTICE_NUMBER: usize = RIDER + 8;
-
-/// A rank on this node. Postings between two ranks are numbered from 1, through all rounds.
-#[derive(Default)]
-struct Neighbor {
-    rank: usize,
-    /// Where we count its postings that we have read, in our segment, and it ours, in its own.
-    our_count: usize,
-    its_count: Option<Block>,
-    posted: u64,
-    /// How many of our postings it is known to have read.
-    acknowledged: u64,
-    read: u64,
+/// Eight bytes of shared memory that are only ever accessed atomically.
+pub(super) struct Counter {
+    address: *const AtomicU64,
+    /// In-process ranks free memory when its last block is dropped.
+    _memory: Block,
 }
 
-struct Leaving {
-    neighbor: usize,
-    edge: Edge,
-    /// By turn.
-    notices: [Block; TURNS],
-    /// The numbers of the last two postings, by slot.
-    numbers: [u64; 2],
-    trades: bool,
-}
-
-struct Arriving {
-    neighbor: usize,
-    /// By turn.
-    notices: [Block; TURNS],
-}
-
-/// Where an incoming message is read.
-enum Source {
-    /// In shared memory, by turn.
-    Node([Block; TURNS]),
-    /// At this offset of the port's receive buffer.
-    Port(usize),
-}
-
-struct Leg {
-    /// The port's numbers for the send buffer of each slot; the same twice if there is only one.
-    areas: [usize; 2],
-    outgoing: Vec<Leaving>,
-    /// By slot: where each message is packed. Empty unless some edge trades.
-    departures: [Vec<Block>; 2],
-    arriving: Vec<Arriving>,
-    /// Moves on when the round is released.
-    turn: usize,
-    sources: Vec<Source>,
-    /// The port's buffer for messages from other nodes.
-    remote: Option<Block>,
-}
-
-impl Arrivals for Leg {
-    #[inline]
-    fn message(&self, index: usize) -> &[u8] {
-        // SAFETY: a leg is lent only between `wait` and `release`, when the sender leaves this
-        // turn's slot alone; and `Slots::lend` has checked that the port's buffer is idle.
-        unsafe {
-            match (&self.sources[index], &self.remote) {
-                (Source::Node(slots), _) => slots[self.turn].bytes(),
-                (Source::Port(offset), Some(remote)) => &remote.bytes()[*offset..],
-                (Source::Port(_), None) => &[],
-            }
-        }
+impl Counter {
+    /// # Safety
+    /// The eight bytes at `offset` must only ever be accessed atomically, and the counter must not
+    /// be used after `memory` has been freed.
+    pub unsafe fn new(memory: &Block, offset: usize) -> Self {
+        // SAFETY: the caller makes the same promise.
+        Self { address: unsafe { memory.counter(offset) }, _memory: memory.clone() }
     }
 }
 
-/// The node-local part of the `shared` transport. Its methods must be called in the order that
-/// [`Exchange`](crate::transport::Exchange) lays down, which [`Plan`](crate::Plan) does.
-pub(crate) struct Slots {
+impl std::ops::Deref for Counter {
+    type Target = AtomicU64;
+
+    #[inline(always)]
+    fn deref(&self) -> &AtomicU64 {
+        // SAFETY: `new` got the address from a reference, and its caller keeps the memory alive.
+        unsafe { &*self.address }
+    }
+}
+
+/// The two counters that follow a notice's payload.
+struct Notice {
+    acknowledged: Counter,
+    number: Counter,
+}
+
+/// A peer. Postings between two ranks are numbered from 1, through all rounds.
+struct Neighbor {
+    rank: usize,
+    /// How many of its postings we have read, and where we tell it so.
+    read: u64,
+    own_count: Counter,
+    /// How many we have made, how many of them it is known to have read, and where it tells us.
+    posted: u64,
+    acknowledged: u64,
+    peer_count: Counter,
+}
+
+struct OutgoingEdge {
+    neighbor: usize,
+    notices: [Notice; TURNS],
+    storage: Storage,
+    /// The numbers of its last posting and of the one before.
+    numbers: [u64; 2],
+}
+
+struct IncomingEdge {
+    neighbor: usize,
+    notices: [Notice; TURNS],
+}
+
+struct RoundEdges {
+    outgoing: Vec<OutgoingEdge>,
+    incoming: Vec<IncomingEdge>,
+    /// Moves on when the round is released.
+    turn: usize,
+}
+
+/// By round and turn: the blocks of the sends, and those of the receives.
+type MessageBlocks = Vec<[[Vec<Block>; 2]; TURNS]>;
+
+/// The notices and acknowledgements of a route whose peers are all on this node.
+///
+/// If its methods are called in the order of an exchange, a turn's send blocks are this rank's from
+/// `reserve` to `post`, and its receive blocks from `wait` to `release`.
+pub(super) struct Slots {
     memory: SharedMemory,
-    own: Block,
-    peers: Peers,
+    waiter: Waiter,
     neighbors: Vec<Neighbor>,
-    legs: Vec<Leg>,
-    acknowledges: bool,
+    rounds: Vec<RoundEdges>,
+    awaits_acknowledgements: bool,
+    messages: usize,
+    bytes: usize,
 }
 
 impl Slots {
-    /// Collective. Gives `port` the send buffers, `slots(round's sends)` for each round.
-    pub fn new(
-        comm: &Comm,
-        route: &Route,
-        port: &mut Port,
-        slots: impl Fn(&Side) -> usize,
-    ) -> Result<Self> {
-        let nodes = comm.all_gather(&[comm.collective(|group| group.node_leader())?])?.concat();
-        let segment = Segment::new(route, |peer| nodes[peer] == nodes[comm.rank()], slots);
-        let memory = comm.collective(|group| group.share_memory(segment.bytes))?;
-        let own = memory.segments[comm.rank()].clone().expect("a rank shares its own node");
-        let neighbor = |&(rank, our_count): &_| Neighbor { rank, our_count, ..Neighbor::default() };
-        let neighbors = segment.counts.iter().map(neighbor).collect();
-        let acknowledges = !Sabotage::Acknowledgement.is_on();
-        let mut this =
-            Self { memory, own, peers: comm.peers(), neighbors, legs: vec![], acknowledges };
-        this.swap_counters(comm)?;
-        let told = route
-            .tell_receivers(comm, |round, at, edge| segment.rounds[round].describe(at, edge))?;
-        for (round, site) in segment.rounds.iter().enumerate() {
-            let leg =
-                this.leg(port, site, [route.sends(round), route.receives(round)], &told[round]);
-            this.legs.push(leg);
-        }
-        Ok(this)
-    }
-
-    fn swap_counters(&mut self, comm: &Comm) -> Result<()> {
-        let mut offsets = vec![Vec::new(); comm.size()];
-        self.neighbors.iter().for_each(|neighbor| offsets[neighbor.rank].push(neighbor.our_count));
-        let offsets = comm.all_to_all(&offsets)?;
-        for Neighbor { rank, its_count, .. } in &mut self.neighbors {
-            let segment = self.memory.segments[*rank].as_ref();
-            *its_count = segment.map(|segment| segment.part(offsets[*rank][0], 8));
-        }
-        Ok(())
-    }
-
-    fn neighbor(&self, rank: usize) -> Option<usize> {
-        self.neighbors.binary_search_by_key(&rank, |neighbor| neighbor.rank).ok()
-    }
-
-    /// `told` is what the sender of each incoming edge says of it.
-    fn leg(
-        &self,
-        port: &mut Port,
-        site: &RoundSite,
-        [sends, receives]: [&Side; 2],
-        told: &[[[usize; TURNS]; 2]],
-    ) -> Leg {
-        let mut adopt = |slot: usize| port.adopt(self.own.part(site.slots[slot], site.bytes));
-        let first = adopt(0);
-        let areas = [first, if site.slots[1] == site.slots[0] { first } else { adopt(1) }];
-        let near =
-            |edge: &Edge| self.neighbor(edge.peer).zip(self.memory.segments[edge.peer].as_ref());
-        // A traded pair of blocks: ours, then the peer's. Each rank packs its own in even turns.
-        let pair = |edge: &Edge| {
-            let ours = site.edges[sends.edge_with(edge.peer)?].traded?;
-            Some([(&self.own, ours), (near(edge)?.1, told[receives.edge_with(edge.peer)?][1][0])])
-        };
-        let parts = |side: &Side, edge: &Edge, (segment, start): (&Block, usize)| -> Vec<Block> {
-            let messages = side.messages()[edge.messages.clone()].iter();
-            messages.map(|m| segment.part(start + m.offset - edge.offset, m.bytes)).collect()
+    /// Collective. Fails on all ranks or none.
+    pub fn new(comm: &Comm, route: &Route) -> Result<(Self, MessageBlocks)> {
+        let layout = Segment::new(route);
+        let told = route.tell_receivers(comm, |round, edge, _| {
+            let offsets = &layout.edges[round][edge];
+            [offsets.notices, offsets.payloads]
+        })?;
+        let neighbor = |rank| layout.counts.partition_point(|count| count.0 < rank);
+        let peer_counts = route.tell_peers(comm, |peer| layout.counts[neighbor(peer)].1)?;
+        let memory = comm.share_memory(layout.bytes)?;
+        let segment = |rank| memory.segment(rank).ok_or_else(different_nodes);
+        let own = segment(comm.rank())?;
+        // SAFETY: the layout gives each counter bytes of its own, and `close` drops them all.
+        let counter = |segment: &Block, offset| unsafe { Counter::new(segment, offset) };
+        let notice = |segment: &Block, offset: usize| Notice {
+            acknowledged: counter(segment, offset + INLINE_BYTES),
+            number: counter(segment, offset + ALIGN - 8),
         };
 
-        let (mut outgoing, mut departures) = (Vec::new(), [Vec::new(), Vec::new()]);
-        let any_trades = site.edges.iter().any(|edge| edge.traded.is_some());
-        for (edge, place) in sends.edges().iter().zip(&site.edges) {
-            outgoing.extend(near(edge).map(|(neighbor, _)| Leaving {
-                neighbor,
-                edge: edge.clone(),
-                notices: place.notices.map(|offset| self.own.part(offset, ALIGN)),
-                numbers: [0; 2],
-                trades: place.traded.is_some(),
-            }));
-            let starts = pair(edge).unwrap_or(site.slots.map(|at| (&self.own, at + edge.offset)));
-            for (blocks, start) in departures.iter_mut().zip(starts).filter(|_| any_trades) {
-                blocks.extend(parts(sends, edge, start));
-            }
-        }
-
-        let (mut arriving, mut sources) = (Vec::new(), Vec::new());
-        for (edge, &[notices, data]) in receives.edges().iter().zip(told) {
-            let Some((neighbor, segment)) = near(edge) else {
-                let messages = &receives.messages()[edge.messages.clone()];
-                sources.extend(messages.iter().map(|message| Source::Port(message.offset)));
-                continue;
-            };
-            arriving
-                .push(Arriving { neighbor, notices: notices.map(|at| segment.part(at, ALIGN)) });
-            let by_turn: [_; TURNS] = from_fn(|turn| {
-                let start = pair(edge).map_or((segment, data[turn]), |pair| pair[1 - turn % 2]);
-                parts(receives, edge, start)
+        let mut neighbors = Vec::new();
+        for &(rank, offset) in &layout.counts {
+            let (own_count, peer_count) =
+                (counter(own, offset), counter(segment(rank)?, peer_counts[&rank]));
+            neighbors.push(Neighbor {
+                rank,
+                read: 0,
+                own_count,
+                posted: 0,
+                acknowledged: 0,
+                peer_count,
             });
-            let source = |at: usize| Source::Node(from_fn(|turn| by_turn[turn][at].clone()));
-            sources.extend((0..edge.messages.len()).map(source));
         }
-        Leg { areas, outgoing, departures, arriving, turn: 0, sources, remote: None }
+
+        let (mut rounds, mut blocks) = (Vec::new(), MessageBlocks::new());
+        for (round, (offsets, told)) in layout.edges.iter().zip(&told).enumerate() {
+            let (sends, receives) = (route.sends(round), route.receives(round));
+            let mut edges = RoundEdges { outgoing: Vec::new(), incoming: Vec::new(), turn: 0 };
+            let mut by_turn: [[Vec<Block>; 2]; TURNS] = Default::default();
+            // In odd turns, two ranks that trade each pack into the other's block.
+            let is_traded = |edge: usize| offsets[edge].storage == Storage::Traded;
+            for (index, edge) in sends.edges().iter().enumerate() {
+                let reverse = receives.edge_with(edge.peer).filter(|_| is_traded(index));
+                for (turn, [blocks, _]) in by_turn.iter_mut().enumerate() {
+                    let (memory, start) = match reverse.filter(|_| turn % 2 == 1) {
+                        Some(reverse) => (segment(edge.peer)?, told[reverse][1][turn]),
+                        None => (own, offsets[index].payloads[turn]),
+                    };
+                    blocks.extend(edge_blocks(sends, index, memory, start));
+                }
+                edges.outgoing.push(OutgoingEdge {
+                    neighbor: neighbor(edge.peer),
+                    notices: offsets[index].notices.map(|offset| notice(own, offset)),
+                    storage: offsets[index].storage,
+                    numbers: [0; 2],
+                });
+            }
+            for (index, edge) in receives.edges().iter().enumerate() {
+                let (peer, [notices, payloads]) = (segment(edge.peer)?, told[index]);
+                let reverse = sends.edge_with(edge.peer).filter(|&reverse| is_traded(reverse));
+                for (turn, [_, blocks]) in by_turn.iter_mut().enumerate() {
+                    let (memory, start) = match reverse.filter(|_| turn % 2 == 1) {
+                        Some(reverse) => (own, offsets[reverse].payloads[turn]),
+                        None => (peer, payloads[turn]),
+                    };
+                    blocks.extend(edge_blocks(receives, index, memory, start));
+                }
+                let notices = from_fn(|turn| notice(peer, notices[turn]));
+                edges.incoming.push(IncomingEdge { neighbor: neighbor(edge.peer), notices });
+            }
+            rounds.push(edges);
+            blocks.push(by_turn);
+        }
+        let slots = Self {
+            waiter: comm.waiter(),
+            awaits_acknowledgements: Safeguard::Acknowledgement.is_kept(),
+            messages: (0..route.rounds()).map(|round| route.sends(round).messages().len()).sum(),
+            bytes: layout.bytes,
+            memory,
+            neighbors,
+            rounds,
+        };
+        Ok((slots, blocks))
     }
 
     /// The size of this rank's segment.
     pub fn bytes(&self) -> usize {
-        self.own.len()
+        self.bytes
     }
 
-    /// Whether `rank` is reached through shared memory.
-    pub fn reaches(&self, rank: usize) -> bool {
-        self.memory.segments[rank].is_some()
-    }
-
-    /// How many messages an exchange sends through shared memory.
+    /// How many messages an exchange sends.
     pub fn messages(&self) -> usize {
-        self.legs.iter().flat_map(|leg| &leg.outgoing).map(|out| out.edge.messages.len()).sum()
+        self.messages
     }
 
-    /// The port's numbers for a round's send buffers, by slot.
-    pub fn areas(&self, round: usize) -> [usize; 2] {
-        self.legs[round].areas
+    #[inline(always)]
+    pub fn turn(&self, round: usize) -> usize {
+        self.rounds[round].turn % TURNS
     }
 
-    /// Waits until the neighbours have read what last lay in this turn's slot.
+    /// Waits until the neighbours have read what last lay in this turn's slots.
     #[inline(always)]
     pub fn reserve(&mut self, round: usize) -> Result<()> {
-        let leg = &self.legs[round];
-        let last_use = (leg.turn + usize::from(leg.areas[0] == leg.areas[1])) % 2;
-        for Leaving { neighbor, numbers, trades, .. } in &leg.outgoing {
-            let Neighbor { rank, its_count, acknowledged, .. } = &mut self.neighbors[*neighbor];
-            if let Some(count) = its_count
-                && *acknowledged < numbers[last_use]
-                && self.acknowledges
-                && !trades
-            {
-                self.peers.wait_until(Cause::Acknowledgement, *rank, || {
-                    // SAFETY: counts are only accessed atomically.
-                    *acknowledged = unsafe { count.counter(0) }.load(Acquire);
-                    Ok(*acknowledged >= numbers[last_use])
+        for OutgoingEdge { neighbor, storage, numbers, .. } in &self.rounds[round].outgoing {
+            let needed = match storage {
+                Storage::Traded => continue,
+                Storage::OneSlot => numbers[0],
+                Storage::TwoSlots => numbers[1],
+            };
+            let Neighbor { rank, peer_count, acknowledged, .. } = &mut self.neighbors[*neighbor];
+            if *acknowledged < needed && self.awaits_acknowledgements {
+                self.waiter.wait_until(Cause::Acknowledgement, *rank, || {
+                    *acknowledged = peer_count.load(Acquire);
+                    Ok(*acknowledged >= needed)
                 })?;
             }
         }
         Ok(())
     }
 
-    /// Lends a reserved round's send buffer, and the messages of an awaited round, of which those
-    /// from other nodes lie in the port's given buffer.
+    /// Announces the packed slots to the neighbours.
+    ///
+    /// # Safety
+    /// The round must be reserved, and its send blocks no longer lent.
     #[inline(always)]
-    pub fn lend<'a>(
-        &'a mut self,
-        port: &'a mut Port,
-        sending: Option<usize>,
-        received: Option<(usize, Option<usize>)>,
-    ) -> Buffers<'a> {
-        if let Some((round, Some(area))) = received {
-            let remote = port.idle(area);
-            self.legs[round].remote.get_or_insert_with(|| remote.clone());
-        }
-        let outgoing = sending.map(|round| self.legs[round].areas[self.legs[round].turn % 2]);
-        let mut buffers = port.lend(outgoing, None);
-        let departures =
-            sending.map(|round| &self.legs[round].departures[self.legs[round].turn % 2]);
-        if let Some(blocks) = departures.filter(|blocks| !blocks.is_empty()) {
-            // SAFETY: the blocks are disjoint. Those in the slot are free, as `reserve` and the port
-            // have just seen; a traded one was released by us, and its peer has the other.
-            buffers.outgoing = Outgoing::Scattered(unsafe { Departures::new(blocks) });
-        }
-        if let Some((round, _)) = received {
-            buffers.incoming = Incoming::Scattered(&self.legs[round]);
-        }
-        buffers
-    }
-
-    /// Announces the packed slot to the neighbours.
-    #[inline(always)]
-    pub fn post(&mut self, port: &Port, round: usize) {
-        let Leg { areas, outgoing, turn, .. } = &mut self.legs[round];
-        for Leaving { neighbor, edge, notices, numbers, .. } in outgoing {
-            let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[*turn]);
+    pub unsafe fn post(&mut self, round: usize) {
+        let RoundEdges { outgoing, turn, .. } = &mut self.rounds[round];
+        for OutgoingEdge { neighbor, notices, numbers, .. } in outgoing {
+            let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[*turn % TURNS]);
             neighbor.posted += 1;
-            numbers[*turn % 2] = neighbor.posted;
-            // SAFETY: `reserve` saw that the neighbour is done with this notice's payload, nobody
-            // writes the packed slot, and the two counters are only accessed atomically.
-            unsafe {
-                if edge.bytes <= RIDER {
-                    // Edges are padded to whole words. A wider load would stall on the packing.
-                    let slot = port.idle(areas[*turn % 2]).bytes();
-                    let words = slot[edge.offset..][..RIDER].as_chunks::<8>().0;
-                    for (at, word) in words.iter().enumerate().take(edge.bytes.div_ceil(8)) {
-                        notice
-                            .start()
-                            .cast::<u64>()
-                            .add(at)
-                            .write_volatile(u64::from_ne_bytes(*word));
-                    }
-                }
-                notice.counter(NOTICE_ACKNOWLEDGED).store(neighbor.read, Relaxed);
-                notice.counter(NOTICE_NUMBER).store(neighbor.posted, Release);
-                notices[(*turn + 1) % TURNS].counter(NOTICE_ACKNOWLEDGED).store(0, Relaxed);
-            }
-            self.peers.wake(neighbor.rank);
+            *numbers = [neighbor.posted, numbers[0]];
+            notice.acknowledged.store(neighbor.read, Relaxed);
+            notice.number.store(neighbor.posted, Release);
+            // This store only fetches the next notice's cache line, in the shadow of the wait.
+            notices[(*turn + 1) % TURNS].acknowledged.store(0, Relaxed);
+            self.waiter.wake(neighbor.rank);
         }
     }
 
     /// Waits for the neighbours' notices.
     #[inline(always)]
     pub fn wait(&mut self, round: usize) -> Result<()> {
-        let leg = &self.legs[round];
-        for Arriving { neighbor, notices } in &leg.arriving {
-            let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[leg.turn]);
-            // SAFETY: these counters are only accessed atomically.
-            let (number, acknowledged) =
-                unsafe { (notice.counter(NOTICE_NUMBER), notice.counter(NOTICE_ACKNOWLEDGED)) };
-            let arrived = || Ok(number.load(Acquire) > neighbor.read);
-            self.peers.wait_until(Cause::Message, neighbor.rank, arrived)?;
-            neighbor.acknowledged = neighbor.acknowledged.max(acknowledged.load(Relaxed));
+        let RoundEdges { incoming, turn, .. } = &self.rounds[round];
+        for IncomingEdge { neighbor, notices } in incoming {
+            let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[*turn % TURNS]);
+            let (number, read) = (&*notice.number, neighbor.read);
+            let arrived = || Ok(number.load(Acquire) > read);
+            self.waiter.wait_until(Cause::Message, neighbor.rank, arrived)?;
+            neighbor.acknowledged = neighbor.acknowledged.max(notice.acknowledged.load(Relaxed));
         }
         Ok(())
     }
 
     /// Gives the neighbours their slots back.
+    ///
+    /// # Safety
+    /// The round must have arrived, and its receive blocks be no longer lent.
     #[inline(always)]
-    pub fn release(&mut self, round: usize) {
-        let leg = &mut self.legs[round];
-        leg.turn = (leg.turn + 1) % TURNS;
-        for Arriving { neighbor, .. } in &leg.arriving {
+    pub unsafe fn release(&mut self, round: usize) {
+        let RoundEdges { incoming, turn, .. } = &mut self.rounds[round];
+        *turn = (*turn + 1) % TURNS;
+        for IncomingEdge { neighbor, .. } in incoming {
             let neighbor = &mut self.neighbors[*neighbor];
             neighbor.read += 1;
-            // SAFETY: counts are only accessed atomically.
-            unsafe { self.own.counter(neighbor.our_count) }.store(neighbor.read, Release);
-            self.peers.wake(neighbor.rank);
+            neighbor.own_count.store(neighbor.read, Release);
+            self.waiter.wake(neighbor.rank);
         }
     }
 
-    /// Collective. Nothing may be called afterwards.
-    pub fn close(&mut self) -> Result<()> {
-        self.peers.during(Cause::Collective, 0, &mut self.memory.free)
+    /// Collective.
+    ///
+    /// # Safety
+    /// The blocks that `new` returned must not be used again.
+    pub unsafe fn close(&mut self) -> Result<()> {
+        self.rounds.clear();
+        self.neighbors.clear();
+        // SAFETY: the counters are gone, and the caller answers for the blocks.
+        self.waiter.during(Cause::Collective, 0, || unsafe { self.memory.free() })
     }
+}
+
+pub(super) fn different_nodes() -> Error {
+    Error::Mismatch("the ranks disagree on their nodes; give `with_nodes` the same count".into())
 }

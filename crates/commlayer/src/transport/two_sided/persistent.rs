@@ -1,126 +1,124 @@
 //! `persistent`: requests made once and restarted.
 
-use super::p2p::data_label;
-use crate::memory::{Call, Port, TransferId};
-use crate::transport::{Buffers, Exchange, Route, Side};
+use super::envelope;
+use crate::transport::{
+    Block, BufferId, Buffers, Call, Exchange, RequestId, RequestSet, Route, Side, Transport,
+};
 use crate::{Comm, Overlap, Result};
 
-struct Leg {
-    /// By turn.
-    sends: [Vec<TransferId>; 2],
-    receives: Vec<TransferId>,
-    outgoing: [usize; 2],
-    incoming: Option<usize>,
-    turn: usize,
+pub(crate) struct Persistent;
+
+impl Transport for Persistent {
+    fn name(&self) -> String {
+        "persistent".into()
+    }
+
+    fn plan(&self, comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
+        Ok(Box::new(PersistentExchange::new(comm, route)?))
+    }
+
+    fn can_receive_ahead(&self) -> bool {
+        true
+    }
 }
 
-/// Persistent requests for some of a route's messages. `shared` uses them for other nodes.
-pub(crate) struct Requests {
-    pub port: Port,
-    legs: Vec<Leg>,
+struct RoundRequests {
+    /// Exchanges take turns with two slots. They are the same unless sends outlast their exchange.
+    outgoing: [BufferId; 2],
+    /// By slot.
+    sends: [Vec<RequestId>; 2],
+    slot: usize,
+    incoming: BufferId,
+    receives: Vec<RequestId>,
+}
+
+/// `shared` uses it too, for other nodes.
+pub(crate) struct PersistentExchange {
+    requests: RequestSet,
+    rounds: Vec<RoundRequests>,
     overlap: Overlap,
 }
 
-pub(crate) fn plan(comm: &Comm, route: &Route, overlap: Overlap) -> Result<Box<dyn Exchange>> {
-    let mut requests = Requests::new(Port::new(comm)?, overlap);
-    let added = (0..route.rounds()).try_for_each(|round| {
-        let mut slot = || requests.port.allocate(route.sends(round).bytes());
-        let first = slot()?;
-        let second = if overlap == Overlap::Compute { slot()? } else { first };
-        requests.add_leg(route, round, [first, second], |_| true)
-    });
-    if let Err(error) = comm.agree(added) {
-        requests.close()?;
-        return Err(error);
-    }
-    Ok(Box::new(requests))
-}
-
-impl Requests {
-    pub fn new(port: Port, overlap: Overlap) -> Self {
-        Self { port, legs: Vec::new(), overlap }
+impl PersistentExchange {
+    /// Collective. Fails on all ranks or none.
+    pub fn new(comm: &Comm, route: &Route) -> Result<Self> {
+        let mut requests = RequestSet::new(comm)?;
+        let rounds = (0..route.rounds()).map(|round| add_round(&mut requests, route, round));
+        match comm.agree(rounds.collect()) {
+            Ok(rounds) => Ok(Self { requests, rounds, overlap: route.overlap() }),
+            Err(error) => requests.close().and(Err(error)),
+        }
     }
 
-    /// Adds the next round's messages with the `chosen` peers, sent from the port's given buffers.
-    pub fn add_leg(
-        &mut self,
-        route: &Route,
-        round: usize,
-        outgoing: [usize; 2],
-        chosen: impl Fn(usize) -> bool,
-    ) -> Result<()> {
-        let (sends, receives) = (route.sends(round), route.receives(round));
-        let needed = receives.edges().iter().any(|edge| chosen(edge.peer));
-        let incoming = needed.then(|| self.port.allocate(receives.bytes())).transpose()?;
-        let mut add = |call, side: &Side, area| -> Result<Vec<_>> {
-            let messages = side.messages().iter().filter(|message| chosen(message.peer));
-            messages
-                .map(|m| self.port.add(call, data_label(m), area, (m.offset, m.bytes)))
-                .collect()
-        };
-        let first = add(Call::PersistentSend, sends, outgoing[0])?;
-        let second = match outgoing {
-            [one, other] if one == other => first.clone(),
-            [_, other] => add(Call::PersistentSend, sends, other)?,
-        };
-        let receives = add(Call::PersistentReceive, receives, incoming.unwrap_or(Port::EMPTY))?;
-        self.legs.push(Leg { sends: [first, second], receives, outgoing, incoming, turn: 0 });
-        Ok(())
+    /// The buffer that a round sends from in the exchange of this number, counted from 0.
+    pub fn send_buffer(&self, round: usize, exchange: usize) -> &Block {
+        self.requests.block(self.rounds[round].outgoing[exchange % 2])
     }
 
-    /// The port's buffer for a round's receives, if it has any.
-    pub fn incoming(&self, round: usize) -> Option<usize> {
-        self.legs[round].incoming
-    }
-
-    /// Whether there is no request at all.
-    pub fn is_empty(&self) -> bool {
-        self.legs.iter().all(|leg| leg.sends[0].is_empty() && leg.receives.is_empty())
+    /// The buffer that a round receives into.
+    pub fn receive_buffer(&self, round: usize) -> &Block {
+        self.requests.block(self.rounds[round].incoming)
     }
 }
 
-impl Exchange for Requests {
+fn add_round(requests: &mut RequestSet, route: &Route, round: usize) -> Result<RoundRequests> {
+    let mut add = |call, side: &Side| -> Result<(BufferId, Vec<RequestId>)> {
+        let buffer = requests.allocate(side.bytes())?;
+        let added =
+            side.messages().iter().map(|m| requests.add(call, envelope(m), buffer, m.range()));
+        Ok((buffer, added.collect::<Result<_>>()?))
+    };
+    let first = add(Call::PersistentSend, route.sends(round))?;
+    let second = match route.overlap() {
+        Overlap::Compute => add(Call::PersistentSend, route.sends(round))?,
+        _ => first.clone(),
+    };
+    let (incoming, receives) = add(Call::PersistentReceive, route.receives(round))?;
+    let (outgoing, sends) = ([first.0, second.0], [first.1, second.1]);
+    Ok(RoundRequests { outgoing, sends, slot: 0, incoming, receives })
+}
+
+impl Exchange for PersistentExchange {
     #[inline(always)]
     fn reserve(&mut self, round: usize) -> Result<()> {
-        let leg = &self.legs[round];
-        leg.sends[leg.turn].iter().try_for_each(|&send| self.port.wait(send))
+        let RoundRequests { sends, slot, .. } = &self.rounds[round];
+        sends[*slot].iter().try_for_each(|&send| self.requests.wait(send))
     }
 
     #[inline(always)]
     fn buffers(&mut self, sending: Option<usize>, received: Option<usize>) -> Buffers<'_> {
-        let outgoing = sending.map(|round| self.legs[round].outgoing[self.legs[round].turn]);
-        self.port.lend(outgoing, received.and_then(|round| self.legs[round].incoming))
+        let outgoing = sending.map(|round| self.rounds[round].outgoing[self.rounds[round].slot]);
+        self.requests.lend(outgoing, received.map(|round| self.rounds[round].incoming))
     }
 
     fn post(&mut self, round: usize) -> Result<()> {
         let expected = match (self.overlap, round) {
-            (Overlap::None, _) => &self.legs[round..=round],
-            (_, 0) => &self.legs[..],
+            (Overlap::None, _) => &self.rounds[round..=round],
+            (_, 0) => &self.rounds[..],
             _ => &[],
         };
-        let leg = &self.legs[round];
-        let receives = expected.iter().flat_map(|leg| &leg.receives);
-        receives.chain(&leg.sends[leg.turn]).try_for_each(|&request| self.port.begin(request))
+        let RoundRequests { sends, slot, .. } = &self.rounds[round];
+        let receives = expected.iter().flat_map(|round| &round.receives);
+        receives.chain(&sends[*slot]).try_for_each(|&request| self.requests.begin(request))
     }
 
     #[inline(always)]
     fn wait(&mut self, round: usize) -> Result<()> {
-        let leg = &self.legs[round];
-        leg.receives.iter().try_for_each(|&receive| self.port.wait(receive))?;
+        self.rounds[round].receives.iter().try_for_each(|&receive| self.requests.wait(receive))?;
         if self.overlap != Overlap::Compute {
             // Many libraries move a long message only while its sender is inside MPI.
             self.reserve(round)?;
         }
-        self.legs[round].turn ^= 1;
+        self.rounds[round].slot ^= 1;
         Ok(())
     }
 
     fn progress(&mut self) -> Result<()> {
-        self.port.progress()
+        self.requests.progress()
     }
 
     fn close(&mut self) -> Result<()> {
-        self.port.close()
+        self.requests.close()
     }
 
     fn splits(&self) -> bool {
@@ -128,6 +126,6 @@ impl Exchange for Requests {
     }
 
     fn buffer_bytes(&self) -> usize {
-        self.port.bytes()
+        self.requests.bytes()
     }
 }

@@ -1,36 +1,37 @@
 //! `p2p:sendrecv`: one `MPI_Sendrecv` for each step.
 
-use super::p2p::{data_label, steps};
-use crate::memory::{Call, Mode, Port, TransferId};
-use crate::transport::{Buffers, Exchange, Message, Route};
+use super::{envelope, steps};
+use crate::transport::{
+    BufferId, Buffers, Call, Exchange, Message, Mode, RequestId, RequestSet, Route,
+};
 use crate::{Comm, Result};
 
-struct Leg {
+struct RoundSteps {
     /// The send and the receive of each.
-    steps: Vec<[Option<TransferId>; 2]>,
-    outgoing: usize,
-    incoming: usize,
+    steps: Vec<[Option<RequestId>; 2]>,
+    outgoing: BufferId,
+    incoming: BufferId,
 }
 
 struct Sendrecv {
-    port: Port,
-    legs: Vec<Leg>,
+    requests: RequestSet,
+    rounds: Vec<RoundSteps>,
 }
 
-pub(crate) fn plan(comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
-    let mut port = Port::new(comm)?;
-    let legs = (0..route.rounds()).map(|round| leg(&mut port, route, round));
-    match comm.agree(legs.collect()) {
-        Ok(legs) => Ok(Box::new(Sendrecv { port, legs })),
-        Err(error) => port.close().and(Err(error)),
+pub(super) fn plan(comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
+    let mut requests = RequestSet::new(comm)?;
+    let rounds = (0..route.rounds()).map(|round| add_round(&mut requests, route, round));
+    match comm.agree(rounds.collect()) {
+        Ok(rounds) => Ok(Box::new(Sendrecv { requests, rounds })),
+        Err(error) => requests.close().and(Err(error)),
     }
 }
 
-fn leg(port: &mut Port, route: &Route, round: usize) -> Result<Leg> {
-    let outgoing = port.allocate(route.sends(round).bytes())?;
-    let incoming = port.allocate(route.receives(round).bytes())?;
-    let mut add = |message: Option<&Message>, call, area| {
-        message.map(|m| port.add(call, data_label(m), area, (m.offset, m.bytes))).transpose()
+fn add_round(requests: &mut RequestSet, route: &Route, round: usize) -> Result<RoundSteps> {
+    let outgoing = requests.allocate(route.sends(round).bytes())?;
+    let incoming = requests.allocate(route.receives(round).bytes())?;
+    let mut add = |message: Option<&Message>, call, buffer| {
+        message.map(|m| requests.add(call, envelope(m), buffer, m.range())).transpose()
     };
     let step = |[send, receive]: [Option<&Message>; 2]| {
         Ok([
@@ -39,28 +40,28 @@ fn leg(port: &mut Port, route: &Route, round: usize) -> Result<Leg> {
         ])
     };
     let steps = steps(route, round).into_values().map(step).collect::<Result<_>>()?;
-    Ok(Leg { steps, outgoing, incoming })
+    Ok(RoundSteps { steps, outgoing, incoming })
 }
 
 impl Exchange for Sendrecv {
     #[inline(always)]
     fn buffers(&mut self, sending: Option<usize>, received: Option<usize>) -> Buffers<'_> {
-        let outgoing = sending.map(|round| self.legs[round].outgoing);
-        self.port.lend(outgoing, received.map(|round| self.legs[round].incoming))
+        let outgoing = sending.map(|round| self.rounds[round].outgoing);
+        self.requests.lend(outgoing, received.map(|round| self.rounds[round].incoming))
     }
 
     fn post(&mut self, round: usize) -> Result<()> {
-        for &[send, receive] in &self.legs[round].steps {
-            self.port.send_receive(send, receive)?;
+        for &[send, receive] in &self.rounds[round].steps {
+            self.requests.send_receive(send, receive)?;
         }
         Ok(())
     }
 
     fn close(&mut self) -> Result<()> {
-        self.port.close()
+        self.requests.close()
     }
 
     fn buffer_bytes(&self) -> usize {
-        self.port.bytes()
+        self.requests.bytes()
     }
 }

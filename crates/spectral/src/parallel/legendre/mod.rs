@@ -47,6 +47,8 @@ algorithm_table! {
         Ringpipe = "ringpipe" => RingPipeline,
         /// A sum by `MPI_Allreduce`.
         Allreduce = "allreduce" => Summed(SumAlgorithm::Allreduce),
+        /// A sum inside each node, across the nodes, and back.
+        Nodesum = "nodesum" => Summed(SumAlgorithm::Nodesum),
     }
 }
 

@@ -39,14 +39,15 @@ impl Exchange for Closed {
     }
 }
 
-pub(super) struct Engine {
+/// An exchange, and how far it has got. A plan and the registry share it.
+pub(super) struct Driver {
     exchange: Box<dyn Exchange>,
     rounds: usize,
     state: State,
     starts: u64,
 }
 
-impl Engine {
+impl Driver {
     pub fn new(exchange: Box<dyn Exchange>, rounds: usize) -> Self {
         Self { exchange, rounds, state: State::IDLE, starts: 0 }
     }
@@ -56,9 +57,9 @@ impl Engine {
         self.state
     }
 
-    /// Runs `call`, which leads to the state `next`. Until it has, the engine counts as broken.
+    /// Runs `call`, which leads to the state `next`. Until it has, the driver counts as broken.
     #[inline(always)]
-    pub fn go<R>(
+    pub fn run<R>(
         &mut self,
         next: State,
         call: impl FnOnce(&mut dyn Exchange) -> Result<R>,
@@ -75,19 +76,19 @@ impl Engine {
     fn drain(&mut self, starts: u64) -> Result<()> {
         loop {
             match self.state.round() {
-                None if self.starts < starts => self.go(State::flying(0), |exchange| {
+                None if self.starts < starts => self.run(State::flying(0), |exchange| {
                     exchange.reserve(0)?;
                     exchange.post(0)
                 }),
                 Some(round) if round + 1 < self.rounds => {
-                    self.go(State::flying(round + 1), |exchange| {
+                    self.run(State::flying(round + 1), |exchange| {
                         exchange.wait(round)?;
                         exchange.reserve(round + 1)?;
                         exchange.release(round)?;
                         exchange.post(round + 1)
                     })
                 }
-                Some(round) => self.go(State::IDLE, |exchange| {
+                Some(round) => self.run(State::IDLE, |exchange| {
                     exchange.wait(round)?;
                     exchange.release(round)
                 }),
@@ -97,19 +98,19 @@ impl Engine {
     }
 }
 
-impl Resource for RefCell<Engine> {
+impl Resource for RefCell<Driver> {
     fn starts(&self) -> Option<u64> {
-        let engine = self.try_borrow().ok()?;
-        (engine.state != State::BROKEN).then_some(engine.starts)
+        let driver = self.try_borrow().ok()?;
+        (driver.state != State::BROKEN).then_some(driver.starts)
     }
 
     fn close(&self, starts: Option<u64>) -> Result<()> {
-        let mut engine = self.try_borrow_mut().map_err(|_| {
+        let mut driver = self.try_borrow_mut().map_err(|_| {
             Error::Invalid("MPI was finalized inside a closure that a plan had lent buffers".into())
         })?;
-        let drained = starts.map(|starts| engine.drain(starts));
-        let exchange = std::mem::replace(&mut engine.exchange, Box::new(Closed));
-        engine.state = State::CLOSED;
+        let drained = starts.map(|starts| driver.drain(starts));
+        let exchange = std::mem::replace(&mut driver.exchange, Box::new(Closed));
+        driver.state = State::CLOSED;
         if drained != Some(Ok(())) {
             // Messages may still be flying into its memory.
             std::mem::forget(exchange);

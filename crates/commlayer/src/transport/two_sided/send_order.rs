@@ -1,16 +1,16 @@
 //! Who sends first in the ordered protocols.
 
-use super::route::Route;
+use crate::transport::Route;
 use crate::{Comm, Result};
 use std::collections::HashMap;
 
 /// Within a step a rank sends once and receives once, so the messages form chains and rings.
-pub(crate) struct Order {
+pub(super) struct SendOrder {
     /// From `[round, step, rank]` to the rank that sends to it.
     senders: HashMap<[usize; 3], usize>,
 }
 
-impl Order {
+impl SendOrder {
     /// Collective.
     pub fn new(comm: &Comm, route: &Route) -> Result<Self> {
         let rank = comm.rank();
@@ -44,7 +44,8 @@ mod tests {
     use super::*;
 
     fn firsts(links: &[(usize, usize)], ranks: usize) -> Vec<bool> {
-        let order = Order { senders: links.iter().map(|&(from, to)| ([0, 0, to], from)).collect() };
+        let order =
+            SendOrder { senders: links.iter().map(|&(from, to)| ([0, 0, to], from)).collect() };
         (0..ranks).map(|rank| order.sends_first(0, 0, rank)).collect()
     }
 

@@ -1,25 +1,37 @@
 //! Every rank sends a block to every rank.
 
-use super::logtrans::Relay;
-use crate::{Comm, Element, Error, Inbox, Options, Outbox, Plan, Report, Result, Round};
+mod direct;
+mod logtrans;
 
-crate::choice! {
+use crate::{Comm, Element, Error, Inbox, Options, Outbox, Plan, Report, Result};
+use logtrans::Forwarder;
+
+algorithms! {
     /// How to transpose among P ranks.
     #[derive(Default)]
-    pub enum TransposeAlgorithm ("transpose") {
-        /// P - 1 SENDRECVs: step i sends i ranks ahead, and receives from i ranks behind.
-        #[default]
-        Srtrans = "srtrans",
-        /// P - 1 SWAPs, one with each rank.
-        Swtrans = "swtrans",
-        /// ceil(log2 P) rounds, each forwarding about half of all blocks: SWAPs if P is a power of
-        /// two, else SENDRECVs in Bruck's order.
-        Logtrans = "logtrans",
-        /// `MPI_Alltoall`; all blocks must be equally long.
-        Alltoall = "alltoall",
-        /// `MPI_Alltoallv`.
-        Alltoallv = "alltoallv",
-    }
+    pub enum TransposeAlgorithm ("transpose");
+    fn plan<T>(request: &Request) -> Result<Transpose<T>>;
+
+    /// P - 1 SENDRECVs: step i sends i ranks ahead, and receives from i ranks behind.
+    #[default]
+    Srtrans = "srtrans" => direct::srtrans(request),
+    /// P - 1 SWAPs, one with each rank.
+    Swtrans = "swtrans" => direct::swtrans(request),
+    /// ceil(log2 P) rounds, each forwarding about half of all blocks: SWAPs if P is a power of
+    /// two, else SENDRECVs in Bruck's order.
+    Logtrans = "logtrans" => logtrans::logtrans(request),
+    /// `MPI_Alltoall`; all blocks must be equally long.
+    Alltoall = "alltoall" => direct::native(request, true),
+    /// `MPI_Alltoallv`.
+    Alltoallv = "alltoallv" => direct::native(request, false),
+}
+
+/// The checked arguments of [`Transpose::new`].
+struct Request<'a> {
+    comm: &'a Comm,
+    send_counts: &'a [usize],
+    receive_counts: &'a [usize],
+    options: Options,
 }
 
 impl TransposeAlgorithm {
@@ -36,7 +48,7 @@ impl TransposeAlgorithm {
 #[derive(Debug)]
 pub struct Transpose<T> {
     plan: Plan<T>,
-    relay: Option<Relay<T>>,
+    forwarder: Option<Forwarder<T>>,
 }
 
 impl<T: Element> Transpose<T> {
@@ -49,59 +61,23 @@ impl<T: Element> Transpose<T> {
         receive_counts: &[usize],
         options: impl Into<Options>,
     ) -> Result<Self> {
-        use TransposeAlgorithm::*;
-        let (options, size) = (options.into(), comm.size());
         check(comm, algorithm, send_counts, receive_counts)?;
-        if algorithm == Logtrans && size > 2 {
-            let (relay, schedule) = Relay::new(comm, send_counts)?;
-            return Ok(Self { plan: Plan::new(comm, &schedule, options)?, relay: Some(relay) });
-        }
-        // On one or two ranks, `logtrans` forwards nothing and is a plain swap.
-        let step = |from: usize, to: usize| match algorithm {
-            Swtrans | Logtrans if size.is_power_of_two() => from ^ to,
-            Swtrans => (from + to) % size,
-            _ => (to + size - from) % size,
-        };
-        let mut round = Round::new();
-        for peer in 0..size {
-            round.send(step(comm.rank(), peer), peer, send_counts[peer]);
-            round.receive(step(peer, comm.rank()), peer, receive_counts[peer]);
-        }
-        let schedule = round.into();
-        let plan = match algorithm {
-            #[cfg(feature = "mpi")]
-            Alltoall | Alltoallv if comm.is_mpi() && size > 1 => {
-                comm.require_same("a transpose's overlap", &options.overlap)?;
-                Plan::build(comm, &schedule, crate::transport::Packing::Dense, &|route| {
-                    crate::backend::mpi::plan_alltoall(
-                        comm,
-                        route,
-                        algorithm == Alltoall,
-                        options.overlap,
-                    )
-                })
-            }
-            Alltoall | Alltoallv => {
-                Plan::new(comm, &schedule, super::in_process_equivalent(options))
-            }
-            _ => Plan::new(comm, &schedule, options),
-        }?;
-        Ok(Self { plan, relay: None })
+        algorithm.plan(&Request { comm, send_counts, receive_counts, options: options.into() })
     }
 
     /// Collective. Lends the outgoing blocks, indexed by destination, to `pack`, and sends them.
     pub fn start(&mut self, pack: impl FnOnce(&mut Outbox<'_, T>)) -> Result<()> {
-        match &mut self.relay {
+        match &mut self.forwarder {
             None => self.plan.start(pack),
-            Some(relay) => relay.start(&mut self.plan, pack),
+            Some(forwarder) => forwarder.start(&mut self.plan, pack),
         }
     }
 
     /// Collective. Waits for the incoming blocks, and lends them by source to `unpack`.
     pub fn finish<R>(&mut self, unpack: impl FnOnce(&Inbox<'_, T>) -> R) -> Result<R> {
-        match &mut self.relay {
+        match &mut self.forwarder {
             None => self.plan.finish(unpack),
-            Some(relay) => relay.finish(&mut self.plan, unpack),
+            Some(forwarder) => forwarder.finish(&mut self.plan, unpack),
         }
     }
 

@@ -1,27 +1,32 @@
 //! Every rank gets the element-wise sum of all ranks' vectors.
 
-use super::sum_rounds::{self, Stage};
-use crate::{Comm, Error, Options, Plan, Report, Result, Round, Schedule};
+mod hypercube;
+mod nodesum;
+mod ring;
+mod stage;
 
-/// Values that are summed and then passed on while they are still in the first-level cache.
-const CHUNK: usize = 512;
+use crate::{Comm, Error, Options, Plan, Report, Result, Schedule};
+use stage::{Stage, copy};
 
-crate::choice! {
+algorithms! {
     /// How to sum vectors over P ranks.
     ///
     /// If P is not a power of two, `exchsum` and `halfsum` take one more round at each end.
     #[derive(Default)]
-    pub enum SumAlgorithm ("sum") {
-        /// log2 P SWAPs of the whole vector.
-        Exchsum = "exchsum",
-        /// 2 log2 P SWAPs, of halving and then doubling length.
-        #[default]
-        Halfsum = "halfsum",
-        /// 2 (P - 1) SENDRECVs round a ring, each of 1/P of the vector.
-        Ringsum = "ringsum",
-        /// `MPI_Allreduce`.
-        Allreduce = "allreduce",
-    }
+    pub enum SumAlgorithm ("sum");
+    fn plan(comm: &Comm, len: usize) -> Result<Vec<Stage>>;
+
+    /// log2 P SWAPs of the whole vector.
+    Exchsum = "exchsum" => Ok(hypercube::exchsum(comm.rank(), comm.size(), len)),
+    /// 2 log2 P SWAPs, of halving and then doubling length.
+    #[default]
+    Halfsum = "halfsum" => Ok(hypercube::halfsum(comm.rank(), comm.size(), len)),
+    /// 2 (P - 1) SENDRECVs round a ring, each of 1/P of the vector.
+    Ringsum = "ringsum" => Ok(ring::ringsum(comm.rank(), comm.size(), len)),
+    /// `MPI_Allreduce`.
+    Allreduce = "allreduce" => Self::Halfsum.plan(comm, len),
+    /// Inside each node, across the nodes, and back, so that few messages leave a node.
+    Nodesum = "nodesum" => nodesum::nodesum(comm, len),
 }
 
 impl SumAlgorithm {
@@ -37,16 +42,18 @@ enum Method {
     Scheduled(Plan<f64>, Vec<Stage>),
     #[cfg(feature = "mpi")]
     /// `MPI_IN_PLACE` is a macro that the bindings lack, so the terms are copied to a buffer.
-    Native(Comm, Report, crate::Buffer<f64>),
+    Native(Report, crate::Buffer<f64>),
 }
 
 /// A planned sum of vectors of one length, in place. It leaves the same bits on every rank.
 ///
 /// Its calls follow the rules of a [`Plan`].
 ///
-/// A slice of the wrong length is refused on that rank alone, before anything is sent.
+/// A slice of the wrong length is refused on that rank alone, before anything is sent; see
+/// [`Comm::refuse`].
 #[derive(Debug)]
 pub struct Sum {
+    comm: Comm,
     method: Method,
     len: usize,
 }
@@ -60,27 +67,16 @@ impl Sum {
         options: impl Into<Options>,
     ) -> Result<Self> {
         comm.require_same("a sum's algorithm and length", &(algorithm, len))?;
-        let (rank, size, mut options) = (comm.rank(), comm.size(), options.into());
-        let mut stages = match algorithm {
-            SumAlgorithm::Exchsum => sum_rounds::exchsum(rank, size, len),
-            SumAlgorithm::Halfsum => sum_rounds::halfsum(rank, size, len),
-            SumAlgorithm::Ringsum => sum_rounds::ringsum(rank, size, len),
+        let options = match algorithm {
             #[cfg(feature = "mpi")]
             SumAlgorithm::Allreduce if comm.is_mpi() => return Self::native(comm, len),
-            SumAlgorithm::Allreduce => {
-                options = super::in_process_equivalent(options);
-                sum_rounds::halfsum(rank, size, len)
-            }
+            SumAlgorithm::Allreduce => super::in_process_equivalent(options.into()),
+            _ => options.into(),
         };
+        let mut stages = algorithm.plan(comm, len)?;
         stages.resize(stages.len().max(1), Stage::default());
-        let rounds = stages.iter().map(|stage| {
-            let mut round = Round::new();
-            round.send(0, stage.to, stage.sent.len());
-            round.receive(0, stage.from, stage.received.len());
-            round
-        });
-        let plan = Plan::new(comm, &Schedule::from_iter(rounds), options)?;
-        Ok(Self { method: Method::Scheduled(plan, stages), len })
+        let plan = Plan::new(comm, &Schedule::from_iter(stages.iter().map(Stage::round)), options)?;
+        Ok(Self { comm: comm.clone(), method: Method::Scheduled(plan, stages), len })
     }
 
     #[cfg(feature = "mpi")]
@@ -93,10 +89,11 @@ impl Sum {
             splits: false,
             messages,
             shared_messages: 0,
+            internode_messages: if comm.node_members()?.len() < comm.size() { messages } else { 0 },
             bytes,
             buffer_bytes: size_of_val(&*terms),
         };
-        Ok(Self { method: Method::Native(comm.clone(), report, terms), len })
+        Ok(Self { comm: comm.clone(), method: Method::Native(report, terms), len })
     }
 
     /// Collective. Replaces `values` with the sum over all ranks.
@@ -111,8 +108,8 @@ impl Sum {
     pub fn run_into(&mut self, terms: &[f64], sums: &mut [f64]) -> Result<()> {
         self.check(terms).and(self.check(sums))?;
         #[cfg(feature = "mpi")]
-        if let Method::Native(comm, report, _) = &self.method {
-            return run_native(comm, report, terms, sums);
+        if let Method::Native(report, _) = &self.method {
+            return run_native(&self.comm, report, terms, sums);
         }
         copy(sums, terms);
         self.run(sums)
@@ -122,13 +119,11 @@ impl Sum {
     pub fn start(&mut self, values: &mut [f64]) -> Result<()> {
         self.check(values)?;
         match &mut self.method {
-            Method::Scheduled(plan, stages) => {
-                plan.start(|outbox| copy(outbox.message(0), &values[stages[0].sent.clone()]))
-            }
+            Method::Scheduled(plan, stages) => plan.start(|outbox| stages[0].pack(values, outbox)),
             #[cfg(feature = "mpi")]
-            Method::Native(comm, report, terms) => {
+            Method::Native(report, terms) => {
                 copy(terms, values);
-                run_native(comm, report, terms, values)
+                run_native(&self.comm, report, terms, values)
             }
         }
     }
@@ -138,12 +133,9 @@ impl Sum {
         self.check(values)?;
         let Some((plan, stages)) = self.scheduled() else { return Ok(()) };
         for pair in stages.windows(2) {
-            plan.advance(|inbox, outbox| {
-                relay(values, &pair[0], inbox.message(0), &pair[1], outbox.message(0));
-            })?;
+            plan.advance(|inbox, outbox| pair[0].relay(&pair[1], values, inbox, outbox))?;
         }
-        let last = &stages[stages.len() - 1];
-        plan.finish(|inbox| absorb(&mut values[last.received.clone()], inbox.message(0), last.adds))
+        plan.finish(|inbox| stages[stages.len() - 1].unpack(values, inbox))
     }
 
     /// As [`Plan::progress`]. Not collective.
@@ -156,7 +148,7 @@ impl Sum {
         match &self.method {
             Method::Scheduled(plan, _) => plan.report(),
             #[cfg(feature = "mpi")]
-            Method::Native(_, report, _) => report,
+            Method::Native(report, _) => report,
         }
     }
 
@@ -174,7 +166,8 @@ impl Sum {
         if given == len {
             return Ok(());
         }
-        Err(Error::Invalid(format!("this sum was planned for {len} values, but was given {given}")))
+        let cause = format!("this sum was planned for {len} values, but was given {given}");
+        Err(self.comm.refuse(Error::Invalid(cause)))
     }
 }
 
@@ -182,42 +175,7 @@ impl Sum {
 fn run_native(comm: &Comm, report: &Report, terms: &[f64], sums: &mut [f64]) -> Result<()> {
     let _waiting = comm.profiler().span("wait");
     let (messages, bytes) = (report.messages as u64, report.bytes as u64);
-    comm.profiler().count(crate::Traffic { messages, bytes });
-    crate::backend::mpi::allreduce(comm, terms, sums)
-}
-
-#[inline]
-fn copy(to: &mut [f64], from: &[f64]) {
-    match (to, from) {
-        ([to], [from]) => *to = *from,
-        (to, from) => to.copy_from_slice(from),
-    }
-}
-
-#[inline]
-fn absorb(values: &mut [f64], arrived: &[f64], adds: bool) {
-    if adds {
-        values.iter_mut().zip(arrived).for_each(|(value, arrived)| *value += arrived);
-    } else {
-        copy(values, arrived);
-    }
-}
-
-/// Absorbs one stage's message and packs the next stage's, passing over the values once.
-fn relay(values: &mut [f64], stage: &Stage, arrived: &[f64], next: &Stage, outgoing: &mut [f64]) {
-    let mut pack = |values: &[f64], start: usize, end: usize| {
-        let (start, end) = (start.max(next.sent.start), end.min(next.sent.end));
-        if start < end {
-            copy(
-                &mut outgoing[start - next.sent.start..end - next.sent.start],
-                &values[start..end],
-            );
-        }
-    };
-    pack(values, 0, stage.received.start);
-    for (start, arrived) in stage.received.clone().step_by(CHUNK).zip(arrived.chunks(CHUNK)) {
-        absorb(&mut values[start..start + arrived.len()], arrived, stage.adds);
-        pack(values, start, start + arrived.len());
-    }
-    pack(values, stage.received.end, usize::MAX);
+    let internode_messages = report.internode_messages as u64;
+    comm.profiler().count(crate::Traffic { messages, bytes, internode_messages });
+    comm.collective(|_| comm.mpi_group()?.allreduce(terms, sums))
 }

@@ -14,13 +14,14 @@ use std::time::Duration;
 const RETRY: Duration = Duration::from_micros(200);
 
 /// Collective. The group has its nodes to itself until the result is dropped.
-pub(super) fn enter(group: &MpiGroup) -> Result<Option<File>> {
+pub(super) fn lock_nodes(group: &MpiGroup) -> Result<Option<File>> {
     let world = mpi::topology::SimpleCommunicator::world().size() as usize;
-    if group.size() == world || !super::universe::library().starts_with("Open MPI v4") {
+    if group.size() == world || !super::library().starts_with("Open MPI v4") {
         return Ok(None);
     }
     // The first rank of each node locks the job's own folder there.
-    let folder = std::env::var_os("PMIX_SERVER_TMPDIR").unwrap_or(super::window::BACKING.into());
+    let folder =
+        std::env::var_os("PMIX_SERVER_TMPDIR").unwrap_or(super::allocation::BACKING.into());
     let leads = group.node()?.group.rank() == 0;
     let lock = File::open(folder).ok().filter(|_| leads);
     let host = group.host()?;

@@ -3,10 +3,21 @@
 //! A block is known by its *distance* from source to destination, and each rank always holds one
 //! block of each distance. Round k forwards the blocks whose distance has bit k set.
 
+use super::{Request, Transpose};
 use crate::memory::{Layout, Place, padded};
 use crate::transport::{Incoming, Outgoing};
 use crate::{Buffer, Comm, Element, Inbox, Outbox, Plan, Result, Round, Schedule};
 use std::{marker::PhantomData, ops::Range};
+
+pub(super) fn logtrans<T: Element>(request: &Request) -> Result<Transpose<T>> {
+    // On one or two ranks nothing is forwarded, and it is a plain swap.
+    if request.comm.size() <= 2 {
+        return super::direct::swtrans(request);
+    }
+    let (forwarder, schedule) = Forwarder::new(request.comm, request.send_counts)?;
+    let plan = Plan::new(request.comm, &schedule, request.options)?;
+    Ok(Transpose { plan, forwarder: Some(forwarder) })
+}
 
 /// Distances are bit differences if P is a power of two, which makes every hop a swap.
 #[derive(Clone, Copy)]
@@ -31,7 +42,7 @@ struct Hop {
 
 /// The blocks that a rank holds between hops.
 #[derive(Debug)]
-pub(super) struct Relay<T> {
+pub(super) struct Forwarder<T> {
     store: Buffer,
     by_destination: Layout,
     by_source: Layout,
@@ -39,7 +50,7 @@ pub(super) struct Relay<T> {
     _elements: PhantomData<T>,
 }
 
-impl<T: Element> Relay<T> {
+impl<T: Element> Forwarder<T> {
     /// Collective.
     pub fn new(comm: &Comm, send_counts: &[usize]) -> Result<(Self, Schedule)> {
         let (rank, size, geometry) = (comm.rank(), comm.size(), Geometry(comm.size()));
@@ -79,14 +90,14 @@ impl<T: Element> Relay<T> {
             }
             Layout::new(places)
         };
-        let relay = Self {
+        let forwarder = Self {
             store: comm.agree(Buffer::new(starts[size]))?,
             by_destination: layout(0, Geometry::ahead),
             by_source: layout(rounds, Geometry::behind),
             hops,
             _elements: PhantomData,
         };
-        Ok((relay, schedule.into_iter().collect()))
+        Ok((forwarder, schedule.into_iter().collect()))
     }
 
     pub fn start(

@@ -1,27 +1,6 @@
-//! The vector sums as plain data: which part of the vector goes where in each round.
-//!
-//! Every element is either summed on one rank and copied to the others, or summed on all from the
-//! same two operands. So all ranks end with the same bits.
+//! `exchsum` and `halfsum`: swaps along each dimension of a hypercube of ranks.
 
-use crate::share;
-use std::ops::Range;
-
-/// One round on one rank. An empty range is no message.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Stage {
-    pub to: usize,
-    pub sent: Range<usize>,
-    pub from: usize,
-    pub received: Range<usize>,
-    /// Whether what arrives is added to the vector, or replaces it.
-    pub adds: bool,
-}
-
-impl Stage {
-    fn swap(peer: usize, sent: Range<usize>, received: Range<usize>, adds: bool) -> Self {
-        Self { to: peer, sent, from: peer, received, adds }
-    }
-}
+use super::stage::Stage;
 
 /// log P swaps of the whole vector.
 pub(super) fn exchsum(rank: usize, size: usize, len: usize) -> Vec<Stage> {
@@ -44,19 +23,6 @@ pub(super) fn halfsum(rank: usize, size: usize, len: usize) -> Vec<Stage> {
         }
         halving.into_iter().chain(doubling.into_iter().rev()).collect()
     })
-}
-
-/// P - 1 shifts round a ring that sum each of P parts, and P - 1 more that hand the sums round.
-pub(super) fn ringsum(rank: usize, size: usize, len: usize) -> Vec<Stage> {
-    let part = |shift: usize| share(len, size, (rank + 2 * size - shift) % size);
-    let stage = |shift| Stage {
-        to: (rank + 1) % size,
-        sent: part(shift),
-        from: (rank + size - 1) % size,
-        received: part(shift + 1),
-        adds: shift + 1 < size,
-    };
-    (0..2 * (size - 1)).map(stage).collect()
 }
 
 /// Runs `stages(dimensions)` on the largest hypercube of ranks. Each rank beyond it first hands its

@@ -2,7 +2,7 @@
 
 /// A safeguard of a transport.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sabotage {
+pub(crate) enum Safeguard {
     /// A ready send waits until its receive has been posted.
     Handshake,
     /// A buffer is reused only after its receiver has acknowledged it.
@@ -11,16 +11,16 @@ pub(crate) enum Sabotage {
 
 #[cfg(test)]
 thread_local! {
-    static CHOSEN: std::cell::Cell<Option<Sabotage>> = const { std::cell::Cell::new(None) };
+    static REMOVED: std::cell::Cell<Option<Safeguard>> = const { std::cell::Cell::new(None) };
 }
 
-impl Sabotage {
-    /// Whether plans made on this thread leave the safeguard out.
-    pub fn is_on(self) -> bool {
+impl Safeguard {
+    /// Whether plans made on this thread have the safeguard.
+    pub fn is_kept(self) -> bool {
         #[cfg(test)]
-        return CHOSEN.get() == Some(self);
+        return REMOVED.get() != Some(self);
         #[cfg(not(test))]
-        false
+        true
     }
 }
 
@@ -31,11 +31,12 @@ mod tests {
     use crate::{InProcess, Options};
 
     /// What the suite says on any rank.
-    fn complaints(sabotage: Sabotage, transport: &str) -> String {
+    fn complaints(removed: Safeguard, transport: &str) -> String {
         let options = Options::new(transport.parse().unwrap());
         let said = std::sync::Mutex::new(String::new());
-        _ = InProcess::new(3).strict(1).run(|comm| {
-            CHOSEN.set(Some(sabotage));
+        _ = InProcess::new(4).strict(1).run(|comm| {
+            let comm = comm.with_nodes(2).unwrap();
+            REMOVED.set(Some(removed));
             if let Err(error) = Suite::new(1).check(&comm, options) {
                 *said.lock().unwrap() += &error.to_string();
                 comm.abort(1);
@@ -47,16 +48,18 @@ mod tests {
     #[test]
     fn the_suite_notices_a_missing_handshake() {
         for transport in ["p2p:rsend", "p2p:irsend", "p2p:ordered-rsend", "p2p:ordered-irsend"] {
-            let said = complaints(Sabotage::Handshake, transport);
+            let said = complaints(Safeguard::Handshake, transport);
             assert!(said.contains("ready send"), "{transport}: {said}");
         }
     }
 
     #[test]
     fn the_suite_notices_a_missing_acknowledgement() {
-        let said = complaints(Sabotage::Acknowledgement, "shared");
-        assert!(said.contains("wrong data"), "{said}");
-        let said = complaints(Sabotage::Acknowledgement, "p2p:simple");
+        for transport in ["shared", "rma:signal", "rma:get", "aggregate"] {
+            let said = complaints(Safeguard::Acknowledgement, transport);
+            assert!(said.contains("wrong data"), "{transport}: {said}");
+        }
+        let said = complaints(Safeguard::Acknowledgement, "p2p:simple");
         assert!(said.contains("buffered send"), "{said}");
     }
 
@@ -64,7 +67,7 @@ mod tests {
     #[test]
     fn the_suite_notices_a_missing_acknowledgement_on_mpi() {
         let check = |comm: crate::Comm| {
-            CHOSEN.set(Some(Sabotage::Acknowledgement));
+            REMOVED.set(Some(Safeguard::Acknowledgement));
             for transport in ["shared", "rma:signal", "rma:get"] {
                 let options = Options::new(transport.parse().unwrap());
                 let said = Suite::new(1).with_effort(0, 0).check(&comm, options).unwrap_err();
