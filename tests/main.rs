@@ -1,5 +1,6 @@
 //! Tests of the `bench-cli` binary. Those that launch MPI have `mpi` in their names.
 
+mod acceptance;
 mod checkpoints;
 mod common;
 mod compatibility;

@@ -152,7 +152,7 @@ fn a_recording_is_tuned_on_mpi() {
     let sandbox = Sandbox::new();
     sandbox.write("a.csv", "source,target,bytes\n0,1,100000\n0,1,3\n");
     let tuned = sandbox.mpirun(2, "tune pattern --from a.csv --budget 1s --save best.toml").ok();
-    assert!(tuned.stdout.contains("opt: pattern --from a.csv"), "{}", tuned.stdout);
+    assert!(tuned.stdout.contains(": pattern --from a.csv"), "{}", tuned.stdout);
     let rows = sandbox.mpirun(2, "run best.toml --samples 1 --json - --quiet").ok().results();
     assert_eq!(counts(&rows[0]), [2, 100_003, 2, 100_003, 1]);
 }

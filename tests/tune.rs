@@ -78,3 +78,25 @@ fn what_cannot_be_tuned_is_refused() {
     tune("halo --process-grid 3x3").refused("needs 9 ranks");
     tune("pstswm --plot a.png").refused("--save its choice");
 }
+
+#[test]
+fn a_budget_that_is_too_short_is_named_at_the_start_and_crowns_nobody() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.run("tune halo --ranks 2 --words 4 --budget 1ms --json a.json").ok();
+    assert!(run.stderr.contains("too short for a look at each of the"), "{run:?}");
+    assert!(run.stdout.contains("give --budget") && !run.stdout.contains("best"), "{run:?}");
+    let file = sandbox.json("a.json");
+    assert!(labelled(file["results"].as_array().unwrap(), "opt")["metrics"]["untried"] != 0);
+}
+
+#[test]
+fn every_candidate_is_measured() {
+    let search = "tune ghost --ranks 1 --size 16x16x2 --iterations 4 --samples 1 --budget 1h \
+                  --transport auto,shared,persistent,p2p:isend --overlap compute --mapping row";
+    let rows = Sandbox::new().results(search);
+    let metrics = &labelled(&rows, "opt")["metrics"];
+    assert_eq!(
+        (metrics["candidates"].as_array().unwrap().len(), &metrics["untried"]),
+        (4, &0.into())
+    );
+}

@@ -10,7 +10,9 @@ use crate::files::{is_dash, is_stream};
 use crate::launch::{DEFAULT_TIMEOUT, Start};
 use crate::results::Destinations;
 use crate::settings::{Kind, Setting, Settings};
-use crate::sweep::flags::{DEFAULT_SEED, count_up_to, parse_samples, parse_seed, parse_time_limit};
+use crate::sweep::flags::{
+    DEFAULT_SEED, count_up_to, parse_label, parse_samples, parse_seed, parse_time_limit,
+};
 use crate::sweep::{Flags, Request, presets};
 use crate::units::{parse_number, spell_duration};
 use crate::workloads::{self, Common, Entry};
@@ -82,6 +84,8 @@ fn run_flags() -> impl Iterator<Item = Arg> {
             "Save the results as they come; with `-`, standard output holds only them",
         ),
         file_flag("csv", "Save the results as a table for spreadsheets"),
+        flag("label", "TEXT", "Names this launch in its files and in reports")
+            .value_parser(parse_label),
         flag("dry-run", "", "Check everything and list what would run"),
     ];
     launch_flags().into_iter().chain(flags).map(|arg| arg.help_heading("The whole run"))
@@ -276,6 +280,8 @@ impl Flags {
                 quiet: is_set("quiet"),
             },
             seed: value(matches, "seed"),
+            label: value(matches, "label"),
+            study: None,
             to: Destinations {
                 json: path("json"),
                 csv: path("csv"),

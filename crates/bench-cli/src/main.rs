@@ -102,6 +102,7 @@ fn run(matches: &ArgMatches) -> Result<u8> {
     let early = study(launch::expected_ranks(flags.start.ranks).unwrap_or(1)).unwrap_or_default();
     flags.start.threads = sweep::thread_use(&early.requests);
     flags.start.timeout = flags.start.timeout.or(early.timeout);
+    flags.study = early.name.clone();
     flags.source = preset.is_none().then(|| name.clone());
     Ok(launch::run(flags.start, &|session| {
         let seed = session.on_root(|| Ok(flags.seed.or(early.seed)))?;

@@ -8,7 +8,7 @@ pub const FEWEST_FOR_INTERVAL: usize = 6;
 pub const TIE_MARGIN: f64 = 0.05;
 
 /// A median and its 95% interval.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Estimate {
     pub median: f64,
     pub low: f64,
@@ -30,6 +30,13 @@ pub fn estimate(samples: &[f64]) -> Option<Estimate> {
 
 pub fn median(samples: &[f64]) -> Option<f64> {
     estimate(samples).map(|estimate| estimate.median)
+}
+
+/// The lower of the two middle values, so that one slow value in two does not count.
+pub fn lower_median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len().checked_sub(1)? / 2).copied()
 }
 
 /// The largest k for which at most k of n samples lie below the median with a chance of 2.5%

@@ -17,15 +17,7 @@ pub fn cpu() -> String {
 
 /// The instruction set that the kernels choose at run time.
 pub fn simd() -> &'static str {
-    match pulp::Arch::new() {
-        #[cfg(target_arch = "x86_64")]
-        pulp::Arch::V4(_) => "avx512",
-        #[cfg(target_arch = "x86_64")]
-        pulp::Arch::V3(_) => "avx2",
-        #[cfg(target_arch = "aarch64")]
-        pulp::Arch::Neon(_) => "neon",
-        _ => "scalar",
-    }
+    commlayer::simd::Simd::detect().name()
 }
 
 /// How many threads this process can run at once, given its binding and any quota.

@@ -1,5 +1,7 @@
 //! The description of a launch that result files keep, and the part of it that one job gets.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::units::counted;
@@ -20,6 +22,8 @@ pub struct Machine {
     pub simd: String,
     /// By rank.
     pub placement: Vec<Place>,
+    /// Rank 0's variables that steer MPI and threads. Older files have none.
+    pub environment: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Starting the ranks, and ending them with one message and one exit status.
 
+mod environment;
 pub mod host;
 pub mod launcher;
 mod machine;

@@ -6,7 +6,7 @@ use commlayer::Comm;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Machine, Place, Progress, Site, host};
+use super::{Machine, Place, Progress, Site, environment, host};
 use crate::error::Result;
 use crate::units::counted;
 
@@ -85,6 +85,7 @@ impl Session {
             hosts,
             mpi: comm.library(),
             thread_level: None,
+            environment: Some(environment::steering()),
             simd: host::simd().to_string(),
             placement: placement.hosts.into_iter().zip(&surveys).map(place).collect(),
         };

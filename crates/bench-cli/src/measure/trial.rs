@@ -19,6 +19,8 @@ const SAMPLES_PER_JOB: usize = 5;
 const CHEAP_SET_UP_SECONDS: f64 = 0.05;
 /// Steps of a simulation after which its data is back in the caches.
 const LONGEST_LEAD_IN: u64 = 8;
+/// A part of a batch has this many operations, so that ranks can still run ahead of each other.
+const FEWEST_IN_A_BATCH: u64 = 4;
 /// Ends calibration if operations take no time at all.
 const MOST_OPERATIONS: u64 = 1 << 30;
 
@@ -130,6 +132,21 @@ impl Trial {
         })
     }
 
+    /// Warms up for samples of about `seconds`, or the shortest that can be timed. Unlike a
+    /// sweep's, they may be only a part of a job's batch.
+    pub fn warm_up_for(&mut self, bench: &Bench, seconds: f64) -> Result<()> {
+        let Length::Batches(whole) = self.length else {
+            return self.warm_up(bench, 0).map(|()| self.lengthen(seconds));
+        };
+        // The first run touches the memory, and the second gives the pace.
+        for _ in 0..2 {
+            self.advance(bench, whole.min(FEWEST_IN_A_BATCH), false)?;
+        }
+        let wanted = (seconds.max(SAMPLE_SECONDS) / self.pace).ceil() as u64;
+        self.per_sample = wanted.max(FEWEST_IN_A_BATCH).min(whole);
+        Ok(())
+    }
+
     /// Makes the brief samples of a simulation last this long, if it has the steps.
     pub fn lengthen(&mut self, seconds: f64) {
         if let Length::Steps(steps) = self.length {
@@ -204,6 +221,16 @@ impl Trial {
     /// The seconds that such a sample takes, with the checks around it.
     pub fn brief_cost(&self) -> f64 {
         self.brief_seconds() + 2.0 * self.pause
+    }
+
+    /// The same for a sample of a whole batch.
+    pub fn whole_cost(&self) -> f64 {
+        match self.length {
+            Length::Batches(whole) if self.pace.is_finite() => {
+                self.pace * whole as f64 + self.pause
+            }
+            _ => 1.5 * self.brief_cost(),
+        }
     }
 
     /// The seconds that each further sample adds to a run. A simulation's add none.

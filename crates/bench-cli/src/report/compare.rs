@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use super::launches::{Launch, differences};
 use crate::error::{Error, Result};
 use crate::launch::{print, tell};
 use crate::results::{Record, ResultFile, Status, groups, sections};
@@ -10,7 +11,7 @@ use crate::settings::Role;
 use crate::units::{counted, format_seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Change {
+pub enum Change {
     Broken,
     Slower,
     Faster,
@@ -74,7 +75,11 @@ pub fn compare(
     }
     let unmatched = new_rows.values().filter(|rows| rows[0].status != Status::Skipped).count();
     let worse = lines.iter().any(|(change, _)| matches!(change, Change::Broken | Change::Slower));
-    Ok((render(&lines, baselines.len(), unmatched), worse))
+    let sides = [baselines.iter().collect(), vec![new]].map(|files| Launch { name: "", files });
+    let differs =
+        |(name, values): (_, Vec<_>)| format!("differs {name}: {}\n", values.join(" -> "));
+    let text: String = differences(&sides).into_iter().map(differs).collect();
+    Ok((text + &render(&lines, baselines.len(), unmatched), worse))
 }
 
 fn render(lines: &[(Change, String)], baselines: usize, unmatched: usize) -> String {
@@ -97,7 +102,7 @@ fn render(lines: &[(Change, String)], baselines: usize, unmatched: usize) -> Str
 
 /// Launches differ more than the samples of one, so a row is slower only if its median is past
 /// the threshold, and its whole interval past the median, of the *slowest* baseline.
-fn judge(old: &[&Record], new: &[&Record], threshold: f64) -> (Change, String) {
+pub fn judge(old: &[&Record], new: &[&Record], threshold: f64) -> (Change, String) {
     if new.is_empty() {
         return (Change::Broken, "missing from the new file".into());
     }

@@ -132,9 +132,6 @@ fn against_size(facet: &Section, rows: &[&Record], axis: &str, settings: &str) -
         (!chart.is_empty())
             .then(|| figure(&caption(&format!("{what} against {axis}"), settings), &chart, false))
     };
-    let rate = |row: &Record| {
-        row.metric("bytes_per_second").or_else(|| Some(row.metric("bytes_sent")? / median(row)))
-    };
     let what = if rows[0].metrics.contains_key("bytes_per_second") {
         "Bandwidth"
     } else {
@@ -142,7 +139,7 @@ fn against_size(facet: &Section, rows: &[&Record], axis: &str, settings: &str) -
     };
     let time =
         draw(&format!("Time per {}", facet.operation()), &|row| Some(median(row)), format_seconds);
-    time.into_iter().chain(draw(what, &rate, format_rate)).collect()
+    time.into_iter().chain(draw(what, &Record::bandwidth, format_rate)).collect()
 }
 
 fn ranking(rivals: &Section, settings: &str) -> String {

@@ -4,7 +4,9 @@ mod charts;
 pub mod compare;
 mod figures;
 mod findings;
+mod health;
 mod html;
+mod launches;
 mod matrix;
 mod scaling;
 #[cfg(test)]
@@ -27,6 +29,11 @@ struct Source {
 }
 
 impl Source {
+    /// The launch's label, or else the file's name.
+    fn title(&self) -> &str {
+        self.file.label.as_ref().unwrap_or(&self.name)
+    }
+
     fn sections(&self) -> Vec<Section<'_>> {
         sections(self.file.results.iter().filter(|record| record.status == Status::Ok))
     }
@@ -63,15 +70,22 @@ pub fn page(files: Vec<(String, ResultFile)>) -> String {
     body.extend(
         sources.iter().map(|source| format!("<p class=dim>{}</p>\n", escape(&provenance(source)))),
     );
-    let mut found = scaling::findings(&curves);
+    let (compared, by_launch) = launches::compare(&launches::by_label(&sources));
+    let (mut found, mut of_each) = (Vec::new(), Vec::new());
     for source in &sources {
-        let prefix = if several { format!("{}: ", escape(&source.name)) } else { String::new() };
-        found.extend(findings::of(source).iter().map(|finding| format!("{prefix}{finding}")));
+        let prefix = if several { format!("{}: ", escape(source.title())) } else { String::new() };
+        let named =
+            |findings: Vec<String>| findings.into_iter().map(|text| format!("{prefix}{text}"));
+        body += &health::verdict(&source.file, &prefix);
+        found.extend(named(health::findings(&source.file)));
+        of_each.extend(named(findings::of(source)));
     }
-    body += &format!("<h2>Findings</h2>\n{}", list(&found));
+    found.extend([compared, scaling::findings(&curves), of_each].concat());
+    body += &format!("<h2>Findings</h2>\n{}{by_launch}", list(&found));
     body += &scaling::figures(&curves);
     for source in &sources {
-        let suffix = if several { format!(" in {}", escape(&source.name)) } else { String::new() };
+        let suffix =
+            if several { format!(" in {}", escape(source.title())) } else { String::new() };
         for section in source.sections() {
             body +=
                 &format!("<h2>{}{suffix}</h2>\n{}", escape(section.workload()), workload(&section));
@@ -96,6 +110,7 @@ pub fn page(files: Vec<(String, ResultFile)>) -> String {
 }
 
 fn provenance(Source { name, file }: &Source) -> String {
+    let name = file.label.as_ref().map_or(name.clone(), |label| format!("{label} ({name})"));
     let mut parts = vec![format!("{name}: {}", file.machine.summary()), file.date.clone()];
     parts.extend(file.job.iter().map(|job| format!("job {job}")));
     parts.retain(|part| !part.is_empty());
@@ -106,8 +121,9 @@ fn workload(section: &Section) -> String {
     let rows = section.rows().count();
     let notes: Vec<String> = table::notes(section).iter().map(|note| escape(note)).collect();
     format!(
-        "<p class=dim>{}</p>\n{}{}",
+        "<p class=dim>{}</p>\n{}{}{}",
         escape(&section.constants()),
+        html::gallery(&health::figures(section), 4, "Nodes and ranks"),
         figures::of(section),
         details(
             &format!("Table of {}", counted(rows, "result")),

@@ -96,6 +96,7 @@ fn only_like_is_ranked_with_like_and_ties_share_a_rank() {
     let mut rows = cases.map(|(bytes, seconds)| {
         row.config.set("bytes", bytes);
         row.seconds = Seconds::of(vec![seconds; 9]);
+        row.repeat += 1;
         row.clone()
     });
     rank(&mut rows);
@@ -112,4 +113,19 @@ fn only_like_is_ranked_with_like_and_ties_share_a_rank() {
     rows[5].seconds = Seconds::of(vec![0.2; 5]);
     rank(&mut rows);
     assert_eq!(rows[5].ranking.unwrap().verdict, Verdict::Unsure);
+}
+
+#[test]
+fn auto_is_never_ranked_apart_from_what_it_became() {
+    let mut row = ResultFile::parse(KEPT).unwrap().results.remove(0);
+    let cases = [("auto", "shared", 1.2), ("shared", "shared", 1.0), ("neighbor", "neighbor", 2.0)];
+    let mut rows = cases.map(|(asked, used, seconds)| {
+        row.config.set("transport", asked);
+        row.metrics.insert("transport_used".into(), used.into());
+        row.seconds = Seconds::of(vec![seconds; 9]);
+        row.clone()
+    });
+    rank(&mut rows);
+    let places = rows.map(|row| row.ranking.map(|place| (place.rank, place.verdict)).unwrap());
+    assert_eq!(places, [(1, Verdict::Tie), (1, Verdict::Tie), (3, Verdict::Behind)]);
 }

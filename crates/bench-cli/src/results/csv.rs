@@ -36,6 +36,7 @@ fn cells(file: &ResultFile, record: &Record) -> [Vec<(String, Value)>; 3] {
         ("workload".into(), json!(record.workload)),
         ("ranks".into(), json!(file.machine.ranks)),
     ];
+    asked.extend(file.label.iter().map(|label| ("launch".into(), json!(label))));
     asked.extend(record.label.iter().map(|label| ("label".into(), json!(label))));
     asked.extend(record.config.iter().map(|(name, value)| (name.into(), value.clone())));
     let (time, ranking) = (record.time(), record.ranking);
@@ -49,6 +50,7 @@ fn cells(file: &ResultFile, record: &Record) -> [Vec<(String, Value)>; 3] {
         ("rank", json!(ranking.map(|ranking| ranking.rank))),
         ("loss", json!(ranking.map(|ranking| ranking.loss))),
         ("verdict", json!(ranking.map(|ranking| ranking.verdict))),
+        ("limit", json!(record.limit)),
         ("notes", json!(record.notes.join("; "))),
     ];
     let mut metrics = Vec::new();

@@ -1,6 +1,7 @@
 //! Records of what was measured, and the forms that they are shown and kept in.
 
 pub mod csv;
+pub mod limits;
 mod ranking;
 mod record;
 mod section;
@@ -8,7 +9,8 @@ mod sink;
 pub mod table;
 mod traffic;
 
-pub use ranking::{Ranking, Verdict, groups, rank};
+pub use limits::Limit;
+pub use ranking::{Ranking, UNTRIED, Verdict, groups, rank};
 pub use record::{Record, ResultFile, Seconds, Status};
 pub use section::{Section, sections};
 pub use sink::{Destinations, Sink};

@@ -5,12 +5,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Ranking;
+use super::{Limit, Ranking};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::launch::Machine;
 use crate::measure::{Experiment, Measured};
-use crate::settings::{Config, Role, key, plain};
+use crate::settings::{Config, Kind, Role, key, plain};
 use crate::stats;
 use crate::workloads::{self, Common};
 
@@ -29,6 +29,12 @@ pub struct ResultFile {
     pub version: String,
     #[serde(default)]
     pub date: String,
+    /// The user's name for this launch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub label: Option<String>,
+    /// The paper whose questions the report answers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub study: Option<String>,
     /// The batch system's id of the job.
     #[serde(default)]
     pub job: Option<String>,
@@ -76,6 +82,8 @@ pub struct Record {
     pub seconds: Option<Seconds>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ranking: Option<Ranking>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limit: Option<Limit>,
     #[serde(default)]
     pub metrics: Map<String, Value>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -113,13 +121,16 @@ impl Status {
 impl From<Measured> for Record {
     fn from(Measured { experiment, outcome, samples, stopped }: Measured) -> Self {
         match outcome {
-            Ok(outcome) => Self {
-                metrics: outcome.metrics,
-                notes: outcome.notes,
-                seconds: Seconds::of(samples),
-                stopped,
-                ..Self::planned(&experiment)
-            },
+            Ok(outcome) => {
+                let record = Self {
+                    metrics: outcome.metrics,
+                    notes: outcome.notes,
+                    seconds: Seconds::of(samples),
+                    stopped,
+                    ..Self::planned(&experiment)
+                };
+                Self { limit: record.judge(), ..record }
+            }
             Err(error) => Self::refused(&experiment, &error),
         }
     }
@@ -138,6 +149,7 @@ impl Record {
             stopped: false,
             seconds: None,
             ranking: None,
+            limit: None,
             metrics: Map::new(),
             notes: Vec::new(),
         }
@@ -154,6 +166,12 @@ impl Record {
         self.seconds.as_ref().filter(|seconds| self.status == Status::Ok && seconds.median > 0.0)
     }
 
+    /// The one with the lowest median, of those that have a time.
+    pub fn fastest<'a>(rows: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
+        let timed = rows.into_iter().filter_map(|row| Some((row.time()?.median, row)));
+        timed.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, row)| row)
+    }
+
     pub fn metric(&self, name: &str) -> Option<f64> {
         self.metrics.get(name)?.as_f64()
     }
@@ -162,6 +180,27 @@ impl Record {
     pub fn key(&self, roles: &[Role]) -> String {
         let counts = |name: &str| roles.contains(&workloads::role(&self.workload, name));
         format!("{} {}", self.workload, self.config.key(counts))
+    }
+
+    /// Bytes a second: the workload's own figure, or else what the busiest rank sends.
+    pub fn bandwidth(&self) -> Option<f64> {
+        let sent = || Some(self.metric("bytes_sent")? / self.time()?.median);
+        self.metric("bytes_per_second").or_else(sent)
+    }
+
+    /// Text that is equal for rows that ran the same code, such as `auto` and what it became.
+    pub fn code(&self) -> String {
+        let mut config = self.config.clone();
+        for (name, value) in self.config.iter() {
+            match workloads::setting(&self.workload, name) {
+                Some(setting) if setting.role == Role::Incidental => config.remove(name),
+                Some(setting) if matches!(setting.kind, Kind::Transport) && value == "auto" => {
+                    config.set(name, self.metrics.get("transport_used").unwrap_or(value));
+                }
+                _ => {}
+            }
+        }
+        config.key(|_| true)
     }
 
     /// A setting's value as it is shown, or nothing if the record lacks it.

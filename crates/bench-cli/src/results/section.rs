@@ -1,6 +1,6 @@
 //! The records of one workload, arranged for a table or a report.
 
-use super::{Record, groups};
+use super::{Limit, Record, groups};
 use crate::settings::{Role, plain};
 use crate::units::{format_number, format_rate, format_seconds};
 use crate::workloads;
@@ -96,6 +96,7 @@ impl<'a> Section<'a> {
         for name in workloads::find(self.workload()).map_or(&[][..], |workload| workload.columns) {
             add(name, &|row| show_metric(row, name));
         }
+        add("limit", &|row| Some(if row.limit? == Limit::Met { "met" } else { "BROKEN" }.into()));
         columns
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use halospec::io::Lock;
 
-use super::{ResultFile, Status, csv, rank, table};
+use super::{ResultFile, Status, csv, limits, rank, table};
 use crate::error::{Error, Result};
 use crate::files::{self, is_dash, is_stream};
 use crate::launch::{self, tell};
@@ -101,11 +101,19 @@ impl<'a> Sink<'a> {
         if self.file.pending == 0 && records.iter().all(|record| record.status == Status::Skipped) {
             return Err(Self::nothing_can_run(records));
         }
-        self.to
-            .show(&format!("{}\n{}", self.file.machine.summary(), table::render(records)), quiet)?;
+        let label = self.file.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
+        let mut text =
+            format!("{label}{}\n{}", self.file.machine.summary(), table::render(records));
+        let broken = limits::broken(records);
+        if let Some(verdict) = limits::verdict(records, self.file.pending) {
+            text += "\n";
+            text.extend(broken.iter().map(|line| format!("limit broken: {line}\n")));
+            text += &format!("{verdict}\n");
+        }
+        self.to.show(&text, quiet)?;
         let failures = table::reasons(records, Status::Failed);
         failures.iter().for_each(|failure| tell(&format!("error: {failure}")));
-        Ok(u8::from(!failures.is_empty()))
+        Ok(u8::from(!failures.is_empty() || !broken.is_empty()))
     }
 
     /// The error of a sweep whose `records` are all skipped.

@@ -1,6 +1,6 @@
 //! The ranked table on a terminal.
 
-use super::{Record, Section, Status, Verdict, groups, sections};
+use super::{Record, Section, Status, UNTRIED, Verdict, groups, sections};
 use crate::stats::FEWEST_FOR_INTERVAL;
 use crate::units::counted;
 
@@ -66,7 +66,15 @@ pub fn notes(section: &Section) -> Vec<String> {
     };
     let mut notes: Vec<String> =
         groups(all, |(note, _)| note.to_string()).into_iter().map(line).collect();
-    if section.rows().any(|row| row.ranking.is_some_and(|place| place.verdict == Verdict::Unsure)) {
+    let is_unsure =
+        |row: &Record| row.ranking.is_some_and(|place| place.verdict == Verdict::Unsure);
+    let has_few = |row: &Record| row.time().is_some_and(|t| t.samples.len() < FEWEST_FOR_INTERVAL);
+    if section.rows().any(|row| row.metric(UNTRIED) > Some(0.0)) {
+        notes.push(
+            "the search was cut short, so a candidate that was not tried may be faster".into(),
+        );
+    }
+    if section.rows().any(is_unsure) && section.rows().any(has_few) {
         notes.push(format!(
             "? marks rows with under {FEWEST_FOR_INTERVAL} samples, too few to tell a loss from \
              a tie"

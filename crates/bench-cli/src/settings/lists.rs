@@ -51,7 +51,9 @@ impl Setting {
                     let value = items.into_iter().map(|item| item.value).collect();
                     Ok(vec![Item { value, repeat: 0 }])
                 }
-                2.. if !self.sweeps() => Err("this setting does not sweep; give one value".into()),
+                2.. if self.is_single || !self.sweeps() => {
+                    Err("this setting does not sweep; give one value".into())
+                }
                 _ => Ok(items),
             }
         };

@@ -2,6 +2,7 @@
 
 mod config;
 mod lists;
+mod rate;
 mod spelling;
 mod typed;
 mod values;
@@ -11,6 +12,7 @@ use std::str::FromStr;
 
 pub use config::{Config, number, plain};
 pub use lists::{Item, MOST_COMBINATIONS};
+pub use rate::Rate;
 pub use spelling::{normalise, unknown};
 pub use typed::{Given, Key, Seconds, Settings, with_dashes};
 pub(crate) use typed::{key, settings};
@@ -70,6 +72,7 @@ pub struct Setting {
     least: f64,
     most: f64,
     positive: bool,
+    is_single: bool,
 }
 
 fn spellings(values: impl IntoIterator<Item: Display>) -> Vec<String> {
@@ -93,6 +96,7 @@ impl Setting {
             least: f64::NEG_INFINITY,
             most: f64::INFINITY,
             positive: false,
+            is_single: false,
         }
     }
 
@@ -174,6 +178,11 @@ impl Setting {
 
     pub fn or_prefix(self) -> Self {
         Self { may_be_prefix: true, ..self }
+    }
+
+    /// It takes one value, and refuses a list.
+    pub fn single(self) -> Self {
+        Self { is_single: true, ..self }
     }
 
     pub fn shorthand(self) -> Self {

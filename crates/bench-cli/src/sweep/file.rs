@@ -4,7 +4,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::Request;
-use super::flags::{parse_samples, parse_seed, parse_time_limit};
+use super::flags::{parse_label, parse_samples, parse_seed, parse_time_limit};
 use super::plan::check_size;
 use crate::error::{Error, Result};
 use crate::settings::{Config, normalise, unknown};
@@ -15,8 +15,8 @@ pub const LARGEST: u64 = 1 << 20;
 
 const MOST_TABLES: usize = 1000;
 
-const FLAGS_ONLY: [&str; 8] =
-    ["overwrite", "ranks", "json", "csv", "trace", "resume-sweep", "dry-run", "quiet"];
+const FLAGS_ONLY: &[&str] =
+    &["overwrite", "label", "ranks", "json", "csv", "trace", "resume-sweep", "dry-run", "quiet"];
 
 /// The contents of an experiment file, or the one request of a command line.
 #[derive(Clone, Default)]
@@ -24,6 +24,8 @@ pub struct Study {
     pub requests: Vec<Request>,
     pub seed: Option<u64>,
     pub timeout: Option<f64>,
+    /// The paper whose questions the report is to answer.
+    pub name: Option<String>,
 }
 
 /// One `key = value`.
@@ -55,9 +57,10 @@ pub fn parse(name: &str, text: &str) -> Result<Study> {
     let mut study = Study {
         seed: source.single(&defaults, "seed", parse_seed)?,
         timeout: source.single(&defaults, "timeout", parse_time_limit)?,
+        name: source.single(&defaults, "study", parse_label)?,
         requests: Vec::new(),
     };
-    defaults.retain(|entry| entry.key != "seed" && entry.key != "timeout");
+    defaults.retain(|entry| !["seed", "timeout", "study"].contains(&&*entry.key));
     if let Some((offset, _)) = tables.get(MOST_TABLES) {
         let advice = format!("more than {MOST_TABLES} experiments; join them with lists");
         return Err(source.error(*offset, advice));
@@ -217,7 +220,9 @@ impl Source<'_> {
             return Ok(());
         };
         let message = match key.as_str() {
-            "seed" | "timeout" => format!("{key} holds for the whole run; move it to the top"),
+            "seed" | "timeout" | "study" => {
+                format!("{key} holds for the whole run; move it to the top")
+            }
             key if FLAGS_ONLY.contains(&key) => format!("give --{key} on the command line instead"),
             key => unknown("setting", key, &known),
         };

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::launch::Start;
-use crate::results::Destinations;
+use crate::launch::{Machine, Start};
+use crate::results::{Destinations, ResultFile};
 use crate::units::{parse_count, parse_duration};
 
 pub const DEFAULT_SEED: u64 = 1;
+const LONGEST_LABEL: usize = 200;
 const MOST_SAMPLES: u64 = 100_000;
 
 /// The flags of a whole run.
@@ -14,6 +15,9 @@ const MOST_SAMPLES: u64 = 100_000;
 pub struct Flags {
     pub start: Start,
     pub seed: Option<u64>,
+    pub label: Option<String>,
+    /// What the experiment file gives as its `study`.
+    pub study: Option<String>,
     pub to: Destinations,
     pub resume: bool,
     pub overwrite: bool,
@@ -23,6 +27,12 @@ pub struct Flags {
 }
 
 impl Flags {
+    /// A result file of this run, with no results yet.
+    pub fn result_file(&self, machine: &Machine) -> ResultFile {
+        let (label, study) = (self.label.clone(), self.study.clone());
+        ResultFile { label, study, ..ResultFile::new(machine, self.seed()) }
+    }
+
     pub fn seed(&self) -> u64 {
         self.seed.unwrap_or(DEFAULT_SEED)
     }
@@ -37,6 +47,15 @@ pub fn count_up_to(text: &str, most: u64) -> Result<usize, String> {
 
 pub fn parse_samples(text: &str) -> Result<usize, String> {
     count_up_to(text, MOST_SAMPLES)
+}
+
+/// A name for a launch or a study.
+pub fn parse_label(text: &str) -> Result<String, String> {
+    let text = text.trim();
+    if text.is_empty() || text.chars().count() > LONGEST_LABEL || text.contains(char::is_control) {
+        return Err(format!("give one line of 1 to {LONGEST_LABEL} characters"));
+    }
+    Ok(text.into())
 }
 
 pub fn parse_seed(text: &str) -> Result<u64, String> {

@@ -14,4 +14,4 @@ mod tests;
 pub use flags::Flags;
 pub use plan::{expand, replicas, resolve};
 pub use request::{Request, thread_use};
-pub use runner::{MOST_ALIVE, run};
+pub use runner::run;

@@ -19,7 +19,7 @@ use crate::units::{counted, format_bytes};
 use crate::workloads::RunSettings;
 
 /// The most jobs alive at once. Each holds communicators and windows, of which MPI has few.
-pub const MOST_ALIVE: usize = 48;
+const MOST_ALIVE: usize = 48;
 /// A batch takes no more jobs once it will last this long.
 const BATCH_SECONDS: f64 = 30.0;
 /// The samples of a batch are saved this often, for a kill that gives no warning.
@@ -82,7 +82,7 @@ pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> 
         .trace
         .as_ref()
         .map(|_| RefCell::new(Trace::new(pending.len(), session.comm.size())));
-    let file = ResultFile { sweep: id, ..ResultFile::new(&session.machine, flags.seed()) };
+    let file = ResultFile { sweep: id, ..flags.result_file(&session.machine) };
     let sink = Sink::new(file, &flags.to);
     let mut runner = Runner {
         bench: &bench,

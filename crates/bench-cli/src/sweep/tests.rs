@@ -121,6 +121,7 @@ fn times_behind(slowdown: f64) -> [usize; 2] {
         let job = |cost| [("cost", cost), ("noise", 1.0)];
         let mut records = launch(&Comm::solo(), seed, &[&job(1e-5), &job(1e-5 * slowdown)], None);
         records.iter_mut().for_each(|record| record.config.remove("cost"));
+        records[1].repeat = 1;
         rank(&mut records);
         for (count, record) in behind.iter_mut().zip(records) {
             *count += usize::from(record.ranking.unwrap().verdict == Verdict::Behind);

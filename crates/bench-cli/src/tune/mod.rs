@@ -1,23 +1,27 @@
 //! `tune`: searches the methods that were left unset, then confirms its choice on fresh samples.
 
-mod race;
+mod referee;
 mod search;
 mod space;
 
-use race::Referee;
+use referee::{LOOK_SAMPLES, Referee};
+use search::Search;
 use space::Space;
 
 use crate::error::{Error, Result};
 use crate::files;
 use crate::launch::Session;
 use crate::measure::Bench;
-use crate::results::{Record, ResultFile, Sink, Status, Verdict, groups};
+use crate::results::{Record, Sink, Status, UNTRIED, Verdict, groups};
 use crate::settings::Role;
 use crate::sweep::{Flags, Request, file, paths};
-use crate::units::{counted, format_seconds};
+use crate::units::{counted, format_seconds, spell_duration};
 
 /// The part of the budget that is planned for. The rest covers shutdown and misjudged costs.
 const PLANNED: f64 = 0.93;
+
+/// Other candidates may cost more than the default, so the budget that is advised has this margin.
+const MARGIN: f64 = 2.0;
 
 /// Collective: tunes each problem of `request` within `budget` seconds in all.
 pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> Result<u8> {
@@ -28,7 +32,7 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
     session.on_root(|| paths::check_outputs(&[], &flags.to, None))?;
     let spaces = Space::of_each_problem(request, session)?;
     let starts = spaces.iter().map(|space| space.starts(session)).collect::<Result<Vec<_>>>()?;
-    let mut sink = Sink::new(ResultFile::new(&session.machine, flags.seed()), &flags.to);
+    let mut sink = Sink::new(flags.result_file(&session.machine), &flags.to);
     if flags.dry_run {
         let skipped: Vec<Record> =
             starts.iter().flatten().map(|start| Record::planned(&start.experiment)).collect();
@@ -45,12 +49,24 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
     let _locks = session.comm.agree(session.is_root().then(|| flags.to.lock()).transpose())?;
     session.warn_of_debug_build();
 
-    let referee = Referee::new(&bench, budget, spaces.len(), request.samples);
+    let referee = Referee::new(&bench, budget, request.samples);
+    let begin = |(space, starts)| Search::begin(&referee, space, starts);
+    let mut searches = spaces.iter().zip(starts).map(begin).collect::<Result<Vec<_>>>()?;
+    let needs: Vec<f64> = searches.iter().map(|search| search.needs(1)).collect();
+    let candidates: usize = searches.iter().map(|search| search.candidates).sum();
+    if candidates > searches.len() && bench.elapsed()? + needs.iter().sum::<f64>() > budget {
+        session.progress.say(&format!(
+            "warning: the budget is too short for a look at each of the {candidates} candidates; \
+             --budget {} would do",
+            enough(&searches)
+        ));
+    }
     let mut stopped = false;
-    for (done, (space, starts)) in spaces.iter().zip(starts).enumerate() {
+    for (done, search) in searches.iter_mut().enumerate() {
+        // Each problem gets a share of the time in proportion to what it needs.
+        let share = needs[done] / needs[done..].iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let now = bench.elapsed()?;
-        let deadline = now + (budget - now) / (spaces.len() - done) as f64;
-        let rows = search::search(&referee, space, starts, deadline)?;
+        let rows = search.run(now + (budget - now) * share)?;
         stopped = referee.stopped();
         sink.file.results.extend(rows.into_iter().map(|row| Record { stopped, ..row }));
         sink.file.pending = spaces.len() - done - usize::from(!stopped);
@@ -65,7 +81,7 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
         sink.file.results.extend(referee.failures());
         let status = sink.close(session.quiet)?;
         let chosen: Vec<&Record> = sink.file.results.iter().filter(|row| is_opt(row)).collect();
-        let mut text = format!("\n{}\n", referee.summary(elapsed));
+        let mut text = format!("\n{}\n", summary(&searches, elapsed, stopped));
         text.extend(
             groups(&sink.file.results, |row| row.key(&[Role::Problem]))
                 .iter()
@@ -81,11 +97,46 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
         if let Some(path) = &flags.to.save {
             let tables: Vec<String> =
                 chosen.iter().map(|row| file::write(&row.workload, &row.config)).collect();
-            let head = format!("# Chosen by `bench-cli tune` for {}.\n", session.machine.summary());
+            let mut head =
+                format!("# Chosen by `bench-cli tune` for {}.\n", session.machine.summary());
+            if chosen.iter().any(|row| is_cut_short(row)) {
+                head += "# The search was cut short, so a candidate that was not tried may be faster.\n";
+            }
             files::write_or_print(path, &format!("{head}\n{}", tables.join("\n")))?;
         }
         Ok(status)
     })
+}
+
+/// A budget in which every candidate would get its look, in round seconds.
+fn enough(searches: &[Search]) -> String {
+    // Two seconds are for starting the ranks.
+    let needed: f64 = searches.iter().map(|search| search.needs(LOOK_SAMPLES)).sum();
+    let seconds = MARGIN * needed / PLANNED + 2.0;
+    let step = if seconds > 120.0 { 60.0 } else { 5.0 };
+    spell_duration((seconds / step).ceil() * step)
+}
+
+fn summary(searches: &[Search], elapsed: f64, stopped: bool) -> String {
+    let sum = |part: fn(&Search) -> usize| searches.iter().map(part).sum::<usize>();
+    let tried = counted(sum(|search| search.tried()), "configuration");
+    let coverage = match sum(|search| search.untried) {
+        untried if stopped => format!("At least {untried} more were not tried."),
+        0 if searches.iter().any(|search| search.stopped_short) => {
+            "Every candidate was measured. A larger --budget would also try more combinations."
+                .into()
+        }
+        0 => "Every candidate was measured.".into(),
+        untried => format!(
+            "The budget left no time for {untried} more, which may be faster; give --budget {}.",
+            enough(searches)
+        ),
+    };
+    format!("Tried {tried} in {elapsed:.1} s. {coverage}")
+}
+
+fn is_cut_short(opt: &Record) -> bool {
+    opt.metric(UNTRIED) > Some(0.0)
 }
 
 fn is_opt(record: &Record) -> bool {
@@ -96,7 +147,8 @@ fn is_opt(record: &Record) -> bool {
 fn conclusion(rows: &[&Record]) -> Option<String> {
     let opt = rows.iter().find(|row| is_opt(row))?;
     let time = opt.time()?.median;
-    let mut text = format!("opt: {}", opt.workload);
+    let heading = if is_cut_short(opt) { "so far" } else { "opt" };
+    let mut text = format!("{heading}: {}", opt.workload);
     for (name, _) in opt.config.iter().filter(|(name, _)| !opt.is_routine(name)) {
         text.extend(opt.config.list(name).iter().map(|value| format!(" --{name} {value}")));
     }

@@ -3,8 +3,8 @@
 use std::hint::black_box;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use commlayer::simd::Cpu;
 use commlayer::{Buffer, Overlap, Sum, SumAlgorithm};
-use pulp::Arch;
 
 use super::payload::{fold, ramp};
 use super::prelude::*;
@@ -58,7 +58,7 @@ impl Workload for Allreduce {
             sums: buffer(len)?,
             comm: comm.clone(),
             rank: comm.rank(),
-            simd: Arch::new(),
+            simd: Cpu::detect(),
             overlap: self.common.overlap,
             reuses,
             turn: 0,
@@ -75,7 +75,7 @@ struct SumJob {
     /// `None` if the sum is made in place.
     terms: Option<Buffer<f64>>,
     sums: Buffer<f64>,
-    simd: Arch,
+    simd: Cpu,
     overlap: Overlap,
     reuses: bool,
     turn: u64,

@@ -7,7 +7,7 @@ use commlayer::{Comm, Mapping, Options, Overlap, ProcessGrid, Shape, TransportKi
 
 use crate::error::{Error, Result};
 use crate::launch::Site;
-use crate::settings::{canonical, settings};
+use crate::settings::{Rate, Seconds, canonical, settings};
 
 const MOST_THREADS: u64 = 1024;
 
@@ -48,6 +48,10 @@ settings! {
         /// Percent by which to slow every operation on purpose: `0,0,20` checks that rankings can
         /// be trusted here
         handicap: Option<f64> = number().at_least(0).at_most(1000).method(),
+        /// The longest that an operation may take, as 5us; beyond it the exit status is 1
+        at_most: Option<Seconds> = duration().positive().single().incidental(),
+        /// The least bandwidth, as 10GiB/s, or messages a second, as 5M/s; likewise
+        at_least: Option<Rate> = parsed("RATE", canonical::<Rate>).single().incidental(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Fills and reads the messages of a benchmark as `buffers` says, and checks what arrived.
 
+use commlayer::simd::Cpu;
 use commlayer::{Buffer, Inbox, Outbox, Report, TransportKind};
-use pulp::Arch;
 
 use super::payload::{Payload, fold};
 use super::prelude::*;
@@ -23,7 +23,7 @@ pub fn is_borrowed(report: &Report, is_from_this_node: bool) -> bool {
 
 /// One rank's end of an exchange in which all messages are equally long.
 pub struct Courier {
-    simd: Arch,
+    simd: Cpu,
     rank: usize,
     bytes: usize,
     reuses: bool,
@@ -52,7 +52,7 @@ impl Courier {
         let reuses = buffers == Buffers::Reuse;
         let copies = reuses && expected.iter().any(|message| message.borrowed);
         Ok(Self {
-            simd: Arch::new(),
+            simd: Cpu::detect(),
             rank,
             bytes,
             reuses,

@@ -3,6 +3,7 @@
 mod allreduce;
 mod alltoall;
 mod common;
+mod compute;
 mod courier;
 mod entry;
 mod grids;
@@ -29,6 +30,7 @@ pub static ALL: &[Entry] = &[
     // Spectral transforms.
     entry::<pstswm::Pstswm>(),
     entry::<transform::Transforms>(),
+    entry::<compute::Compute>(),
     // Single exchanges and collectives.
     entry::<swap::Swap>(),
     entry::<allreduce::Allreduce>(),

@@ -1,6 +1,6 @@
 //! Messages whose every word depends on the sender, the position and the iteration.
 
-use pulp::Arch;
+use commlayer::simd::Cpu;
 
 use crate::error::{Error, Result};
 
@@ -22,7 +22,7 @@ impl Payload {
 
     /// Fills a message.
     #[inline]
-    pub fn write(self, simd: Arch, message: &mut [u8]) {
+    pub fn write(self, simd: Cpu, message: &mut [u8]) {
         let (words, tail) = message.as_chunks_mut::<8>();
         let last = self.0.wrapping_add(words.len() as u64).to_le_bytes();
         tail.iter_mut().zip(last).for_each(|(byte, value)| *byte = value);
@@ -54,7 +54,7 @@ impl Payload {
 
 /// Writes `first`, `first + step`, and so on.
 #[inline]
-pub fn ramp(simd: Arch, words: &mut [[u8; 8]], first: u64, step: u64) {
+pub fn ramp(simd: Cpu, words: &mut [[u8; 8]], first: u64, step: u64) {
     #[inline(always)]
     fn fill(words: &mut [[u8; 8]], mut value: u64, step: u64) {
         for word in words {
@@ -65,7 +65,7 @@ pub fn ramp(simd: Arch, words: &mut [[u8; 8]], first: u64, step: u64) {
     if words.len() <= FEW_WORDS {
         return fill(words, first, step);
     }
-    simd.dispatch(
+    simd.vectorize(
         #[inline(always)]
         || fill(words, first, step),
     );
@@ -73,7 +73,7 @@ pub fn ramp(simd: Arch, words: &mut [[u8; 8]], first: u64, step: u64) {
 
 /// Reads every byte of a message, and gives the sum of its words.
 #[inline]
-pub fn fold(simd: Arch, message: &[u8]) -> u64 {
+pub fn fold(simd: Cpu, message: &[u8]) -> u64 {
     #[inline(always)]
     fn sum(words: &[[u8; 8]]) -> u64 {
         words.iter().fold(0, |sum, word| sum.wrapping_add(u64::from_le_bytes(*word)))
@@ -83,7 +83,7 @@ pub fn fold(simd: Arch, message: &[u8]) -> u64 {
     if words.len() <= FEW_WORDS {
         return sum(words).wrapping_add(tail);
     }
-    let sum = simd.dispatch(
+    let sum = simd.vectorize(
         #[inline(always)]
         || sum(words),
     );
@@ -98,16 +98,16 @@ mod tests {
     fn any_wrong_byte_sender_or_turn_is_seen() {
         for bytes in [1, 7, 8, 13, 64, 1001] {
             let (payload, mut message) = (Payload::new(3, 1, 9), vec![0; bytes]);
-            payload.write(Arch::new(), &mut message);
+            payload.write(Cpu::detect(), &mut message);
             assert_eq!(payload.check(&message, 3), Ok(()));
-            assert_eq!(fold(Arch::new(), &message), payload.folded(bytes));
+            assert_eq!(fold(Cpu::detect(), &message), payload.folded(bytes));
             for other in [Payload::new(2, 1, 9), Payload::new(3, 0, 9), Payload::new(3, 1, 8)] {
                 assert!(other.check(&message, 3).is_err());
                 assert_ne!(other.folded(bytes), payload.folded(bytes));
             }
             message[bytes - 1] ^= 1;
             assert!(payload.check(&message, 3).is_err());
-            assert_ne!(fold(Arch::new(), &message), payload.folded(bytes));
+            assert_ne!(fold(Cpu::detect(), &message), payload.folded(bytes));
         }
     }
 }

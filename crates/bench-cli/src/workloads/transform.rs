@@ -2,7 +2,7 @@
 
 use commlayer::Overlap;
 use ndarray::{Array2, Array3};
-use spectral::{Complex, Problem, Transform};
+use spectral::{Complex, Problem, Resolved, Transform};
 
 use super::prelude::*;
 use super::stages::{self, Stages};
@@ -31,35 +31,25 @@ impl Workload for Transforms {
         let problem = self.problem;
         let resolved = self.stages.resolve(&mut self.common, problem, site, given)?;
         self.stages.batch = Some(resolved.transform_batch);
-        // Sums leave a copy of the coefficients on each rank of a column.
-        let grid = 8 * problem.nlon() * problem.nlat() / site.ranks;
-        let spectra = 2 * 16 * problem.coefficients() / resolved.process_grid.px;
-        let arrays = (problem.levels() as u64).saturating_mul((grid + spectra) as u64);
-        Ok(resolved.transform_bytes.saturating_add(arrays))
+        Ok(memory(problem, &resolved, site.ranks))
     }
 
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
-        let problem = self.problem;
-        let transform =
-            Transform::new(&context.comm, problem, &self.stages.settings(&self.common))?;
-        let input = transform.spectral_from_fn(|level, m, n| {
-            let place = level * problem.coefficients() + problem.index(m, n);
-            let mut rng = fastrand::Rng::with_seed(context.seed.rotate_left(40) ^ place as u64);
-            Complex::new(rng.f64() - 0.5, if m == 0 { 0.0 } else { rng.f64() - 0.5 })
-        });
-        let (grid, output) = (transform.grid_zeros(), transform.spectral_zeros());
-        Ok(Box::new(RoundTrips {
-            transform,
-            input,
-            grid,
-            output,
-            error: 0.0,
-            overlap: self.common.overlap,
-        }))
+        let settings = self.stages.settings(&self.common);
+        Ok(Box::new(RoundTrips::new(&context.comm, self.problem, &settings, context.seed)?))
     }
 }
 
-struct RoundTrips {
+/// The bytes that [`RoundTrips`] needs on each of `ranks`.
+pub fn memory(problem: Problem, resolved: &Resolved, ranks: usize) -> u64 {
+    // Sums leave a copy of the coefficients on each rank of a column.
+    let grid = 8 * problem.nlon() * problem.nlat() / ranks;
+    let spectra = 2 * 16 * problem.coefficients() / resolved.process_grid.px;
+    let arrays = (problem.levels() as u64).saturating_mul((grid + spectra) as u64);
+    resolved.transform_bytes.saturating_add(arrays)
+}
+
+pub struct RoundTrips {
     transform: Transform,
     input: Array2<Complex>,
     grid: Array3<f64>,
@@ -67,6 +57,25 @@ struct RoundTrips {
     /// The largest so far.
     error: f64,
     overlap: Overlap,
+}
+
+impl RoundTrips {
+    /// Collective. The coefficients are random.
+    pub fn new(
+        comm: &Comm,
+        problem: Problem,
+        settings: &spectral::Settings,
+        seed: u64,
+    ) -> Result<Self> {
+        let transform = Transform::new(comm, problem, settings)?;
+        let input = transform.spectral_from_fn(|level, m, n| {
+            let place = level * problem.coefficients() + problem.index(m, n);
+            let mut rng = fastrand::Rng::with_seed(seed.rotate_left(40) ^ place as u64);
+            Complex::new(rng.f64() - 0.5, if m == 0 { 0.0 } else { rng.f64() - 0.5 })
+        });
+        let (grid, output) = (transform.grid_zeros(), transform.spectral_zeros());
+        Ok(Self { transform, input, grid, output, error: 0.0, overlap: settings.overlap })
+    }
 }
 
 impl Job for RoundTrips {

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use commlayer::simd::Cpu;
 use commlayer::{Inbox, Options, Outbox, Overlap, Plan, Round, Schedule};
-use pulp::Arch;
 
 use super::recording::{Recording, Stream};
 use crate::results::TrafficMatrix;
@@ -38,7 +38,7 @@ struct Messages {
 pub struct Replay {
     plan: Plan<u8>,
     messages: Messages,
-    simd: Arch,
+    simd: Cpu,
     rank: usize,
     overlap: Overlap,
     /// How many exchanges there have been, and how many of them have been checked.
@@ -69,7 +69,7 @@ impl Replay {
         let mut replay = Self {
             plan: Plan::new(comm, &schedule, options)?,
             messages,
-            simd: Arch::new(),
+            simd: Cpu::detect(),
             rank: comm.rank(),
             overlap: options.overlap,
             turn: 0,

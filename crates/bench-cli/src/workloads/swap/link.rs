@@ -1,8 +1,6 @@
 //! One rank's part in one pair or ring.
 
-use std::time::Instant;
-
-use commlayer::{Plan, Round};
+use commlayer::{Plan, Report, Round};
 
 use super::pairs::Ring;
 use super::{Direction, Swap};
@@ -10,16 +8,13 @@ use crate::workloads::courier::{Courier, Expected, is_borrowed};
 use crate::workloads::prelude::*;
 
 pub struct Link {
-    pub ring: Ring,
-    pub plan: Plan<u8>,
-    /// Seconds per operation in each run.
-    pub times: Vec<f64>,
+    plan: Plan<u8>,
     courier: Courier,
 }
 
 impl Link {
     /// Collective over `comm`, which holds the ranks of `ring` in order.
-    pub fn new(swap: &Swap, comm: &Comm, ring: Ring, node_of: &[usize]) -> Result<Self> {
+    pub fn new(swap: &Swap, comm: &Comm, ring: &Ring, node_of: &[usize]) -> Result<Self> {
         let &Swap { bytes, window, direction, ref common, .. } = swap;
         let (place, size) = (comm.rank(), comm.size());
         let (next, previous) = ((place + 1) % size, (place + size - 1) % size);
@@ -40,19 +35,24 @@ impl Link {
         let expected = (0..window).map(|index| Expected { sender, index, borrowed }).collect();
         let courier =
             crate::error::agree(comm, Courier::new(bytes, common.buffers, rank, expected))?;
-        Ok(Self { ring, plan, times: Vec::new(), courier })
+        Ok(Self { plan, courier })
     }
 
-    /// Does the exchanges, and gives the time of as many operations.
-    pub fn run(&mut self, exchanges: u64) -> Result<f64> {
-        let begun = Instant::now();
+    pub fn report(&self) -> &Report {
+        self.plan.report()
+    }
+
+    /// The operations in one exchange: two if it goes there and back.
+    pub fn hops(&self) -> usize {
+        self.plan.rounds()
+    }
+
+    pub fn run(&mut self, exchanges: u64) -> Result<()> {
         for _ in 0..exchanges {
             self.courier.next_turn();
             exchange(&mut self.plan, &mut self.courier)?;
         }
-        let seconds = begun.elapsed().as_secs_f64() / self.plan.rounds() as f64;
-        self.times.push(seconds / exchanges as f64);
-        Ok(seconds)
+        Ok(())
     }
 
     pub fn audit(&mut self) -> Result<()> {

@@ -1,25 +1,25 @@
 //! `swap`: COMMTEST, the time of an exchange between pairs of ranks.
 
+mod diagnosis;
 mod link;
 mod pairs;
+mod times;
 
-use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
-use commlayer::Overlap;
-use serde::Serialize;
+use commlayer::{Overlap, Placement, Report};
 
 use self::link::Link;
 use self::pairs::{Pairs, Ring};
+use self::times::PairTimes;
 use super::prelude::*;
 use super::traffic::{MOST_BYTES, copies_in_a_plan};
 use crate::error::agree;
-use crate::stats::median;
-use crate::units::format_seconds;
 
-/// A pair is named as slow if it takes this many times as long as the median pair.
-const SLOW: f64 = 1.5;
 /// With pairs in turn, each moves about this many bytes in a sample.
-const TURN_BYTES: u64 = 4 << 20;
+const TURN_BYTES: usize = 4 << 20;
+/// `slow-node` waits this many times as long as each exchange took.
+const DELAY: u32 = 3;
 
 commlayer::choice! {
     /// Whether the two ranks of a pair send at once or in turn.
@@ -42,6 +42,8 @@ settings! {
         /// Who exchanges: single, neighbors, distance:N, contention, contention:N, ring or
         /// all-nodes
         pairs: Pairs = parsed("PLACEMENT", canonical::<Pairs>).all(Pairs::PLAIN).default("single"),
+        /// A node to slow fourfold on purpose, to check that `all-nodes` names it
+        slow_node: Option<usize> = count().at_least(0),
         common: Common,
     }
 }
@@ -50,7 +52,7 @@ impl Workload for Swap {
     const NAME: &str = "swap";
     const ABOUT: &str = "Latency and bandwidth between pairs of ranks (COMMTEST)";
     const OPERATION: &str = "exchange";
-    const COLUMNS: &[&str] = &["bytes_per_second"];
+    const COLUMNS: &[&str] = &["bytes_per_second", "messages_per_second"];
     const HAS_THREADS: bool = false;
 
     fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
@@ -59,72 +61,124 @@ impl Workload for Swap {
         if self.window > 1 && !given.has(key!(Common.overlap)) {
             self.common.overlap = Overlap::Compute;
         }
-        let links = if self.pairs == Pairs::AllNodes { site.nodes - 1 } else { 1 };
-        Ok((links * self.window * self.bytes) as u64 * copies_in_a_plan(self.common.transport))
+        if let Some(node) = self.slow_node.filter(|&node| node >= site.nodes) {
+            let last = site.nodes - 1;
+            return Err(Error::skip(format!(
+                "slow-node: there is no node {node}; give 0 to {last}"
+            )));
+        }
+        Ok((self.window * self.bytes) as u64 * copies_in_a_plan(self.common.transport))
     }
 
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
-        let (comm, placement) = (&context.comm, context.comm.placement()?);
-        let mut turns = Vec::new();
-        for rings in self.pairs.turns(&placement.node_of) {
-            // Each ring has its own communicator, so that a fence waits for no other.
-            let own = rings.into_iter().find(|ring| ring.contains(&comm.rank()));
-            let members = comm.split(own.as_ref().map_or(0, |ring| 1 + ring[0]), 0)?;
-            let link = own.map(|ring| Link::new(self, &members, ring, &placement.node_of));
-            turns.push(agree(comm, link.transpose())?);
-        }
-        let bytes = (self.bytes * self.window) as u64;
+        let (comm, placement) = (context.comm.clone(), context.comm.placement()?);
+        let all = self.pairs.turns(&placement.node_of);
+        let rings_at_once = all[0].len();
+        let turn = |rings: Vec<Ring>| Turn {
+            ring: rings.into_iter().find(|ring| ring.contains(&comm.rank())),
+            times: Vec::new(),
+        };
         let mut job = SwapJob {
-            comm: comm.clone(),
-            hosts: placement.hosts,
-            turns,
-            bytes,
-            direction: self.direction,
-            overlap: self.common.overlap,
+            swap: self.clone(),
+            turns: all.into_iter().map(turn).collect(),
+            rings_at_once,
+            comm,
+            placement,
+            link: None,
+            report: None,
+            verdict: Ok(()),
             seconds: 0.0,
         };
+        job.connect(0)?;
         job.pause()?;
         Ok(Box::new(job))
     }
 }
 
+/// This rank's part in one turn.
+struct Turn {
+    ring: Option<Ring>,
+    /// Seconds per operation in each run.
+    times: Vec<f64>,
+}
+
 struct SwapJob {
+    swap: Swap,
     comm: Comm,
-    hosts: Vec<String>,
-    /// This rank's link in each turn, if it has one.
-    turns: Vec<Option<Link>>,
-    /// What a rank sends in an exchange.
-    bytes: u64,
-    direction: Direction,
-    overlap: Overlap,
+    placement: Placement,
+    turns: Vec<Turn>,
+    rings_at_once: usize,
+    /// The link of the latest turn. Only one is kept, since MPI has few communicators.
+    link: Option<Link>,
+    /// What carried this rank's messages.
+    report: Option<Report>,
+    /// The first wrong data since the last pause.
+    verdict: Result<()>,
     /// The time of this rank's slowest link in the last run.
     seconds: f64,
 }
 
-#[derive(Serialize)]
-struct PairTime<'a> {
-    ranks: Ring,
-    hosts: Vec<&'a str>,
-    seconds: f64,
+impl SwapJob {
+    /// Collective: replaces the link by that of this turn.
+    fn connect(&mut self, turn: usize) -> Result<()> {
+        self.link = None;
+        // Each ring has its own communicator, so that a fence waits for no other.
+        let ring = self.turns[turn].ring.as_ref();
+        let members = self.comm.split(ring.map_or(0, |ring| 1 + ring[0]), 0)?;
+        let link = ring.map(|ring| Link::new(&self.swap, &members, ring, &self.placement.node_of));
+        self.link = agree(&self.comm, link.transpose())?;
+        self.report = self.link.as_ref().map(|link| link.report().clone()).or(self.report.take());
+        Ok(())
+    }
+
+    /// Checks the data. A failure waits for the next pause, since other ranks go on until then.
+    fn audit(&mut self) {
+        let verdict = self.link.as_mut().map_or(Ok(()), Link::audit);
+        self.verdict = std::mem::replace(&mut self.verdict, Ok(())).and(verdict);
+    }
+
+    fn time(&mut self, turn: usize, operations: u64) -> Result<()> {
+        let Some(link) = &mut self.link else { return Ok(()) };
+        let begun = Instant::now();
+        if self.swap.slow_node == Some(self.placement.node_of[self.comm.rank()]) {
+            for _ in 0..operations {
+                let start = Instant::now();
+                link.run(1)?;
+                std::thread::sleep(Duration::saturating_mul(start.elapsed(), DELAY));
+            }
+        } else {
+            link.run(operations)?;
+        }
+        let seconds = begun.elapsed().as_secs_f64() / link.hops() as f64;
+        self.turns[turn].times.push(seconds / operations as f64);
+        self.seconds = self.seconds.max(seconds);
+        Ok(())
+    }
 }
 
 impl Job for SwapJob {
     fn length(&self) -> Length {
         match self.turns.len() {
             1 => Length::Open,
-            _ => Length::Batches((TURN_BYTES / self.bytes).clamp(2, 200)),
+            _ => Length::Batches(
+                (TURN_BYTES / (self.swap.bytes * self.swap.window)).clamp(2, 100) as u64
+            ),
         }
     }
 
     fn run(&mut self, operations: u64) -> Result<()> {
         self.seconds = 0.0;
-        for (turn, link) in self.turns.iter_mut().enumerate() {
-            if turn > 0 {
-                self.comm.barrier()?;
-            }
-            if let Some(link) = link {
-                self.seconds = self.seconds.max(link.run(operations)?);
-            }
+        if self.turns.len() == 1 {
+            return self.time(0, operations);
+        }
+        for turn in 0..self.turns.len() {
+            self.connect(turn)?;
+            // This also touches the new buffers.
+            self.audit();
+            self.comm.barrier()?;
+            self.time(turn, operations)?;
+            self.comm.barrier()?;
+            self.audit();
         }
         Ok(())
     }
@@ -134,52 +188,37 @@ impl Job for SwapJob {
     }
 
     fn pause(&mut self) -> Result<Flow> {
-        // Every link is audited, even after a failure, since its partner waits for it.
-        let verdicts: Vec<_> = self.turns.iter_mut().flatten().map(Link::audit).collect();
-        verdicts.into_iter().collect::<Result<()>>().map(|()| Flow::Continue)
+        self.audit();
+        self.verdict.clone().map(|()| Flow::Continue)
     }
 
     fn finish(&mut self, timing: &Timing, outcome: &mut Outcome) -> Result<()> {
-        if let Some(link) = self.turns.iter().flatten().next() {
-            outcome.transport(link.plan.report(), self.overlap);
+        let Swap { bytes, window, direction, pairs, ref common, .. } = self.swap;
+        if let Some(report) = &self.report {
+            outcome.transport(report, common.overlap);
         }
-        let ways = if self.direction == Direction::Both { 2.0 } else { 1.0 };
-        outcome
-            .metric("bytes_per_second", timing.median.map(|time| ways * self.bytes as f64 / time));
-
-        let pairs = self.pair_times()?;
-        let typical = median(&pairs.iter().map(|pair| pair.seconds).collect::<Vec<_>>());
-        for PairTime { ranks, hosts, seconds } in &pairs {
-            if let Some(typical) = typical.filter(|typical| *seconds > SLOW * typical) {
-                outcome.note(format!(
-                    "slow pair: rank {} on {} with rank {} on {} takes {}, against a median of {}",
-                    ranks[0],
-                    hosts[0],
-                    ranks[1],
-                    hosts[1],
-                    format_seconds(*seconds),
-                    format_seconds(typical)
-                ));
+        if let Some(seconds) = timing.median {
+            let messages = if direction == Direction::Both { 2 * window } else { window };
+            outcome.metric("bytes_per_second", (messages * bytes) as f64 / seconds);
+            if window > 1 {
+                let of_all_pairs = (messages * self.rings_at_once) as f64;
+                outcome.metric("messages_per_second", of_all_pairs / seconds);
             }
         }
-        outcome.metric("pairs", pairs);
-        Ok(())
-    }
-}
-
-impl SwapJob {
-    /// Collective. The median time of each pair or ring, on its slowest rank.
-    fn pair_times(&self) -> Result<Vec<PairTime<'_>>> {
-        let links = self.turns.iter().flatten();
-        let own: Vec<_> = links.filter_map(|l| Some((l.ring.clone(), median(&l.times)?))).collect();
-        let mut slowest = BTreeMap::<Ring, f64>::new();
-        for (ring, seconds) in self.comm.all_gather_values(&own)?.concat() {
-            slowest.entry(ring).and_modify(|most| *most = most.max(seconds)).or_insert(seconds);
+        let own = self.turns.iter().filter_map(|turn| Some((turn.ring.as_ref()?, &turn.times[..])));
+        let times = PairTimes::gather(&self.comm, &self.placement, own)?;
+        times.record(outcome);
+        if pairs != Pairs::AllNodes {
+            times.name_slow_pairs(outcome);
+            return Ok(());
         }
-        let named = slowest.into_iter().map(|(ranks, seconds)| {
-            let hosts = ranks.iter().map(|&rank| self.hosts[rank].as_str()).collect();
-            PairTime { ranks, hosts, seconds }
-        });
-        Ok(named.collect())
+        times.name_slow_nodes(outcome);
+        outcome.metric("rounds", self.turns.len());
+        // The profiler's counts would include the checks between turns.
+        let messages = (self.placement.nodes - 1) * window;
+        outcome.metric("messages", messages);
+        outcome.metric("bytes_sent", messages * bytes);
+        outcome.metric("internode_messages", messages * self.placement.nodes);
+        Ok(())
     }
 }

@@ -45,7 +45,8 @@ impl Pairs {
         Ok(())
     }
 
-    /// The turns that make one operation, each with the rings that run at once.
+    /// The turns that make one operation, each with the rings that run at once. No rank is in
+    /// two rings of a turn.
     pub fn turns(self, node_of: &[usize]) -> Vec<Vec<Ring>> {
         let (ranks, half) = (node_of.len(), node_of.len() / 2);
         vec![match self {
@@ -59,11 +60,27 @@ impl Pairs {
             Self::AllNodes => {
                 let first = |node| node_of.iter().position(|&other| other == node);
                 let firsts: Vec<usize> = (0..).map_while(first).collect();
-                let pairs = (0..firsts.len()).flat_map(|a| (0..a).map(move |b| [b, a]));
-                return pairs.map(|nodes| vec![nodes.map(|node| firsts[node]).into()]).collect();
+                let of_ranks = |nodes: [usize; 2]| nodes.map(|node| firsts[node]).into();
+                let rounds = tournament(firsts.len());
+                return rounds.map(|pairs| pairs.into_iter().map(of_ranks).collect()).collect();
             }
         }]
     }
+}
+
+/// A round-robin tournament: all meet once, and nobody has two meetings in one round. That takes
+/// `players` rounds, or one less if their number is even.
+fn tournament(players: usize) -> impl Iterator<Item = Vec<[usize; 2]>> {
+    let rounds = (players - 1) | 1;
+    (0..rounds).map(move |round| {
+        // Those whose numbers add up to the round meet. One is left over, and meets the last.
+        let partner = |player: usize| match (round + rounds - player) % rounds {
+            same if same == player => rounds,
+            other => other,
+        };
+        let pairs = (0..rounds).map(|player| [player, partner(player)]);
+        pairs.filter(|&[a, b]| a < b && b < players).collect()
+    })
 }
 
 impl Display for Pairs {
@@ -111,6 +128,23 @@ mod tests {
     use super::*;
 
     #[test]
+    fn n_nodes_all_meet_once_in_n_rounds() {
+        for nodes in 2..70 {
+            let rounds: Vec<_> = tournament(nodes).collect();
+            assert_eq!(rounds.len(), nodes - 1 + nodes % 2);
+            for round in &rounds {
+                let busy: std::collections::HashSet<_> = round.iter().flatten().collect();
+                assert_eq!(busy.len(), 2 * round.len());
+            }
+            let mut pairs = rounds.concat();
+            pairs.sort();
+            assert!(
+                pairs.into_iter().eq((0..nodes).flat_map(|a| (a + 1..nodes).map(move |b| [a, b])))
+            );
+        }
+    }
+
+    #[test]
     fn placements_pair_the_ranks_they_name() {
         let turns = |text: &str| text.parse::<Pairs>().unwrap().turns(&[0, 0, 1, 1, 2]);
         assert_eq!(turns("single"), [[[0, 1]]]);
@@ -119,7 +153,7 @@ mod tests {
         assert_eq!(turns("contention"), [[[0, 2], [1, 3]]]);
         assert_eq!(turns("contention:1"), [[[0, 2]]]);
         assert_eq!(turns("ring"), [[[0, 1, 2, 3, 4]]]);
-        assert_eq!(turns("all_nodes"), [[[0, 2]], [[0, 4]], [[2, 4]]]);
+        assert_eq!(turns("all_nodes"), [[[2, 4]], [[0, 2]], [[0, 4]]]);
         for wrong in ["distance", "distance:0", "contention:-1", "ring:2", ""] {
             assert!(wrong.parse::<Pairs>().is_err(), "{wrong}");
         }

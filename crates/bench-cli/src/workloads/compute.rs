@@ -1,0 +1,142 @@
+//! `compute`: every rank does the same work on its own, which shows a rank that computes slowly.
+
+use std::time::Instant;
+
+use serde_json::json;
+use spectral::Problem;
+
+use super::prelude::*;
+use super::transform::{RoundTrips, memory};
+use crate::error::agree;
+use crate::stats::{Estimate, estimate, median};
+use crate::units::{counted, format_seconds};
+
+/// A rank is slow if its whole 95% interval lies this many times above the usual time.
+const SLOW: f64 = 1.2;
+/// `slow-rank` does its work this many times over.
+const SLOWED: u64 = 4;
+
+settings! {
+    pub struct Compute {
+        /// Each rank's spectral transform: a small one tests its core, and a large one its memory
+        problem: Problem = parsed("T42L16", canonical::<Problem>).default("T42L4,T170L8"),
+        /// A rank to slow fourfold on purpose, to check that it is named
+        slow_rank: Option<usize> = count().at_least(0),
+        common: Common,
+    }
+}
+
+impl Workload for Compute {
+    const NAME: &str = "compute";
+    const ABOUT: &str = "The same work on every rank, with no messages: names a slow rank";
+    const OPERATION: &str = "round trip";
+    const COLUMNS: &[&str] = &["usual_seconds"];
+
+    fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
+        let threads = self.common.threads;
+        self.common.no_grid();
+        self.common.no_reuse();
+        self.common.no_transport();
+        (self.common.threads, self.common.overlap) = (threads, commlayer::Overlap::None);
+        if let Some(rank) = self.slow_rank.filter(|&rank| rank >= site.ranks) {
+            let last = site.ranks - 1;
+            return Err(Error::skip(format!(
+                "slow-rank: there is no rank {rank}; give 0 to {last}"
+            )));
+        }
+        Ok(memory(self.problem, &spectral::Settings::default().resolve(self.problem, 1)?, 1))
+    }
+
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        let comm = &context.comm;
+        let work = || {
+            let alone = Comm::solo().with_threads(comm.threads().clone())?;
+            RoundTrips::new(&alone, self.problem, &spectral::Settings::default(), context.seed)
+        };
+        Ok(Box::new(Alone {
+            work: agree(comm, work())?,
+            comm: comm.clone(),
+            repeats: if self.slow_rank == Some(comm.rank()) { SLOWED } else { 1 },
+            times: Vec::new(),
+        }))
+    }
+}
+
+struct Alone {
+    work: RoundTrips,
+    comm: Comm,
+    repeats: u64,
+    /// This rank's seconds per operation in each run.
+    times: Vec<f64>,
+}
+
+impl Job for Alone {
+    fn run(&mut self, operations: u64) -> Result<()> {
+        let begun = Instant::now();
+        self.work.run(operations * self.repeats)?;
+        self.times.push(begun.elapsed().as_secs_f64() / operations as f64);
+        Ok(())
+    }
+
+    fn pause(&mut self) -> Result<Flow> {
+        self.work.pause()
+    }
+
+    fn finish(&mut self, _: &Timing, outcome: &mut Outcome) -> Result<()> {
+        let placement = self.comm.placement()?;
+        let times = self.comm.all_gather_values(&estimate(&self.times))?;
+        let times: Vec<Estimate> = times.into_iter().flatten().collect();
+        let (usual, slow) = slow_ranks(&times);
+        for node in 0..placement.nodes {
+            let here = |rank: &usize| placement.node_of[*rank] == node;
+            let ranks: Vec<usize> = slow.iter().copied().filter(here).collect();
+            let seconds: Vec<f64> = ranks.iter().map(|&rank| times[rank].median).collect();
+            let Some(seconds) = median(&seconds) else { continue };
+            let place = format!("{} (node {node})", placement.hosts[ranks[0]]);
+            let list: Vec<String> = ranks.iter().map(usize::to_string).collect();
+            let subject = match ranks.len() {
+                1 => format!("slow rank: rank {} on {place} takes", ranks[0]),
+                all if all == (0..times.len()).filter(here).count() => {
+                    format!("slow node: all {} of {place} take", counted(all, "rank"))
+                }
+                _ => format!("slow ranks: {} on {place} take", list.join(", ")),
+            };
+            outcome.note(format!(
+                "{subject} {}, {:.1} times the usual {}",
+                format_seconds(seconds),
+                seconds / usual,
+                format_seconds(usual)
+            ));
+        }
+        let entry = |&rank: &usize| {
+            let (host, node) = (&placement.hosts[rank], placement.node_of[rank]);
+            json!({"rank": rank, "host": host, "node": node, "seconds": times[rank].median})
+        };
+        outcome.metric("usual_seconds", usual);
+        outcome.metric("slow_ranks", slow.iter().map(entry).collect::<Vec<_>>());
+        outcome.metric("rank_seconds", times.iter().map(|time| time.median).collect::<Vec<_>>());
+        Ok(())
+    }
+}
+
+/// The time of the middle rank, or of the faster of the middle two, and the ranks far above it.
+fn slow_ranks(times: &[Estimate]) -> (f64, Vec<usize>) {
+    let usual = crate::stats::lower_median(times.iter().map(|time| time.median)).unwrap_or(0.0);
+    (usual, (0..times.len()).filter(|&rank| times[rank].low > SLOW * usual).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_is_slow_only_beyond_doubt() {
+        let time = |low, median| Estimate { low, median, high: median };
+        let mut times = vec![time(0.9, 1.0); 64];
+        times[7] = time(1.0, 3.0);
+        assert_eq!(slow_ranks(&times), (1.0, vec![]), "rank 7 was only interrupted");
+        times[40] = time(1.3, 1.4);
+        assert_eq!(slow_ranks(&times), (1.0, vec![40]));
+        assert_eq!(slow_ranks(&times[39..41]), (1.0, vec![1]));
+    }
+}
