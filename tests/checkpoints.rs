@@ -76,7 +76,13 @@ fn assert_continues(dir: &Sandbox, name: &str) {
 #[test]
 fn a_restart_on_other_ranks_gives_the_same_bits() {
     let dir = Sandbox::new();
-    for case in ["williamson1 --alpha 60", "williamson3", "williamson5", "galewsky --del2 1e5"] {
+    for case in [
+        "williamson1 --alpha 60",
+        "williamson4",
+        "williamson3 --radius 4e6 --rotation -1e-4 --gravity 4",
+        "williamson5",
+        "galewsky --del2 1e5",
+    ] {
         let run = format!("pstswm --problem T10L3 --case {case}");
         let straight = checksum(&dir, &format!("{run} --steps 48"));
         assert_ne!(checksum(&dir, &format!("{run} --steps 24 --checkpoint state")), straight);
@@ -175,6 +181,7 @@ fn damaged_and_foreign_checkpoints_are_refused_by_name() {
         ("--problem T21L3", "problem T10L3 and not T21L3"),
         ("--case galewsky", "case williamson5 and not galewsky"),
         ("--dt 600", "dt 1200 and not 600"),
+        ("--gravity 3.7", "gravity 9.80616 and not 3.7"),
         ("--steps 3", "restart state: it is at step 4"),
     ] {
         dir.run(&format!("pstswm --restart state {arguments}")).refused(cause);

@@ -77,7 +77,7 @@ fn case_5_matches_stswm() {
 #[test]
 fn every_case_records_its_defaults_and_only_its_own_parameters() {
     let rows = Sandbox::new().results("pstswm --problem T21 --case all --alpha 0,30 --days 0.5");
-    assert_eq!(rows.len(), 4 * 2 + 3);
+    assert_eq!(rows.len(), 4 * 2 + 4);
     for row in &rows {
         let config = &row["config"];
         assert!(
@@ -85,9 +85,26 @@ fn every_case_records_its_defaults_and_only_its_own_parameters() {
             "{config}"
         );
         assert_eq!(config["perturbation"].is_number(), config["case"] == "galewsky");
-        assert_eq!(config["alpha"].is_number(), row["metrics"]["l2_error"].is_number());
+        let is_exact = config["alpha"].is_number() || config["case"] == "williamson4";
+        assert_eq!(is_exact, row["metrics"]["l2_error"].is_number());
         assert_eq!(metric(row, "days"), 0.5);
     }
+}
+
+#[test]
+fn a_report_draws_the_kinetic_energy_spectrum() {
+    let dir = Sandbox::new();
+    dir.run("pstswm --problem T10L2 --case williamson2,galewsky --steps 1 --ranks 2 --json a.json")
+        .ok();
+    // Solid rotation at u0 has the energy u0^2 / 3, all of degree 1.
+    let spectrum = &dir.json("a.json")["results"][0]["metrics"]["kinetic_energy_spectrum"];
+    let u0 = std::f64::consts::TAU * spectral::EARTH_RADIUS / (12.0 * 86_400.0);
+    for n in 0..=10 {
+        let exact = if n == 1 { u0 * u0 / 3.0 } else { 0.0 };
+        assert!((spectrum[n].as_f64().unwrap() - exact).abs() < 1e-9, "{spectrum}");
+    }
+    let page = dir.run("report a.json -o -").ok().stdout;
+    assert!(page.contains("Kinetic energy spectrum") && page.contains(" 1: 4.97e2"), "{page}");
 }
 
 #[test]
@@ -155,7 +172,9 @@ fn what_cannot_run_is_refused_before_any_work() {
     for (arguments, cause) in [
         ("--days 1 --steps 3", "not both"),
         ("--algorithm DTH --legendre ringsum", "either algorithm or those two"),
-        ("--case williamson4", "williamson4"),
+        ("--case williamson7", "williamson7"),
+        ("--case williamson4 --rotation 0", "rotation must be other than 0"),
+        ("--radius 0", "radius"),
         ("--dayz 3", "unexpected argument"),
         ("--asselin 3", "asselin"),
         ("--days 1e300", "days"),

@@ -30,10 +30,17 @@ impl Pstswm {
         Self { model, flow: None, depth: DEFAULT_DEPTH }
     }
 
-    /// Collective. Starts every level of the model from a test case.
-    pub fn of_case(mut model: Model, flow: Flow) -> Result<Self> {
+    /// Collective. Starts every level of the model from a test case on the model's planet.
+    pub fn of_case(mut model: Model, mut flow: Flow) -> Result<Self> {
+        flow.planet = model.planet();
         model.set_every_level(|lon, lat| flow.initial(lon, lat))?;
         Ok(Self { flow: Some(flow), ..Self::new(model) })
+    }
+
+    /// Collective. The kinetic energy in m^2/s^2 of each degree, as a mean over the levels.
+    pub fn kinetic_energy_spectrum(&self) -> Result<Vec<f64>> {
+        let by_level = self.model.kinetic_energy_spectrum()?;
+        Ok(by_level.mean_axis(ndarray::Axis(0)).unwrap_or_default().to_vec())
     }
 
     /// The variables of the output.
@@ -73,6 +80,7 @@ impl Simulation for Pstswm {
         Description {
             title: "Shallow water".into(),
             origin: self.flow.map_or(plain.origin.clone(), |flow| flow.case.to_string()),
+            planet: self.model.planet(),
             parameters: vec![asselin, del2, del4],
             fields: Self::fields(),
             ..plain
@@ -147,7 +155,8 @@ impl Simulation for Pstswm {
         let problem = self.model.transform().problem();
         for level in 0..problem.levels() {
             let state = initial.whole_level(problem, level)?.map(|read| {
-                LevelState::from_coefficients(
+                LevelState::with_gravity(
+                    self.model.parameters().gravity,
                     read.vorticity,
                     read.divergence,
                     read.height,

@@ -2,7 +2,7 @@
 
 use commlayer::Comm;
 use ndarray::{Array2, aview1};
-use spectral::{Complex, Planet, Problem, Transform};
+use spectral::{Complex, Planet, Point, Problem, Transform};
 
 use super::{Simulation, on_root};
 use crate::io::checkpoint::Summary;
@@ -84,6 +84,31 @@ impl<'a> Initial<'a> {
             height: own(2)?,
             orography: own(3)?,
         })
+    }
+
+    /// For a grid model: one level at this rank's own points, each a `[longitude, latitude]` in
+    /// radians. The fields are first smoothed to `truncation`, such as half the model's latitudes.
+    /// It is fastest if the points come row by row.
+    pub fn at(
+        &mut self,
+        truncation: usize,
+        level: usize,
+        points: &[[f64; 2]],
+    ) -> Result<Vec<Point>> {
+        let problem = Problem::new(truncation, 1)?;
+        let read = self.whole_level(problem, level)?;
+        let fields = read
+            .iter()
+            .flat_map(|all| [&all.vorticity, &all.divergence, &all.height, &all.orography]);
+        let parts: Vec<_> = fields.flatten().map(|value| [value.re, value.im]).collect();
+        let all: Vec<_> =
+            self.comm.broadcast(0, &parts)?.iter().map(|&[re, im]| Complex::new(re, im)).collect();
+        let field = |index: usize| &all[index * problem.coefficients()..][..problem.coefficients()];
+        let [u, v] =
+            self.comm.agree(problem.winds_at(field(0), field(1), self.planet.radius, points))?;
+        let (height, ground) =
+            (problem.values_at(field(2), points)?, problem.values_at(field(3), points)?);
+        Ok((0..points.len()).map(|at| Point::new(u[at], v[at], height[at], ground[at])).collect())
     }
 
     /// Gives rank 0 all coefficients of one level, in the order of [`Problem::index`].

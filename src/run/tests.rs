@@ -118,6 +118,13 @@ impl Simulation for Toy {
     #[cfg(feature = "netcdf")]
     fn start_from(&mut self, initial: &mut super::Initial) -> Result<()> {
         self.vorticity = initial.coefficients(&self.transform)?.vorticity;
+        // The point is different on each rank.
+        let point = initial.at(5, 1, &[[self.comm().rank() as f64, 0.5]])?[0];
+        self.moisture.slice_mut(s![0, 0, ..3]).assign(&ndarray::aview1(&[
+            point.u,
+            point.v,
+            point.height,
+        ]));
         Ok(())
     }
 }
@@ -279,7 +286,11 @@ fn a_model_starts_from_the_winds_in_a_file() {
     let errors = on_ranks(4, |comm| {
         let options = Options { initial: Some(request.clone()), ..until(0) };
         let mut run = Run::start(Toy::new(comm)?, options, |_| ())?;
-        let Toy { transform, vorticity, .. } = run.model_mut();
+        let Toy { transform, vorticity, moisture, .. } = run.model_mut();
+        let point = flow.initial(comm.rank() as f64, 0.5);
+        for (found, exact) in moisture.iter().zip([point.u, point.v, point.height]) {
+            assert!((found - exact).abs() < 1e-9, "{found} is not {exact}");
+        }
         let mut found = transform.grid_zeros();
         transform.synthesis(vorticity.view(), found.view_mut())?;
         // Solid rotation in 12 days, about an axis that is tilted by 45 degrees.

@@ -44,6 +44,31 @@ fn output_is_accepted_as_an_initial_state() {
 }
 
 #[test]
+fn winds_from_a_file_give_the_scaled_answer_on_a_scaled_planet() {
+    let dir = Sandbox::new();
+    dir.run(&format!("{RUN} --steps 0 --output in.nc")).ok();
+    let run = "pstswm --problem T10L2 --initial in.nc --steps 9";
+    dir.run(&format!("{run} --depth 8000 --output earth.nc")).ok();
+    let planet = "--radius 3.18561e6 --rotation 1.4584e-4 --gravity 19.61232";
+    dir.run(&format!("{run} --depth 4000 {planet} --output other.nc")).ok();
+    for (name, factor) in [("time", 0.5), ("u", 1.0), ("vorticity", 2.0), ("h", 0.5)] {
+        let [earth, other] = ["earth.nc", "other.nc"].map(|file| read(&dir, file, name));
+        let size = earth.iter().copied().fold(0.0, f64::max);
+        assert!(
+            earth.iter().zip(other).all(|(a, b)| (factor * a - b).abs() < 1e-12 * size),
+            "{name}"
+        );
+    }
+    let file = netcdf::open(dir.path("other.nc")).unwrap();
+    for (name, value) in [("radius", 3.18561e6), ("rotation", 1.4584e-4), ("gravity", 19.61232)] {
+        assert_eq!(
+            file.attribute(name).unwrap().value().unwrap(),
+            netcdf::AttributeValue::Double(value)
+        );
+    }
+}
+
+#[test]
 fn a_restart_appends_from_the_time_of_its_checkpoint() {
     let dir = Sandbox::new();
     let every = "--output-every 2h";

@@ -19,7 +19,9 @@ pub use problem::Problem;
 pub use shallow_water::{
     Diagnostics, ErrorNorms, Fields, LevelState, Model, Parameters, Point, Prognostic, cases,
 };
-pub use transform::{Blocks, Resolved, Transform, pass, regrid};
+pub use transform::{
+    Blocks, Convention, Helmholtz, Normalization, Resolved, Transform, pass, regrid,
+};
 pub use {commlayer, ndarray};
 
 /// A spectral coefficient: `num_complex::Complex<f64>`.

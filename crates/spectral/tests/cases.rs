@@ -2,7 +2,9 @@
 
 use commlayer::{Comm, InProcess, Shape, TransportKind};
 use spectral::cases::{Case, Flow, observed_parameters};
-use spectral::{Diagnostics, Model, Parameters, Problem, Settings, Transform};
+use spectral::{Diagnostics, Model, Parameters, Planet, Problem, Settings, Transform};
+
+use crate::common::{on_grid, problem};
 
 const DAY: f64 = 86_400.0;
 
@@ -13,7 +15,8 @@ fn start(
     settings: &Settings,
     parameters: Parameters,
 ) -> Model {
-    let transform = Transform::new(comm, Problem::new(truncation, 1).unwrap(), settings).unwrap();
+    let problem = Problem::new(truncation, 1).unwrap();
+    let transform = Transform::with_radius(comm, problem, settings, flow.planet.radius).unwrap();
     let mut model = Model::new(transform, parameters).unwrap();
     model.set_every_level(|lon, lat| flow.initial(lon, lat)).unwrap();
     model
@@ -123,6 +126,76 @@ fn laeuter_converges_at_second_order() {
     let flow = Flow::new(Case::Laeuter);
     for (dt, error) in [(600.0, 1.58e-5), (300.0, 3.90e-6), (150.0, 9.72e-7)] {
         assert_near(l2_error(flow, run(flow, 42, DAY, bare(dt))), error, 0.01 * error);
+    }
+}
+
+#[test]
+fn the_forced_low_converges_to_its_exact_solution() {
+    let flow = Flow::new(Case::Williamson4);
+    // The low is small beside the mean height, so the error is judged against having no forcing.
+    let unforced = l2_error(flow, run(flow, 42, DAY, |p| p.forces_travelling_low = false));
+    let [coarse, fine] = [600.0, 300.0].map(|dt| l2_error(flow, run(flow, 63, DAY, bare(dt))));
+    assert_near(coarse / fine, 4.0, 0.2);
+    assert_near(fine, 0.0, 1e-3 * unforced);
+    assert_near(l2_error(flow, run(flow, 42, 5.0 * DAY, |_| ())), 0.0, 3e-6);
+}
+
+#[test]
+fn the_forced_low_has_the_same_bits_on_any_ranks() {
+    let flow = Flow::new(Case::Williamson4);
+    let checksum = |px, py| {
+        let after_steps = |comm| {
+            let transform = Transform::new(&comm, problem("T10L2"), &on_grid(px, py)).unwrap();
+            let mut model = Model::new(transform, flow.parameters(10)).unwrap();
+            model.set_every_level(|lon, lat| flow.initial(lon, lat)).unwrap();
+            (0..3).for_each(|_| model.step().unwrap());
+            model.checksum().unwrap()
+        };
+        InProcess::new(px * py).run(after_steps).unwrap()[0]
+    };
+    assert_eq!(checksum(1, 1), checksum(3, 2));
+}
+
+/// Each case's equations keep their form if the planet's constants change in these ways.
+#[test]
+fn a_flow_that_is_scaled_to_another_planet_gives_the_scaled_answer() {
+    let Planet { radius, rotation, gravity } = Planet::EARTH;
+    let small = Planet { radius: radius / 1000.0, rotation: 1000.0 * rotation, gravity };
+    let heavy = Planet { gravity: 3.0 * gravity, ..Planet::EARTH };
+    let wide = Planet { radius: 2.0 * radius, rotation, gravity: 4.0 * gravity };
+    // The factors of the time, the heights and the winds.
+    for (case, planet, [time, height, wind]) in [
+        (Case::Williamson4, small, [1e-3, 1.0, 1.0]),
+        (Case::Williamson5, small, [1e-3, 1.0, 1.0]),
+        (Case::Galewsky, small, [1e-3, 1.0, 1.0]),
+        (Case::Williamson3, heavy, [1.0, 1.0 / 3.0, 1.0]),
+        (Case::Williamson4, heavy, [1.0, 1.0 / 3.0, 1.0]),
+        (Case::Laeuter, heavy, [1.0, 1.0 / 3.0, 1.0]),
+        (Case::Williamson1, wide, [1.0, 1.0, 2.0]),
+        (Case::Williamson6, wide, [1.0, 1.0, 2.0]),
+    ] {
+        let mut flow = Flow::new(case);
+        let earth = diagnostics(run(flow, 21, 12_000.0, |p| p.dt = 600.0));
+        flow.planet = planet;
+        let found = diagnostics(run(flow, 21, time * 12_000.0, |p| p.dt = time * 600.0));
+        assert_near(found.height_max / earth.height_max, height, 1e-11);
+        assert_near(found.speed_max / earth.speed_max, wind, 1e-11);
+        assert_near(time * found.vorticity_max / earth.vorticity_max, 1.0, 1e-11);
+        assert_near(found.energy / earth.energy, height * wind * wind, 1e-11);
+    }
+}
+
+#[test]
+fn exact_solutions_hold_on_mars_and_with_no_rotation() {
+    let mars = Planet { radius: 3.3895e6, rotation: 7.088e-5, gravity: 3.71 };
+    for planet in [mars, Planet { rotation: 0.0, ..mars }] {
+        for (case, error) in
+            [(Case::Williamson2, 1e-13), (Case::Williamson3, 1e-6), (Case::Laeuter, 1e-4)]
+        {
+            let mut flow = Flow::new(case);
+            flow.planet = planet;
+            assert_near(l2_error(flow, run(flow, 21, DAY, |_| ())), 0.0, error);
+        }
     }
 }
 

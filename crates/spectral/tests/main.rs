@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod cases;
+mod closed_forms;
 mod common;
 mod model;
 mod pass;

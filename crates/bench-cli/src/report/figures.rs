@@ -108,6 +108,7 @@ pub fn of(section: &Section) -> String {
         + &gallery(&rankings, shown, "Rankings")
         + &gallery(&heat, 2, "Heat maps")
         + &gallery(&phases, 2, "Time by phase")
+        + &gallery(super::spectrum::of(section).as_slice(), 1, "Spectra")
 }
 
 /// Time, and bandwidth where it has a meaning. `rows` are in the order of their sizes.

@@ -9,6 +9,7 @@ mod html;
 mod launches;
 mod matrix;
 mod scaling;
+mod spectrum;
 #[cfg(test)]
 mod tests;
 

@@ -111,6 +111,7 @@ impl ModelWorkload for Pstswm {
         timing: &Timing,
         outcome: &mut Outcome,
     ) -> Result<()> {
+        let spectrum = built.kinetic_energy_spectrum()?;
         let model = &mut built.model;
         if let Some(seconds) = timing.median {
             outcome.metric("mflops", self.problem()?.flops_per_step() / seconds / 1e6);
@@ -126,6 +127,11 @@ impl ModelWorkload for Pstswm {
         outcome.metric("vorticity_min", state.vorticity_min);
         outcome.metric("vorticity_max", state.vorticity_max);
         outcome.metric("speed_max", state.speed_max);
+        outcome.metric("kinetic_energy_spectrum", spectrum);
+        if state.height_min < 0.0 && !model.parameters().advection_only {
+            outcome
+                .note("the surface falls below height 0, so the flow may have no physical meaning");
+        }
         if let Some(exact) = built.flow.and_then(|flow| flow.exact_height(model.time())) {
             let errors = model.height_errors(|_, lon, lat| exact(lon, lat))?;
             outcome.metric("l1_error", errors.l1);
@@ -163,7 +169,7 @@ impl Pstswm {
                 problem.truncation()
             )));
         }
-        Ok(cases::observed_parameters(problem.truncation(), files.speed))
+        Ok(cases::observed_parameters_on(self.run.planet(), problem.truncation(), files.speed))
     }
 
     fn problem(&self) -> Result<Problem> {
@@ -173,6 +179,7 @@ impl Pstswm {
     /// The test case, unless the simulation started from files.
     fn flow(&self) -> Option<cases::Flow> {
         let mut flow = cases::Flow::new(self.case?);
+        flow.planet = self.run.planet();
         flow.alpha = self.alpha.map_or(flow.alpha, f64::to_radians);
         flow.perturbation = self.perturbation.unwrap_or(flow.perturbation);
         Some(flow)
@@ -183,6 +190,8 @@ impl Pstswm {
         let truncation = self.problem()?.truncation();
         let mut parameters =
             self.flow().map_or(Parameters::new(1.0), |flow| flow.parameters(truncation));
+        let planet = self.run.planet();
+        (parameters.rotation, parameters.gravity) = (planet.rotation, planet.gravity);
         parameters.dt = self.dt.unwrap_or(parameters.dt);
         parameters.asselin = self.asselin.unwrap_or(parameters.asselin);
         parameters.del2 = self.del2.unwrap_or(parameters.del2);

@@ -7,7 +7,7 @@ use ndarray::{Array2, Array4, ArrayView3, Axis};
 use super::Model;
 use super::equations::{DIVERGENCE, GEOPOTENTIAL, SURFACE, VORTICITY};
 use crate::pass::{Arrays, Grid, Input, Kernel, Pass};
-use crate::{GRAVITY, Result, Transform};
+use crate::{Result, Transform};
 
 /// One level on the whole grid, as `[latitude, longitude]`, in m and s.
 #[derive(Clone, Debug, PartialEq)]
@@ -127,12 +127,13 @@ impl Model {
         let (grid, layout) = (self.transform.grid().clone(), self.transform.layout().clone());
         let (upright, leaning) =
             (self.coriolis.upright, self.coriolis.leaning[layout.longitudes()].to_vec());
+        let gravity = self.parameters.gravity;
         let tallies = self.tally(|_, planes, row, column, area| {
             let [u, v, z, _, h, ground] = std::array::from_fn(|field| planes[[field, row, column]]);
             let lat = layout.latitudes()[row];
             let f = upright * grid.sines()[lat] + leaning[column] * grid.cosines()[lat];
             let (depth, square) = (h - ground, u * u + v * v);
-            let energy = (depth * square + GRAVITY * (h * h - ground * ground)) / 2.0;
+            let energy = (depth * square + gravity * (h * h - ground * ground)) / 2.0;
             [
                 area * depth,
                 area * energy,
@@ -145,6 +146,13 @@ impl Model {
             ]
         })?;
         Ok(tallies.into_iter().map(Diagnostics::from_tally).collect())
+    }
+
+    /// Collective. The [kinetic energy by degree](Transform::kinetic_energy_spectrum) of each
+    /// level, on every rank.
+    pub fn kinetic_energy_spectrum(&self) -> Result<Array2<f64>> {
+        let [vorticity, divergence] = [VORTICITY, DIVERGENCE].map(|field| self.state.get(field));
+        self.transform.kinetic_energy_spectrum(vorticity.view(), divergence.view())
     }
 
     /// Collective. How far the free surface is from `exact(level, longitude, latitude)`.
@@ -215,7 +223,7 @@ impl Model {
             let pass = Pass::by_level(&mut self.transform, pairs[pair], &[])?;
             let (write, levels) = (planes.outer_iter_mut().collect(), Some(levels.clone()));
             let arrays = Arrays { write, levels, ..Arrays::default() };
-            let kernel = Synthesis { makes_heights: pair == 2 };
+            let kernel = Synthesis { makes_heights: pair == 2, gravity: self.parameters.gravity };
             pass.run_with(&mut self.transform, &mut self.state, &kernel, arrays)?;
         }
         Ok(planes)
@@ -225,6 +233,7 @@ impl Model {
 /// Writes two fields to arrays, or the heights of the free surface and the ground from P and Ps.
 struct Synthesis {
     makes_heights: bool,
+    gravity: f64,
 }
 
 impl Kernel for Synthesis {
@@ -232,7 +241,8 @@ impl Kernel for Synthesis {
         for k in grid.levels {
             let [first, second] = grid.input.level(k);
             if self.makes_heights {
-                grid.write.fill(k, |i| [(first[i] + second[i]) / GRAVITY, second[i] / GRAVITY]);
+                grid.write
+                    .fill(k, |i| [(first[i] + second[i]) / self.gravity, second[i] / self.gravity]);
             } else {
                 grid.write.fill(k, |i| [first[i], second[i]]);
             }

@@ -21,8 +21,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Parameters;
+use super::forcing::Forcing;
 use crate::pass::{ByDegree, Grid, Input, Kernel, Pass, Wave, curl, divergence, laplacian};
-use crate::{EARTH_ROTATION, Result, Transform};
+use crate::{EARTH_RADIUS, Result, Transform};
 
 // The fields of the state: three of the current time, three of the previous time, and Ps.
 pub(super) const VORTICITY: usize = 0;
@@ -37,7 +38,7 @@ const VORTICITY_FLUX: usize = 0;
 const MASS_FLUX: usize = 2;
 const ENERGY: usize = 4;
 
-/// No flow has a root-mean-square vorticity or divergence above this in one wavenumber, in 1/s...
+/// No flow on Earth has a root-mean-square vorticity or divergence above this in one wavenumber, in 1/s...
 const LARGEST_RATE: f64 = 1e-2;
 /// ...or a geopotential above this, in m^2/s^2.
 const LARGEST_GEOPOTENTIAL: f64 = 1e9;
@@ -65,10 +66,11 @@ pub(super) struct Coriolis {
 }
 
 impl Coriolis {
-    pub fn new(transform: &Transform, tilt: f64) -> Self {
-        let lean = |lon: &f64| -2.0 * EARTH_ROTATION * tilt.sin() * lon.cos();
+    pub fn new(transform: &Transform, parameters: &Parameters) -> Self {
+        let Parameters { rotation, coriolis_tilt: tilt, .. } = *parameters;
+        let lean = |lon: &f64| -2.0 * rotation * tilt.sin() * lon.cos();
         Self {
-            upright: 2.0 * EARTH_ROTATION * tilt.cos(),
+            upright: 2.0 * rotation * tilt.cos(),
             leaning: transform.grid().longitudes().iter().map(lean).collect(),
             is_tilted: tilt != 0.0,
         }
@@ -109,6 +111,10 @@ pub(super) struct Step<'a> {
     /// What diffusion leaves of z and d, and what it takes of P + Ps.
     wind_left: ByDegree,
     height_taken: ByDegree,
+    /// The vorticity or divergence that counts as a blow-up. It is larger on a small planet.
+    largest_rate: f64,
+    /// A forcing, and the time at which to take it.
+    pub forcing: Option<(&'a Forcing, f64)>,
     pub blew_up: AtomicBool,
 }
 
@@ -136,6 +142,8 @@ impl<'a> Step<'a> {
             eigenvalues: ByDegree::new(transform, |_, l| l),
             wind_left: ByDegree::new(transform, wind_left),
             height_taken: ByDegree::new(transform, |_, l| 1.0 - 1.0 / (1.0 + damping(l, 0.0))),
+            largest_rate: LARGEST_RATE * (EARTH_RADIUS / transform.radius()).max(1.0),
+            forcing: None,
             blew_up: AtomicBool::new(false),
         }
     }
@@ -149,6 +157,9 @@ impl Kernel for Step<'_> {
 
     #[inline(always)]
     fn update(&self, mut wave: Wave<'_>) {
+        if let Some((forcing, seconds)) = self.forcing {
+            forcing.add(seconds, &mut wave);
+        }
         let (t, [a, b, c]) = (self.length, self.filter);
         let filtered = |old: f64, middle: f64, new: f64| a * old + b * middle + c * new;
         let tables = [&self.eigenvalues, &self.wind_left, &self.height_taken];
@@ -187,7 +198,7 @@ impl Kernel for Step<'_> {
                     },
                 );
             }
-            let rate = if self.advection_only { 0.0 } else { LARGEST_RATE.powi(-2) };
+            let rate = if self.advection_only { 0.0 } else { self.largest_rate.powi(-2) };
             let size = wave.state.sum_of_squares(k, [rate, rate, LARGEST_GEOPOTENTIAL.powi(-2)]);
             if size > 1.0 || size.is_nan() {
                 self.blew_up.store(true, Ordering::Relaxed);

@@ -7,7 +7,7 @@ use ndarray::{Array4, Axis};
 use super::Model;
 use super::equations::{self, Coriolis, DIVERGENCE, FIELDS, GEOPOTENTIAL, PREVIOUS};
 use crate::pass::{Arrays, ByDegree, Grid, Kernel, Pass, Wave, curl, divergence, value};
-use crate::{Error, GRAVITY, Result};
+use crate::{Error, Result};
 
 /// The state at one place.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,7 +72,7 @@ impl Model {
         let balance = Balance {
             coriolis: &self.coriolis,
             means: &self.means,
-            mean_surface: GRAVITY * mean_height,
+            mean_surface: self.parameters.gravity * mean_height,
             inverses: ByDegree::new(&self.transform, |n, l| if n == 0 { 0.0 } else { 1.0 / l }),
         };
         pass.run(&mut self.transform, &mut self.state, &balance)?;
@@ -87,6 +87,7 @@ impl Model {
     ) -> Array4<f64> {
         let [_, rows, columns] = self.transform.grid_shape();
         let (grid, layout) = (self.transform.grid(), self.transform.layout());
+        let gravity = self.parameters.gravity;
         let mut values = Array4::zeros([4, levels.len(), rows, columns]);
         for (level, mut plane) in levels.zip(values.axis_iter_mut(Axis(1))) {
             let lines = plane.axis_iter_mut(Axis(1)).zip(layout.latitudes());
@@ -94,7 +95,7 @@ impl Model {
                 for (column, &lon) in grid.longitudes()[layout.longitudes()].iter().enumerate() {
                     let Point { u, v, height, orography } =
                         point(level, lon, grid.latitudes()[row]);
-                    let fields = [u, v, GRAVITY * (height - orography), GRAVITY * orography];
+                    let fields = [u, v, gravity * (height - orography), gravity * orography];
                     fields
                         .into_iter()
                         .enumerate()

@@ -52,9 +52,20 @@ impl LevelState {
         Self { previous, current, surface_geopotential, mean_geopotential }
     }
 
-    /// An initial state, with the free surface's `height` and the `orography` in metres. All four
+    /// An initial state on Earth, with the free surface's `height` and the `orography` in metres. All four
     /// must be of one truncation.
     pub fn from_coefficients(
+        vorticity: Vec<Complex>,
+        divergence: Vec<Complex>,
+        height: Vec<Complex>,
+        orography: Vec<Complex>,
+    ) -> Result<Self> {
+        Self::with_gravity(GRAVITY, vorticity, divergence, height, orography)
+    }
+
+    /// As [`Self::from_coefficients`], under this `gravity` in m/s^2.
+    pub fn with_gravity(
+        gravity: f64,
         vorticity: Vec<Complex>,
         divergence: Vec<Complex>,
         height: Vec<Complex>,
@@ -72,10 +83,10 @@ impl LevelState {
             }
         }
         let geopotential: Vec<_> =
-            height.iter().zip(&orography).map(|(top, ground)| GRAVITY * (top - ground)).collect();
+            height.iter().zip(&orography).map(|(top, ground)| gravity * (top - ground)).collect();
         let mean_geopotential = geopotential.first().map_or(0.0, |mean| mean.re);
         let current = Prognostic { vorticity, divergence, geopotential };
-        let surface_geopotential = orography.into_iter().map(|ground| GRAVITY * ground).collect();
+        let surface_geopotential = orography.into_iter().map(|ground| gravity * ground).collect();
         Ok(Self::new(current.clone(), current, surface_geopotential, mean_geopotential))
     }
 

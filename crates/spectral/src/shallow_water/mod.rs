@@ -3,6 +3,7 @@
 pub mod cases;
 mod diagnostics;
 mod equations;
+mod forcing;
 mod initial;
 mod levels;
 mod parameters;
@@ -12,13 +13,14 @@ use std::ops::Range;
 
 pub use self::diagnostics::{Diagnostics, ErrorNorms, Fields};
 use self::equations::{Coriolis, DIVERGENCE, FIELDS, PREVIOUS, Step};
+use self::forcing::Forcing;
 pub use self::initial::Point;
 pub use self::levels::{LevelState, Prognostic};
 pub use self::parameters::Parameters;
 use crate::pass::{Coefficients, Pass};
-use crate::{Error, Result, Transform};
+use crate::{Error, Planet, Result, Transform};
 
-/// The shallow-water equations on the rotating Earth, on independent levels.
+/// The shallow-water equations on a rotating planet, on independent levels.
 ///
 /// The scheme is that of NCAR's STSWM: vorticity, divergence and geopotential as spherical
 /// harmonics, and a semi-implicit leapfrog step. Methods that do not say that they are collective
@@ -30,6 +32,7 @@ pub struct Model {
     /// Gives the explicit tendencies.
     pass: Pass,
     coriolis: Coriolis,
+    forcing: Option<Forcing>,
     /// By level: the mean geopotential that the implicit terms are taken about.
     means: Vec<f64>,
     steps: u64,
@@ -45,16 +48,21 @@ impl Model {
         let pass = equations::tendencies(&mut transform, DIVERGENCE)?;
         transform.keep_plans(&[&pass])?;
         pass.prepare(&mut transform)?;
-        Ok(Self {
+        let mut model = Self {
             state: Coefficients::zeros(&transform, FIELDS, 0)?,
             pass,
-            coriolis: Coriolis::new(&transform, parameters.coriolis_tilt),
+            coriolis: Coriolis::new(&transform, &parameters),
+            forcing: None,
             means: vec![0.0; transform.problem().levels()],
             transform,
             parameters,
             steps: 0,
             blew_up: None,
-        })
+        };
+        if parameters.forces_travelling_low {
+            model.forcing = Some(Forcing::of_travelling_low(&mut model)?);
+        }
+        Ok(model)
     }
 
     /// The transform that it runs on.
@@ -65,6 +73,12 @@ impl Model {
     /// Its time step and damping.
     pub fn parameters(&self) -> &Parameters {
         &self.parameters
+    }
+
+    /// The planet, with the transform's radius and the parameters' rotation and gravity.
+    pub fn planet(&self) -> Planet {
+        let Parameters { rotation, gravity, .. } = self.parameters;
+        Planet { radius: self.transform.radius(), rotation, gravity }
     }
 
     /// The steps since the initial state.
@@ -89,10 +103,10 @@ impl Model {
         let dt = self.parameters.dt;
         if self.steps == 0 {
             self.forget_previous();
-            self.advance(dt / 2.0, false)?;
-            self.advance(dt, false)?;
+            self.advance(0.0, dt / 2.0, false)?;
+            self.advance(dt / 2.0, dt, false)?;
         } else {
-            self.advance(2.0 * dt, true)?;
+            self.advance(self.time(), 2.0 * dt, true)?;
         }
         self.steps += 1;
         Ok(())
@@ -106,12 +120,14 @@ impl Model {
         }
     }
 
-    fn advance(&mut self, length: f64, leaps: bool) -> Result<()> {
+    /// One step of `length` seconds, with the tendencies of the current state, whose time is `now`.
+    fn advance(&mut self, now: f64, length: f64, leaps: bool) -> Result<()> {
         // With fixed winds nothing is implicit, so the whole of P is carried.
         let zeros = vec![0.0; if self.parameters.advection_only { self.means.len() } else { 0 }];
         let means = if self.parameters.advection_only { &zeros } else { &self.means };
-        let step =
+        let mut step =
             Step::new(&self.transform, &self.parameters, (&self.coriolis, means), length, leaps);
+        step.forcing = self.forcing.as_ref().map(|forcing| (forcing, now));
         self.pass.run(&mut self.transform, &mut self.state, &step)?;
         if step.blew_up.into_inner() {
             self.blew_up.get_or_insert(self.steps + 1);

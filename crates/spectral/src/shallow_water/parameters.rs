@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{EARTH_ROTATION, Error, GRAVITY, Planet, Result};
 
 /// The time step, the damping and the form of the equations.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,17 +21,47 @@ pub struct Parameters {
     pub coriolis_tilt: f64,
     /// Whether the winds stay fixed, and only carry the depth around.
     pub advection_only: bool,
+    /// The planet's angular velocity in 1/s. Its radius is that of the transform.
+    #[serde(default = "earth_rotation")]
+    pub rotation: f64,
+    /// The acceleration of gravity in m/s^2.
+    #[serde(default = "earth_gravity")]
+    pub gravity: f64,
+    /// Whether the equations have the forcing of Williamson's case 4.
+    #[serde(default)]
+    pub forces_travelling_low: bool,
+}
+
+fn earth_rotation() -> f64 {
+    EARTH_ROTATION
+}
+
+fn earth_gravity() -> f64 {
+    GRAVITY
 }
 
 impl Parameters {
-    /// The full equations with a step of `dt` seconds, and no filter or diffusion.
+    /// The full equations on Earth, with a step of `dt` seconds, and no filter or diffusion.
     pub fn new(dt: f64) -> Self {
-        Self { dt, asselin: 0.0, del2: 0.0, del4: 0.0, coriolis_tilt: 0.0, advection_only: false }
+        Self {
+            dt,
+            asselin: 0.0,
+            del2: 0.0,
+            del4: 0.0,
+            coriolis_tilt: 0.0,
+            advection_only: false,
+            rotation: EARTH_ROTATION,
+            gravity: GRAVITY,
+            forces_travelling_low: false,
+        }
     }
 
     /// Says which value is out of range, if any.
     pub fn check(&self) -> Result<()> {
+        Planet { rotation: self.rotation, gravity: self.gravity, ..Planet::EARTH }.check()?;
+        let is_still = self.forces_travelling_low && self.rotation == 0.0;
         let rules = [
+            ("rotation", self.rotation, !is_still, "other than 0 for the low of williamson4"),
             ("dt", self.dt, self.dt > 0.0, "a number of seconds above 0"),
             (
                 "asselin",

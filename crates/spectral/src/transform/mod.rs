@@ -3,10 +3,13 @@
 mod arrays;
 mod blocks;
 mod collect;
+mod conventions;
 mod geometry;
+mod helmholtz;
 mod jobs;
 mod operators;
 pub mod pass;
+mod points;
 pub mod regrid;
 mod resolve;
 mod sizes;
@@ -17,7 +20,9 @@ use commlayer::{Comm, ProcessGrid};
 use ndarray::{Array2, Array3};
 
 pub use self::blocks::Blocks;
+pub use self::conventions::{Convention, Normalization};
 use self::geometry::Geometry;
+pub use self::helmholtz::Helmholtz;
 pub use self::resolve::Resolved;
 use self::sizes::Sizes;
 use crate::kernels::simd::Cpu;

@@ -23,7 +23,12 @@ pub(crate) fn epsilon(m: usize, n: usize) -> f64 {
 /// right at any degree, although P(m, m) may be far below the range of `f64`; values under 1e-90
 /// may come out as 0.
 pub fn legendre_functions(m: usize, sine: f64, values: &mut [f64]) {
-    let Scaled { mut value, mut depth } = Scaled::sectoral(m, sectoral_norm(m), cosine(sine));
+    legendre_functions_at(m, sine, cosine(sine), values);
+}
+
+/// As [`legendre_functions`], with a cosine that the sine would give badly near a pole.
+pub(crate) fn legendre_functions_at(m: usize, sine: f64, cosine: f64, values: &mut [f64]) {
+    let Scaled { mut value, mut depth } = Scaled::sectoral(m, sectoral_norm(m), cosine);
     let mut previous = 0.0;
     for (n, out) in (m..).zip(values) {
         *out = if depth == 0 { value } else { 0.0 };

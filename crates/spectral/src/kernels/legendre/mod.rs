@@ -19,6 +19,7 @@ mod tiling;
 
 pub(crate) use self::functions::epsilon;
 pub use self::functions::legendre_functions;
+pub(crate) use self::functions::legendre_functions_at;
 pub(crate) use self::latitudes::Latitudes;
 use self::recurrence::{RecurrenceScratch, Recurrences};
 use self::table::{TableScratch, Tables};

@@ -4,12 +4,12 @@ use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, FRAC_PI_6, PI, TAU};
 use std::sync::LazyLock;
 
 use super::jet::Jet;
-use crate::{EARTH_RADIUS as A, EARTH_ROTATION as OMEGA, GRAVITY as G, Point};
+use crate::{Planet, Point};
 
-/// Once around the equator in 12 days.
-const U0: f64 = TAU * A / (12.0 * 86_400.0);
-/// The equatorial height of case 2, and the southern one of case 3.
-const H0: f64 = 2.94e4 / G;
+/// Once around in 12 days, in radians a second. Times the radius, it is Williamson's u0.
+const SPIN: f64 = TAU / (12.0 * 86_400.0);
+/// g h at the equator of case 2, and south of the jet of case 3.
+const GH0: f64 = 2.94e4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Place {
@@ -36,21 +36,21 @@ impl Place {
 }
 
 /// Case 1: a bell of 1000 m and radius a/3 that starts at 270E on the equator.
-pub(super) fn cosine_bell(place: Place, alpha: f64, seconds: f64) -> Point {
+pub(super) fn cosine_bell(planet: Planet, place: Place, alpha: f64, seconds: f64) -> Point {
     let Place { lon, lat } = place;
-    let (sin, cos) = (U0 / A * seconds).sin_cos();
+    let (sin, cos) = (SPIN * seconds).sin_cos();
     // The centre's unit vector is (sin cos(alpha), -cos, sin sin(alpha)).
     let along_equator = sin * alpha.cos() * lon.cos() - cos * lon.sin();
     let distance =
         (lat.cos() * along_equator + lat.sin() * sin * alpha.sin()).clamp(-1.0, 1.0).acos();
     let height =
         if 3.0 * distance < 1.0 { 500.0 * (1.0 + (3.0 * PI * distance).cos()) } else { 0.0 };
-    Point { height, ..place.rotation(alpha, U0) }
+    Point { height, ..place.rotation(alpha, SPIN * planet.radius) }
 }
 
 /// Solid rotation with the height that balances it.
-fn balanced_rotation(place: Place, alpha: f64, speed: f64, equator: f64) -> Point {
-    let fall = (A * OMEGA * speed + speed * speed / 2.0) / G;
+fn balanced_rotation(planet: Planet, place: Place, alpha: f64, speed: f64, equator: f64) -> Point {
+    let fall = (planet.radius * planet.rotation * speed + speed * speed / 2.0) / planet.gravity;
     Point {
         height: equator - fall * place.tilted_sine(alpha).powi(2),
         ..place.rotation(alpha, speed)
@@ -58,53 +58,56 @@ fn balanced_rotation(place: Place, alpha: f64, speed: f64, equator: f64) -> Poin
 }
 
 /// Case 2.
-pub(super) fn steady_rotation(place: Place, alpha: f64) -> Point {
-    balanced_rotation(place, alpha, U0, H0)
+pub(super) fn steady_rotation(planet: Planet, place: Place, alpha: f64) -> Point {
+    balanced_rotation(planet, place, alpha, SPIN * planet.radius, GH0 / planet.gravity)
 }
 
 /// Case 3: a jet from 30S to the pole of the tilted axis.
-pub(super) fn compact_jet(place: Place, alpha: f64) -> Point {
+pub(super) fn compact_jet(planet: Planet, place: Place, alpha: f64) -> Point {
     static JET: LazyLock<Jet> = LazyLock::new(|| {
         Jet::new(-FRAC_PI_6, FRAC_PI_2, |lat| {
             const XE: f64 = 0.3;
             let x = (XE * (lat + FRAC_PI_6) / (FRAC_PI_2 + FRAC_PI_6)).min(XE);
-            U0 * (4.0 / XE - 1.0 / x - 1.0 / (XE - x)).exp()
+            (4.0 / XE - 1.0 / x - 1.0 / (XE - x)).exp()
         })
     });
     let lat = place.tilted_sine(alpha).clamp(-1.0, 1.0).asin();
-    Point { height: H0 - JET.fall(lat), ..place.rotation(alpha, JET.wind(lat) / lat.cos()) }
+    let u0 = SPIN * planet.radius;
+    let height = GH0 / planet.gravity - JET.scaled_fall(planet, lat, u0);
+    Point { height, ..place.rotation(alpha, u0 * JET.wind(lat) / lat.cos()) }
 }
 
 /// Case 5: 20 m/s over a cone of 2000 m and radius pi/9 at 270E 30N.
-pub(super) fn mountain(place: Place) -> Point {
+pub(super) fn mountain(planet: Planet, place: Place) -> Point {
     let distance = place.east_of(1.5 * PI).hypot(place.lat - FRAC_PI_6);
     let orography = 2000.0 * (1.0 - distance / (PI / 9.0)).max(0.0);
-    Point { orography, ..balanced_rotation(place, 0.0, 20.0, 5960.0) }
+    Point { orography, ..balanced_rotation(planet, place, 0.0, 20.0, 5960.0) }
 }
 
 /// Case 6, with wavenumber R and K = omega.
-pub(super) fn rossby_haurwitz(Place { lon, lat }: Place) -> Point {
+pub(super) fn rossby_haurwitz(planet: Planet, Place { lon, lat }: Place) -> Point {
+    let Planet { radius: a, rotation: omega, gravity: g } = planet;
     const K: f64 = 7.848e-6;
     const R: f64 = 4.0;
     let (s, c) = lat.sin_cos();
     let (c2, c4) = (c * c, c.powi(4));
-    let mean = K / 2.0 * (2.0 * OMEGA + K) * c2
+    let mean = K / 2.0 * (2.0 * omega + K) * c2
         + K * K / 4.0 * c4 * c2 * ((R + 1.0) * c4 + (2.0 * R * R - R - 2.0) * c2 - 2.0 * R * R);
-    let first = 2.0 * (OMEGA + K) * K / ((R + 1.0) * (R + 2.0))
+    let first = 2.0 * (omega + K) * K / ((R + 1.0) * (R + 2.0))
         * c4
         * (R * R + 2.0 * R + 2.0 - (R + 1.0).powi(2) * c2);
     let second = K * K / 4.0 * c4 * c4 * ((R + 1.0) * c2 - (R + 2.0));
     let waves = first * (R * lon).cos() + second * (2.0 * R * lon).cos();
     Point {
-        u: A * K * c * (1.0 + c2 * (R * s * s - c2) * (R * lon).cos()),
-        v: -A * K * R * c2 * c * s * (R * lon).sin(),
-        height: 8000.0 + A * A * (mean + waves) / G,
+        u: a * K * c * (1.0 + c2 * (R * s * s - c2) * (R * lon).cos()),
+        v: -a * K * R * c2 * c * s * (R * lon).sin(),
+        height: 8000.0 + a * a * (mean + waves) / g,
         orography: 0.0,
     }
 }
 
 /// Galewsky's jet of 80 m/s over a mean depth of 10 km, and its bump at 45N on longitude 0.
-pub(super) fn unstable_jet(place: Place, perturbation: f64) -> Point {
+pub(super) fn unstable_jet(planet: Planet, place: Place, perturbation: f64) -> Point {
     const SOUTH: f64 = PI / 7.0;
     const NORTH: f64 = FRAC_PI_2 - SOUTH;
     static JET: LazyLock<Jet> = LazyLock::new(|| {
@@ -115,14 +118,16 @@ pub(super) fn unstable_jet(place: Place, perturbation: f64) -> Point {
     let lat = place.lat;
     let spread = (3.0 * place.east_of(0.0)).powi(2) + (15.0 * (FRAC_PI_4 - lat)).powi(2);
     let bump = perturbation * lat.cos() * (-spread).exp();
-    let height = 10_000.0 + JET.mean_fall - JET.fall(lat) + bump;
+    let height = 10_000.0 + JET.mean_fall(planet) - JET.fall(planet, lat) + bump;
     Point { u: JET.wind(lat), height, ..Point::default() }
 }
 
-/// Laeuter's example 3: a rotation whose axis stands still while the Earth turns beneath it.
-pub(super) fn unsteady_rotation(place: Place, alpha: f64, seconds: f64) -> Point {
-    let place = Place { lon: place.lon + OMEGA * seconds, ..place };
-    let s = A * OMEGA * place.lat.sin();
-    let height = (133_681.0 + s * s / 2.0 - (U0 * place.tilted_sine(alpha) + s).powi(2) / 2.0) / G;
-    Point { height, orography: s * s / (2.0 * G), ..place.rotation(alpha, U0) }
+/// Laeuter's example 3: a rotation whose axis stands still while the planet turns beneath it.
+pub(super) fn unsteady_rotation(planet: Planet, place: Place, alpha: f64, seconds: f64) -> Point {
+    let Planet { radius: a, rotation: omega, gravity: g } = planet;
+    let u0 = SPIN * a;
+    let place = Place { lon: place.lon + omega * seconds, ..place };
+    let s = a * omega * place.lat.sin();
+    let height = (133_681.0 + s * s / 2.0 - (u0 * place.tilted_sine(alpha) + s).powi(2) / 2.0) / g;
+    Point { height, orography: s * s / (2.0 * g), ..place.rotation(alpha, u0) }
 }

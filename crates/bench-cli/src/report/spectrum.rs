@@ -1,0 +1,36 @@
+//! The kinetic energy of a model's last state, by scale.
+
+use super::charts::{self, Series};
+use super::html::figure;
+use crate::results::{Record, Section, groups};
+use crate::units::format_number;
+
+/// Energies this far below a spectrum's largest are rounding errors, and are not drawn.
+const FLOOR: f64 = 1e-16;
+
+fn energies(row: &Record) -> Option<&Vec<serde_json::Value>> {
+    row.metrics.get("kinetic_energy_spectrum")?.as_array()
+}
+
+/// One chart with a line for each problem, if the rows have spectra.
+pub fn of(section: &Section) -> Option<String> {
+    let name = |row: &&Record| row.describe(section.problem.iter().copied());
+    // Rivals differ only in their methods, and so have the same spectrum.
+    let problems = groups(section.rows().filter(|row| energies(row).is_some()), name);
+    let line = |rows: &Vec<&Record>| {
+        let by_degree = (0..).map(f64::from).zip(energies(rows[0]).into_iter().flatten());
+        let mut points: Vec<_> =
+            by_degree.filter_map(|(n, energy)| Some((n, energy.as_f64()?))).collect();
+        let largest = points.iter().map(|(_, energy)| *energy).fold(0.0, f64::max);
+        points.retain(|(_, energy)| *energy > FLOOR * largest);
+        Series { name: name(&rows[0]), points }
+    };
+    let lines: Vec<_> = problems.iter().take(charts::COLOURS.len()).map(line).collect();
+    let mut caption =
+        "Kinetic energy spectrum at the end, in m\u{b2}/s\u{b2} against degree".to_owned();
+    if lines.len() < problems.len() {
+        caption += &format!(" (first {} of {})", lines.len(), problems.len());
+    }
+    let chart = charts::lines(&lines, &format_number, &|energy| format!("{energy:.2e}"), true);
+    (!chart.is_empty()).then(|| figure(&caption, &chart, false))
+}
