@@ -120,6 +120,18 @@ impl Pattern {
         Self::new(comm, owned.len(), directory::find_owners(comm, owned, wanted)?)
     }
 
+    /// Collective. As [`Self::from_global_ids`], for leaves that lie anywhere in their array: each
+    /// item of `wanted` is `(leaf, id)`.
+    pub fn from_global_ids_with_leaf_indices(
+        comm: &Comm,
+        owned: &[u64],
+        wanted: impl IntoIterator<Item = (usize, u64)>,
+    ) -> Result<Self> {
+        let (leaves, ids): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
+        let owners = directory::find_owners(comm, owned, &ids)?;
+        Self::with_leaf_indices(comm, owned.len(), leaves.into_iter().zip(owners))
+    }
+
     /// Moves this rank's leaves `offset` points further, as when ghosts follow the owned points in
     /// one array. Not collective.
     ///
