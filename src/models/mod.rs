@@ -2,5 +2,6 @@
 
 pub mod advect;
 pub mod air;
+pub mod ccm;
 pub mod jablonowski;
 pub mod pstswm;
