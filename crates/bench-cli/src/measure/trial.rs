@@ -314,6 +314,17 @@ impl Trial {
 
     /// The untimed `lead_in` brings back into the caches what other trials pushed out.
     fn time(&mut self, bench: &Bench, lead_in: u64, operations: u64) -> Result<()> {
+        let (period, left) = (self.job.period(), self.left());
+        let (lead_in, operations) = match left - left % period {
+            _ if period == 1 => (lead_in, operations),
+            // A part of a period is timed only if there is nothing better.
+            0 if self.samples.is_empty() => (0, left),
+            0 => (left, 0),
+            whole => {
+                let operations = operations.next_multiple_of(period).min(whole);
+                (lead_in.min(left - operations), operations)
+            }
+        };
         self.advance(bench, lead_in, false)?;
         let before = self.done;
         let seconds = self.advance(bench, operations, true)?;

@@ -36,6 +36,12 @@ pub trait Job {
         Length::Open
     }
 
+    /// The operations after which their cost repeats, if some cost more than others. A sample is a
+    /// whole number of such periods.
+    fn period(&self) -> u64 {
+        1
+    }
+
     /// Timed: does exactly this many operations, at least one.
     fn run(&mut self, operations: u64) -> Result<()>;
 

@@ -2,6 +2,7 @@
 
 mod allreduce;
 mod alltoall;
+mod ccm;
 mod common;
 mod compute;
 mod courier;
@@ -29,6 +30,7 @@ use crate::settings::{Role, Setting, normalise, unknown};
 pub static ALL: &[Entry] = &[
     // Spectral transforms.
     entry::<pstswm::Pstswm>(),
+    entry::<ccm::Ccm>(),
     entry::<transform::Transforms>(),
     entry::<compute::Compute>(),
     // Single exchanges and collectives.

@@ -29,6 +29,11 @@ pub trait ModelWorkload: Workload + Clone + 'static {
         None
     }
 
+    /// See [`Job::period`].
+    fn period(&self) -> u64 {
+        1
+    }
+
     /// Collective: the model in the first state of its case.
     fn build(&self, context: &Context) -> Result<Self::Model>;
 
@@ -59,6 +64,10 @@ struct ModelJob<W: ModelWorkload> {
 impl<W: ModelWorkload> Job for ModelJob<W> {
     fn length(&self) -> Length {
         Length::Steps(self.run.steps_left())
+    }
+
+    fn period(&self) -> u64 {
+        self.workload.period()
     }
 
     fn run(&mut self, operations: u64) -> Result<()> {

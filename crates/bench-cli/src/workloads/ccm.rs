@@ -1,0 +1,155 @@
+//! CCM/MP-2D: the spectral atmosphere, with its halos and its swap between day and night.
+
+use commlayer::Overlap;
+use halospec::models::ccm::{self, Balance, Case, Parameters, Physics};
+use spectral::{FftAlgorithm, Problem};
+
+use super::model::{self, ModelWorkload, RunSettings};
+use super::prelude::*;
+use super::stages::{self, Stages};
+
+settings! {
+    pub struct Ccm {
+        /// Truncation and levels
+        problem: Problem = parsed("T42L18", canonical::<Problem>).default("T42L18"),
+        /// The first state and its forcing
+        case: Case = choice(Case::ALL).default("jw-wave"),
+        /// The time step in seconds [default: 1200 at T42, and stable at other truncations]
+        dt: Option<f64> = number().positive(),
+        /// The Robert-Asselin filter's coefficient [default: 0.05]
+        asselin: Option<f64> = number().at_least(0),
+        /// Fourth-order diffusion in m^4/s [default: 1e16 at T42, and scaled at other truncations]
+        del4: Option<f64> = number().at_least(0),
+        /// Passive tracers; with 0 there are no trajectories and no halos
+        tracers: usize = count().at_least(0).default("1"),
+        /// The fastest wind in m/s that the tracers' halos allow for
+        max_wind: f64 = number().positive().default("150"),
+        /// The physics of the columns; the radiation is an idealised stand-in for CRM
+        physics: Physics = choice(Physics::ALL).default("none"),
+        /// Steps from one call of the radiation to the next
+        radiation_every: u64 = count().default("3"),
+        /// Whether ranks swap columns, to share the radiation's work between day and night
+        balance: Balance = choice(Balance::ALL).default("swap").method(),
+        run: RunSettings,
+        stages: Stages,
+        common: Common,
+    }
+}
+
+impl Workload for Ccm {
+    const NAME: &str = "ccm";
+    const ABOUT: &str = "CCM/MP-2D: a spectral atmosphere with moisture and radiation";
+    const OPERATION: &str = "step";
+    const COLUMNS: &[&str] = &["days_per_day", "communication_share", "ps_min"];
+    const HAS_PHASES: bool = true;
+    const REFERENCES: &[Reference] = stages::REFERENCES;
+    const DEFAULTS: Choices = &[(key!(Stages.fft).name, "double-srtrans")];
+
+    fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
+        model::inherit(self, given)?;
+        let defaults = self.defaults();
+        self.dt = Some(self.run.resolve(self.dt, defaults.dt)?);
+        self.asselin.get_or_insert(defaults.asselin);
+        self.del4.get_or_insert(defaults.del4);
+        self.run.default_plot_field("ps");
+        let parameters = self.parameters();
+        parameters.check(self.problem)?;
+
+        // What has no effect gets its default, so that a sweep runs it once.
+        let asked = self.common.clone();
+        let shape = self.stages.resolve(&mut self.common, self.problem, site, given)?.process_grid;
+        self.stages.batch = None;
+        if shape.px == 1 {
+            self.stages.fft = FftAlgorithm::DoubleSrtrans;
+        }
+        if self.physics == Physics::None {
+            self.radiation_every = defaults.radiation_every;
+        }
+        if self.physics == Physics::None || shape.px == 1 {
+            self.balance = defaults.balance;
+        }
+        // The halos and the swap use the transport even where the transform does not.
+        if site.ranks > 1 && self.tracers > 0 || parameters.swaps(shape.px) {
+            self.common.transport = asked.transport;
+            if asked.transport.puts() {
+                self.common.put_threads = asked.put_threads;
+            }
+        }
+        let settings = self.stages.settings(&self.common);
+        Ok(parameters.resolve(self.problem, &settings, site.ranks)?.1)
+    }
+
+    fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
+        model::job(self, context)
+    }
+}
+
+impl ModelWorkload for Ccm {
+    type Model = ccm::Ccm;
+
+    const FIXED: &[&str] = &[
+        key!(Ccm.problem).name,
+        key!(Ccm.case).name,
+        key!(Ccm.dt).name,
+        key!(Ccm.tracers).name,
+        key!(Ccm.physics).name,
+    ];
+    const KEPT: &[&str] = &[
+        key!(Ccm.asselin).name,
+        key!(Ccm.del4).name,
+        key!(Ccm.max_wind).name,
+        key!(Ccm.radiation_every).name,
+    ];
+
+    fn run_settings(&self) -> &RunSettings {
+        &self.run
+    }
+
+    fn period(&self) -> u64 {
+        if self.physics == Physics::Radiation { self.radiation_every } else { 1 }
+    }
+
+    fn build(&self, context: &Context) -> Result<Self::Model> {
+        let settings = self.stages.settings(&self.common);
+        Ok(ccm::Ccm::new(&context.comm, self.problem, &settings, self.parameters())?)
+    }
+
+    fn report(&self, model: &mut Self::Model, _: &Timing, outcome: &mut Outcome) -> Result<()> {
+        let state = model.diagnostics()?;
+        outcome.metric("ps_min", state.ps_min);
+        outcome.metric("ps_max", state.ps_max);
+        outcome.metric("wind_max", state.wind_max);
+        outcome.metric("mass", state.mass);
+        outcome.metric("energy", state.energy);
+        outcome.metric("q_min", state.q_min);
+        outcome.metric("q_max", state.q_max);
+        outcome.metric("tracer_mass_change", state.tracer_mass_change);
+        stages::report(model.transform(), Overlap::None, outcome);
+        if self.common.overlap == Overlap::Compute {
+            outcome.note("overlap compute does no more than recv-ahead: all levels travel at once");
+        }
+        if let Some(halos) = model.halo_report().filter(|halos| halos.messages > 0) {
+            outcome.metric("halo_transport_used", &halos.transport);
+        }
+        Ok(())
+    }
+}
+
+impl Ccm {
+    fn defaults(&self) -> Parameters {
+        Parameters::new(self.case, self.problem.truncation(), self.run.planet())
+    }
+
+    fn parameters(&self) -> Parameters {
+        let mut parameters = self.defaults();
+        parameters.dt = self.dt.unwrap_or(parameters.dt);
+        parameters.asselin = self.asselin.unwrap_or(parameters.asselin);
+        parameters.del4 = self.del4.unwrap_or(parameters.del4);
+        parameters.tracers = self.tracers;
+        parameters.max_wind = self.max_wind;
+        parameters.physics = self.physics;
+        parameters.radiation_every = self.radiation_every;
+        parameters.balance = self.balance;
+        parameters
+    }
+}
