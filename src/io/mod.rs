@@ -6,25 +6,22 @@
 pub mod checkpoint;
 #[cfg(feature = "netcdf")]
 mod classic;
-#[allow(missing_docs)]
 mod date;
 mod description;
 pub mod files;
-mod header;
 #[cfg(feature = "netcdf")]
-#[allow(missing_docs)]
 pub mod input;
 pub mod kind;
+mod levels;
 mod lock;
-#[allow(missing_docs)]
 mod plot;
 #[cfg_attr(not(feature = "netcdf"), path = "no_netcdf.rs")]
 mod writer;
 
-pub use date::{Calendar, Date};
+pub use date::{Calendar, Date, Period, TimeUnits, seconds_in};
 pub(crate) use description::Header;
 pub use description::{Description, Dimensions, Field};
-pub use header::Levels;
+pub use levels::Levels;
 pub use lock::Lock;
 pub use plot::Map;
 pub(crate) use writer::Writer;

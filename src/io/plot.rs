@@ -1,38 +1,52 @@
-//! A map of one field as a PNG file.
+//! A map of one field as a PNG or SVG file.
 
-use std::io;
+use std::error::Error as Fault;
 use std::path::Path;
 
-use commlayer::{Error, Result};
 use ndarray::ArrayView2;
-use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
+use plotters::coord::Shift;
+use plotters::prelude::*;
 
 use crate::io::files::write_atomically;
+use crate::{Error, Result};
 
-type Colour = [u8; 3];
-
-const INK: Colour = [30, 30, 30];
-/// Dark to light, for values of one sign.
-const SEQUENTIAL: &[Colour] =
-    &[[45, 20, 90], [50, 90, 145], [35, 150, 140], [110, 200, 95], [250, 235, 70]];
-/// Blue through white to red, for values on both sides of zero.
-const DIVERGING: &[Colour] =
-    &[[20, 60, 130], [105, 165, 210], [248, 248, 246], [230, 135, 100], [140, 15, 35]];
-
-const PIXELS_PER_DEGREE: usize = 3;
-const MAP_WIDTH: usize = 360 * PIXELS_PER_DEGREE;
-const MAP_HEIGHT: usize = 180 * PIXELS_PER_DEGREE;
-const LEFT: usize = 50;
-const TOP: usize = 40;
-const WIDTH: usize = LEFT + MAP_WIDTH + 140;
-const HEIGHT: usize = TOP + MAP_HEIGHT + 36;
+const FONT: &str = "DejaVu Sans, sans-serif";
+const SIZE: (u32, u32) = (1290, 630);
+/// The width of the map with its axis; the colour bar has the rest.
+const MAP_WIDTH: u32 = 1150;
+/// The field is sampled so often in a degree, which is about once a pixel.
+const SAMPLES_PER_DEGREE: usize = 3;
 /// Colours come in this many bands, whose edges are contour lines.
-const BANDS: f64 = 24.0;
-const LETTER: usize = get_raster_width(FontWeight::Regular, RasterHeight::Size16);
+const BANDS: usize = 25;
+
+type Drawn<T> = Result<T, Box<dyn Fault>>;
+
+enum Format {
+    Png,
+    Svg,
+}
+
+impl Format {
+    fn of(path: &Path) -> Result<Self> {
+        let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        match ending.as_str() {
+            "svg" => Ok(Self::Svg),
+            "png" => Ok(Self::Png),
+            // A name such as `map` or `map-0.5` asks for no format.
+            _ if !ending.starts_with(char::is_alphabetic) => Ok(Self::Png),
+            _ => Err(Error::Input(format!(
+                "plot: {} cannot be written as {ending}; end its name in .png or .svg",
+                path.display()
+            ))),
+        }
+    }
+}
 
 /// A global field to draw, with longitude 0 at the left and north at the top.
 pub struct Map<'a> {
+    /// The line above the map.
     pub title: &'a str,
+    /// The line above the colour bar.
     pub units: &'a str,
     /// Degrees north, in either order.
     pub latitudes: &'a [f64],
@@ -43,28 +57,115 @@ pub struct Map<'a> {
 }
 
 impl Map<'_> {
-    /// Writes the picture.
-    pub fn save(&self, path: &Path) -> Result<()> {
-        let bytes = self.draw().encode().map_err(|error| Error::Io(error.to_string()))?;
-        write_atomically(path, &bytes).map_err(|error| Error::Io(error.to_string()))
+    /// Refuses a name that asks for a format that cannot be written. Call it before a long run.
+    pub fn check_name(path: &Path) -> Result<()> {
+        Format::of(path).map(drop)
     }
 
-    fn draw(&self) -> Canvas {
-        let mut canvas = Canvas(vec![[255; 3]; WIDTH * HEIGHT]);
+    /// Writes the picture as SVG if its name ends in `.svg`, and as PNG if in `.png` or nothing.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let bytes = match Format::of(path)? {
+            Format::Png => self.png(),
+            Format::Svg => self.svg(),
+        };
+        let failed = |fault| Error::Failed(format!("cannot draw {}: {fault}", path.display()));
+        Ok(write_atomically(path, &bytes.map_err(failed)?)?)
+    }
+
+    fn pixels(&self) -> Drawn<Vec<u8>> {
+        let mut pixels = vec![0; (3 * SIZE.0 * SIZE.1) as usize];
+        self.draw(BitMapBackend::with_buffer(&mut pixels, SIZE).into_drawing_area())?;
+        Ok(pixels)
+    }
+
+    fn png(&self) -> Drawn<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let mut encoder = png::Encoder::new(&mut bytes, SIZE.0, SIZE.1);
+        encoder.set_color(png::ColorType::Rgb);
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(&self.pixels()?)?;
+        writer.finish()?;
+        Ok(bytes)
+    }
+
+    fn svg(&self) -> Drawn<Vec<u8>> {
+        let mut text = String::new();
+        self.draw(SVGBackend::with_string(&mut text, SIZE).into_drawing_area())?;
+        // Smoothed edges would show as seams between the strips of colour.
+        Ok(text.replacen("<svg ", "<svg shape-rendering=\"crispEdges\" ", 1).into_bytes())
+    }
+
+    fn draw<B: DrawingBackend<ErrorType: 'static>>(
+        &self,
+        page: DrawingArea<B, Shift>,
+    ) -> Drawn<()> {
+        // A cluster's nodes have no fonts, so the program brings its own.
+        plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
+            .map_err(|_| "the font is damaged")?;
+        page.fill(&WHITE)?;
+        page.draw_text(self.title, &(FONT, 20).into(), (60, 12))?;
+        page.draw_text(self.units, &(FONT, 20).into(), (MAP_WIDTH as i32 + 10, 12))?;
+        let (left, right) = page.margin(44, 6, 0, 0).split_horizontally(MAP_WIDTH);
         let scale = Scale::of(self.values);
-        let degrees = |pixel: usize| (pixel as f64 + 0.5) / PIXELS_PER_DEGREE as f64;
-        let columns: Vec<_> = (0..MAP_WIDTH).map(|x| self.columns_around(degrees(x))).collect();
-        for y in 0..MAP_HEIGHT {
-            let (j0, j1, up) = self.rows_around(90.0 - degrees(y));
-            for (x, &(i0, i1, along)) in columns.iter().enumerate() {
+
+        let (columns, rows) = (360 * SAMPLES_PER_DEGREE as i32, 180 * SAMPLES_PER_DEGREE as i32);
+        let ticks =
+            |count: i32| (0..count).with_key_points((0..=6).map(|i| i * count / 6).collect());
+        let mut map = ChartBuilder::on(&left)
+            .margin_right(10)
+            .x_label_area_size(36)
+            .y_label_area_size(60)
+            .build_cartesian_2d(ticks(columns), ticks(rows))?;
+        map.draw_series(self.strips(&scale))?;
+        let longitudes = ["0", "60E", "120E", "180", "120W", "60W", "0"];
+        let latitudes = ["90S", "60S", "30S", "0", "30N", "60N", "90N"];
+        map.configure_mesh()
+            .disable_mesh()
+            .label_style((FONT, 17))
+            .x_label_formatter(&|x| longitudes[(6 * x / columns) as usize].into())
+            .y_label_formatter(&|y| latitudes[(6 * y / rows) as usize].into())
+            .draw()?;
+
+        let mut bar = ChartBuilder::on(&right)
+            .margin_left(10)
+            .margin_bottom(36)
+            .right_y_label_area_size(110)
+            .build_cartesian_2d(0..1, scale.low..scale.high)?;
+        bar.draw_series((0..BANDS).map(|band| {
+            let corners = [(0, scale.edge(band)), (1, scale.edge(band + 1))];
+            Rectangle::new(corners, scale.colour(band).filled())
+        }))?;
+        let label = |value: &f64| scale.label(*value);
+        bar.configure_mesh()
+            .set_all_tick_mark_size(5)
+            .disable_mesh()
+            .label_style((FONT, 17))
+            .y_label_formatter(&label)
+            .draw()?;
+        Ok(page.present()?)
+    }
+
+    /// The field as rectangles of one colour, each within a row of samples, counted from the south.
+    fn strips(&self, scale: &Scale) -> Vec<Rectangle<(i32, i32)>> {
+        let degrees = |sample: usize| (sample as f64 + 0.5) / SAMPLES_PER_DEGREE as f64;
+        let columns: Vec<_> =
+            (0..360 * SAMPLES_PER_DEGREE).map(|x| self.columns_around(degrees(x))).collect();
+        let mut strips = Vec::new();
+        for y in 0..180 * SAMPLES_PER_DEGREE {
+            let (j0, j1, up) = self.rows_around(degrees(y) - 90.0);
+            let band = |&(i0, i1, along): &(usize, usize, f64)| {
                 let row = |j| mix(self.values[[j, i0]], self.values[[j, i1]], along);
-                canvas.fill(LEFT + x, TOP + y, 1, 1, scale.colour(mix(row(j0), row(j1), up)));
+                scale.band(mix(row(j0), row(j1), up))
+            };
+            let bands: Vec<_> = columns.iter().map(band).collect();
+            let (mut x, y) = (0, y as i32);
+            for run in bands.chunk_by(|a, b| a == b) {
+                let end = x + run.len() as i32;
+                strips.push(Rectangle::new([(x, y), (end, y + 1)], scale.colour(run[0]).filled()));
+                x = end;
             }
         }
-        canvas.text(LEFT, 12, self.title);
-        canvas.axes();
-        canvas.legend(&scale, self.units);
-        canvas
+        strips
     }
 
     /// The columns on both sides of a longitude, and how far it is from the first to the second.
@@ -94,110 +195,50 @@ fn mix(a: f64, b: f64, share: f64) -> f64 {
 struct Scale {
     low: f64,
     high: f64,
-    colours: &'static [Colour],
+    /// Whether it goes from blue through white to red, for values on both sides of zero.
+    diverges: bool,
 }
 
 impl Scale {
     fn of(values: ArrayView2<f64>) -> Self {
-        let low = values.fold(f64::INFINITY, |low, &value| low.min(value));
-        let high = values.fold(f64::NEG_INFINITY, |high, &value| high.max(value));
+        let finite = || values.iter().copied().filter(|value| value.is_finite());
+        let low = finite().reduce(f64::min).unwrap_or_default();
+        let high = finite().fold(low, f64::max);
         let reach = high.max(-low);
         if high.min(-low) > 0.1 * reach {
-            return Self { low: -reach, high: reach, colours: DIVERGING };
+            return Self { low: -reach, high: reach, diverges: true };
         }
         // A field that is constant but for rounding gets one colour.
         let least = if reach > 0.0 { 1e-6 * reach } else { 1.0 };
-        Self { low, high: high.max(low + least), colours: SEQUENTIAL }
+        Self { low, high: high.max(low + least), diverges: false }
     }
 
-    fn colour(&self, value: f64) -> Colour {
-        let share = ((value - self.low) / (self.high - self.low)).clamp(0.0, 1.0);
-        let place = (share * BANDS).round() / BANDS * (self.colours.len() - 1) as f64;
-        let below = (place as usize).min(self.colours.len() - 2);
-        blend(self.colours[below], self.colours[below + 1], place - below as f64)
+    fn band(&self, value: f64) -> usize {
+        let share = (value - self.low) / (self.high - self.low);
+        ((share * BANDS as f64) as usize).min(BANDS - 1)
     }
 
+    /// The value at which a band starts.
+    fn edge(&self, band: usize) -> f64 {
+        mix(self.low, self.high, band as f64 / BANDS as f64)
+    }
+
+    fn colour(&self, band: usize) -> RGBColor {
+        let colorous::Color { r, g, b } = match self.diverges {
+            true => colorous::RED_BLUE.eval_rational(BANDS - 1 - band, BANDS),
+            false => colorous::VIRIDIS.eval_rational(band, BANDS),
+        };
+        RGBColor(r, g, b)
+    }
+
+    /// A value with as many digits as tell it from its neighbours on the bar.
     fn label(&self, value: f64) -> String {
         let digits = |size: f64| size.log10().floor() as i32;
         let (span, reach) = (digits(self.high - self.low), digits(self.high.max(-self.low)));
         match reach {
-            -2..6 => format!("{value:.*}", (2 - span).max(0) as usize),
-            _ => format!("{value:.*e}", (2 + reach - span).clamp(2, 6) as usize),
+            -2..6 => format!("{value:.*}", (1 - span).max(0) as usize),
+            _ => format!("{value:.*e}", (1 + reach - span).clamp(1, 7) as usize),
         }
-    }
-}
-
-fn blend(a: Colour, b: Colour, share: f64) -> Colour {
-    [0, 1, 2].map(|part| mix(a[part].into(), b[part].into(), share).round() as u8)
-}
-
-/// Pixels, row by row from the top.
-struct Canvas(Vec<Colour>);
-
-impl Canvas {
-    fn fill(&mut self, x: usize, y: usize, width: usize, height: usize, colour: Colour) {
-        for row in y..y + height {
-            self.0[row * WIDTH + x..][..width].fill(colour);
-        }
-    }
-
-    fn frame(&mut self, x: usize, width: usize) {
-        self.fill(x - 1, TOP - 1, width + 2, 1, INK);
-        self.fill(x - 1, TOP + MAP_HEIGHT, width + 2, 1, INK);
-        self.fill(x - 1, TOP, 1, MAP_HEIGHT, INK);
-        self.fill(x + width, TOP, 1, MAP_HEIGHT, INK);
-    }
-
-    fn text(&mut self, x: usize, y: usize, text: &str) {
-        for (place, letter) in text.chars().take((WIDTH - x) / LETTER).enumerate() {
-            let Some(glyph) = get_raster(letter, FontWeight::Regular, RasterHeight::Size16) else {
-                continue;
-            };
-            for (row, shades) in glyph.rows().enumerate() {
-                let pixels = &mut self.0[(y + row) * WIDTH + x + place * LETTER..];
-                for (pixel, &shade) in pixels.iter_mut().zip(shades) {
-                    *pixel = blend(*pixel, INK, f64::from(shade) / 255.0);
-                }
-            }
-        }
-    }
-
-    fn axes(&mut self) {
-        self.frame(LEFT, MAP_WIDTH);
-        for (index, label) in ["0", "60E", "120E", "180", "120W", "60W", "0"].iter().enumerate() {
-            let x = LEFT + index * MAP_WIDTH / 6;
-            self.fill(x, TOP + MAP_HEIGHT, 1, 6, INK);
-            self.text(x - label.len() * LETTER / 2, TOP + MAP_HEIGHT + 10, label);
-        }
-        for (index, label) in ["90N", "60N", "30N", "0", "30S", "60S", "90S"].iter().enumerate() {
-            let y = TOP + index * MAP_HEIGHT / 6;
-            self.fill(LEFT - 6, y, 6, 1, INK);
-            self.text(LEFT - 10 - label.len() * LETTER, y - 8, label);
-        }
-    }
-
-    fn legend(&mut self, scale: &Scale, units: &str) {
-        let (x, width) = (LEFT + MAP_WIDTH + 24, 18);
-        let value = |y: usize| mix(scale.high, scale.low, y as f64 / MAP_HEIGHT as f64);
-        for y in 0..MAP_HEIGHT {
-            self.fill(x, TOP + y, width, 1, scale.colour(value(y)));
-        }
-        self.frame(x, width);
-        self.text(x, 12, units);
-        for y in (0..=MAP_HEIGHT).step_by(MAP_HEIGHT / 6) {
-            self.fill(x + width, TOP + y, 5, 1, INK);
-            self.text(x + width + 8, TOP + y - 8, &scale.label(value(y)));
-        }
-    }
-
-    fn encode(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let mut encoder = png::Encoder::new(&mut bytes, WIDTH as u32, HEIGHT as u32);
-        encoder.set_color(png::ColorType::Rgb);
-        let mut writer = encoder.write_header()?;
-        writer.write_image_data(self.0.as_flattened())?;
-        writer.finish()?;
-        Ok(bytes)
     }
 }
 
@@ -217,15 +258,22 @@ mod tests {
             });
             let (latitudes, longitudes) = (&latitudes[..], &longitudes[..]);
             let map =
-                Map { title: "peak", units: "m", latitudes, longitudes, values: values.view() };
-            let canvas = map.draw();
-            let at = |lon: usize, colatitude: usize| {
-                canvas.0[(TOP + PIXELS_PER_DEGREE * colatitude) * WIDTH
-                    + LEFT
-                    + PIXELS_PER_DEGREE * lon]
+                Map { title: "a<b", units: "m", latitudes, longitudes, values: values.view() };
+            let pixels = map.pixels().unwrap();
+            // The map's corner is at (60, 44), and a degree is three pixels.
+            let red = |lon: usize, colatitude: usize| {
+                pixels[3 * ((44 + 3 * colatitude) * SIZE.0 as usize + 60 + 3 * lon)]
             };
-            assert!(at(60, 60)[0] > 200, "{:?}", at(60, 60));
-            assert_eq!([at(60, 120), at(240, 60)], [SEQUENTIAL[0]; 2]);
+            assert!(red(60, 60) > 200, "{}", red(60, 60));
+            assert_eq!([red(60, 120), red(240, 60)], [colorous::VIRIDIS.eval_continuous(0.0).r; 2]);
+            assert!(String::from_utf8(map.svg().unwrap()).unwrap().contains("a&lt;b"));
         }
+    }
+
+    #[test]
+    fn a_name_that_asks_for_another_format_is_refused() {
+        let names = ["a.png", "a.SVG", "a", "a-0.5", "a.pdf", "a.JPG", "a.png.eps"];
+        let accepted = names.map(|name| Map::check_name(Path::new(name)).is_ok());
+        assert_eq!(accepted, [true, true, true, true, false, false, false]);
     }
 }

@@ -176,7 +176,7 @@ impl Simulation for Pstswm {
         for level in 0..initial.levels() {
             let fault = self.lowest_depth(level)?.filter(|(depth, _)| *depth <= 0.0);
             let refusal = (fault.zip(initial.input()))
-                .map(|((depth, place), input)| Error::Input(input.surface_too_low(-depth, &place)));
+                .map(|((depth, place), input)| input.surface_too_low(-depth, &place));
             self.comm().agree(refusal.map_or(Ok(()), Err))?;
         }
         Ok(())

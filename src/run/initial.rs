@@ -122,7 +122,7 @@ impl<'a> Initial<'a> {
             return Err(Error::Failed(format!("the files have no level {level}")));
         }
         let read = self.input.map(|input| self.read(input, problem, level)).transpose();
-        self.comm.agree(read.map_err(Error::Input))
+        self.comm.agree(read)
     }
 
     fn read(
@@ -130,7 +130,7 @@ impl<'a> Initial<'a> {
         input: &'a Input,
         problem: Problem,
         level: usize,
-    ) -> Result<Coefficients<Vec<Complex>>, String> {
+    ) -> Result<Coefficients<Vec<Complex>>> {
         let analysis = match &mut self.analysis {
             Some((known, analysis)) if *known == problem => analysis,
             other => {
@@ -169,7 +169,7 @@ pub(super) fn load(
     say: &mut dyn FnMut(&str),
 ) -> Result<()> {
     let comm = model.comm().clone();
-    let input = on_root(&comm, || Input::open(request).map_err(Error::Input))?;
+    let input = on_root(&comm, || Input::open(request))?;
     let facts = input.as_ref().map(|input| (input.levels.clone(), input.start, input.has_height()));
     let (levels, start, has_height) = comm.broadcast_value(0, facts.as_ref())?;
     summary.origin = file_names(&request.initial);

@@ -24,7 +24,7 @@ pub struct Options {
     pub output: Option<PathBuf>,
     /// The seconds of model time between further records.
     pub output_every: Option<f64>,
-    /// A map of the first level at the end.
+    /// A PNG or SVG map of the first level at the end.
     pub plot: Option<PathBuf>,
     /// The field that the map shows, if not the model's first.
     pub plot_field: Option<String>,
@@ -61,7 +61,7 @@ impl Options {
                 return refuse(format!("{name}: it must be a model time above 0, such as 6h"));
             }
         }
-        Ok(())
+        self.plot.as_deref().map_or(Ok(()), crate::io::Map::check_name)
     }
 
     /// Each file that the run writes: its setting, its path, and its [`kind`] if it has one.

@@ -84,6 +84,6 @@ pub fn plot(
         };
         let title = &format!("{}, day {day}{level}: {origin} at {problem}", field.long_name);
         let units = if field.units == "1" { "" } else { &field.units };
-        Ok(Map { title, units, latitudes, longitudes, values: values.view() }.save(path)?)
+        Map { title, units, latitudes, longitudes, values: values.view() }.save(path)
     })
 }

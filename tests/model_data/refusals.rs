@@ -1,6 +1,6 @@
 //! Files that cannot be used get a message with the file, the variable and the cause.
 
-use super::files::{Form, Format, Storage, Variable, axis, evenly};
+use super::files::{Form, Format, Storage, Variable, assert_flow, axis, evenly};
 use crate::common::Sandbox;
 
 #[track_caller]
@@ -26,10 +26,10 @@ fn flawed_files_are_refused_by_name() {
         ("`h`", "missing values", |form| {
             (form.storage, form.flaw) = (Storage::Packed, Some(-32767.0))
         }),
-        ("`v`", "is no wind", |form| {
+        ("`v`", "is no northward wind", |form| {
             (form.flaw, form.variables) = (Some(1e20), form.variables[..2].to_vec())
         }),
-        ("`v`", "units `knots` are unknown", |form| form.variables[1].units = "knots"),
+        ("`v`", "units `Pa/s` are unknown", |form| form.variables[1].units = "Pa/s"),
         ("`h`", "no units", |form| form.variables[2].units = ""),
         ("[h]", "no eastward wind", |form| drop(form.variables.drain(..2))),
         ("`h`", "below the flat orography", |form| form.variables[2].scale = -0.01),
@@ -139,4 +139,41 @@ fn settings_that_contradict_the_files_are_refused() {
     std::fs::hard_link(dir.path("in.nc"), dir.path("link.nc")).unwrap();
     dir.run("pstswm --initial in.nc --steps 0 --output link.nc");
     assert!(std::fs::read(dir.path("in.nc")).unwrap() == before);
+}
+
+#[test]
+fn flags_settle_what_the_files_leave_open() {
+    let dir = Sandbox::new();
+    for (name, parts, hpa) in [("winds.nc", 0..2, 300.0), ("height.nc", 2..3, 500.0)] {
+        let form = Form::with(|form| {
+            form.others = vec![axis("number", "", &[1.0, 2.0]), axis("level", "hPa", &[hpa])];
+            form.variables = form.variables[parts].to_vec();
+            form.variables[0].units = "";
+        });
+        form.write(&dir, name);
+    }
+    let mut arguments = "--steps 0 --initial winds.nc --initial height.nc".to_owned();
+    for (hint, flag) in [
+        ("--select number=", "--select number=2"),
+        ("--units u=", "--units u=m/s"),
+        ("--units h=", "--units h=m"),
+        ("--mixed-levels", "--mixed-levels"),
+    ] {
+        assert_refused(&dir, &arguments, &[hint]);
+        arguments += &format!(" {flag}");
+    }
+    dir.run(&format!("pstswm {arguments} --problem T10 --output out.nc --checkpoint state")).ok();
+    assert_flow(&dir, "out.nc", &[1.1], 1e-12);
+    dir.run(&format!("pstswm {arguments} --restart state")).ok();
+    let other = arguments.replace("u=m/s", "u=cm/s");
+    dir.run(&format!("pstswm {other} --restart state")).refused("another simulation");
+}
+
+#[test]
+fn a_plot_has_the_format_of_its_name_or_nothing_runs() {
+    let dir = Sandbox::new();
+    assert_refused(&dir, "--plot map.pdf", &["map.pdf", ".png or .svg"]);
+    dir.run("advect --plot map.jpg --dry-run").refused("map.jpg");
+    dir.run("pstswm --problem T10 --steps 0 --plot map.svg").ok();
+    assert!(dir.read("map.svg").starts_with(b"<svg "));
 }

@@ -122,6 +122,9 @@ fn setting_flag(setting: &Setting) -> Arg {
         Kind::Input if setting.may_be_prefix => {
             arg.num_args(1..).value_hint(clap::ValueHint::FilePath)
         }
+        _ if setting.is_switch => {
+            arg.value_name("BOOL").num_args(0..=1).default_missing_value("true")
+        }
         Kind::Input | Kind::Output => arg.value_hint(clap::ValueHint::FilePath),
         Kind::Choice | Kind::Transport => {
             arg.value_parser(Hints(setting.choices.clone())).hide_possible_values(true)

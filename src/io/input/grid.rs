@@ -44,7 +44,12 @@ fn rows(latitudes: &[f64]) -> Result<(Latitudes, Vec<usize>), String> {
     }
     // A grid with one pole is read without it.
     let inner = all.iter().copied().filter(|&j| latitudes[j].abs() < 90.0 - TOLERANCE * cell);
-    for rows in [all.clone(), inner.collect()] {
+    // So are the outer rows of GISS's, GEOS-Chem's and GFDL's grids, which lie in the middle of a
+    // half cell at each pole.
+    let half_cells =
+        [north, -south].iter().all(|end| (90.0 - end - 0.25 * cell).abs() < 0.1 * cell);
+    let whole_cells = all.get(1..all.len() - 1).filter(|_| half_cells).unwrap_or_default();
+    for rows in [all.clone(), inner.collect(), whole_cells.to_vec()] {
         let fits = |kind: &Latitudes| {
             let mut pairs = kind.values(rows.len()).into_iter().zip(&rows);
             pairs.all(|(exact, &j)| (exact.to_degrees() - latitudes[j]).abs() < TOLERANCE * cell)

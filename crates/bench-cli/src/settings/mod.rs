@@ -39,6 +39,16 @@ pub enum Kind {
     Output,
 }
 
+commlayer::choice! {
+    /// The value of a [`Setting::switch`].
+    pub enum Switch ("switch") {
+        /// As the bare flag gives it.
+        On = "true",
+        /// As without the flag.
+        Off = "false",
+    }
+}
+
 /// What a setting means for ranking and tuning.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -64,6 +74,8 @@ pub struct Setting {
     pub repeats: bool,
     /// Whether an input may also be the start of several files' names, which its workload finds.
     pub may_be_prefix: bool,
+    /// Whether its flag needs no value.
+    pub is_switch: bool,
     /// Whether resolving always turns it into other settings.
     pub is_shorthand: bool,
     /// The input that this output may overwrite.
@@ -90,6 +102,7 @@ impl Setting {
             choices: Vec::new(),
             repeats: false,
             may_be_prefix: false,
+            is_switch: false,
             is_shorthand: false,
             replaces: None,
             tried: None,
@@ -123,6 +136,11 @@ impl Setting {
         values: impl IntoIterator<Item: Display>,
     ) -> Self {
         Self::new(name, help, Kind::Choice).all(values)
+    }
+
+    /// A [`Switch`], whose flag needs no value.
+    pub fn switch(name: &'static str, help: &str) -> Self {
+        Self { is_switch: true, ..Self::choice(name, help, Switch::ALL) }
     }
 
     /// A value with a syntax of its own, which `looks` shows in the help.

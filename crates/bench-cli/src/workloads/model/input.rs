@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use halospec::io::{Calendar, Date, Levels};
 use halospec::run::{Options, Planet};
 
+use crate::settings::Switch;
 use crate::workloads::prelude::*;
 
 commlayer::choice! {
@@ -26,12 +27,18 @@ settings! {
         orography: Option<PathBuf> = input(),
         /// Names a variable: u=NAME, v=NAME, h=NAME or orography=NAME
         variable: Vec<String> = text().repeated(),
+        /// Gives or overrides a variable's units: VARIABLE=UNITS, such as uwnd=m/s
+        units: Vec<String> = text().repeated(),
+        /// Picks along an extra dimension by its coordinate: DIM=VALUE, such as number=2
+        select: Vec<String> = text().repeated(),
         /// The date to read
         time: Option<String> = parsed("2020-01-31T06:00", parse_time),
         /// The time to read, counted from 0 [default: 0]
         time_index: Option<usize> = count().at_least(0),
         /// The level to read [default: all]
         level: Option<String> = parsed("300hPa", parse_level),
+        /// Combine fields even if their files name different levels
+        mixed_levels: Option<Switch> = switch(),
         /// The files' height, or one in balance with the winds [default: file, if there is one]
         height: Option<Height> = choice(Height::ALL),
         /// The balanced surface's mean height in metres [default: 10000]
@@ -102,7 +109,7 @@ impl InputSettings {
 mod with_netcdf {
     use std::sync::{Mutex, PoisonError};
 
-    use halospec::io::input::{Input, Request};
+    use halospec::io::input::{Input, Request, Selection};
 
     use super::*;
 
@@ -119,23 +126,29 @@ mod with_netcdf {
             if let Some((_, contents)) = known.iter().find(|(known, _)| *known == request) {
                 return Ok(*contents);
             }
-            let input = Input::open(&request).map_err(Error::Input)?;
+            let input = Input::open(&request)?;
             let (levels, has_height) = (input.levels.values.len(), input.has_height());
             let contents = Contents { levels, speed: input.speed, has_height };
             known.push((request, contents));
             Ok(contents)
         }
 
-        fn request(&self, _planet: Planet) -> Request {
+        fn request(&self, planet: Planet) -> Request {
             let height = self.height.map(|height| height == Height::File);
             Request {
                 initial: self.initial.clone(),
                 orography: self.orography.clone(),
-                variables: self.variable.clone(),
-                time: self.time.clone(),
-                time_index: self.time_index.unwrap_or(0),
-                level: self.level.clone(),
                 height: height.or(self.depth.map(|_| false)),
+                selection: Selection {
+                    variables: self.variable.clone(),
+                    units: self.units.clone(),
+                    select: self.select.clone(),
+                    time: self.time.clone(),
+                    time_index: self.time_index.unwrap_or(0),
+                    level: self.level.clone(),
+                    mixed_levels: self.mixed_levels == Some(Switch::On),
+                    gravity: planet.gravity,
+                },
             }
         }
     }

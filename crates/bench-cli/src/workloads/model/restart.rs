@@ -35,7 +35,13 @@ pub fn inherit<W: ModelWorkload>(workload: &mut W, given: &Given) -> Result<()> 
 
     // The first run's command can be repeated as it was, but its files are not read again.
     for name in InputSettings::names().filter(|_| workload.input_settings().is_some()) {
-        let [theirs, ours] = [&saved, &config].map(|config| file_names(config.list(name)));
+        let [theirs, ours] = [&saved, &config].map(|config| {
+            // The slash in units such as `m/s` ends no folder.
+            let is_units = name == key!(InputSettings.units).name;
+            let mut values = config.list(name);
+            values.sort();
+            if is_units { values.join(" and ") } else { file_names(values) }
+        });
         // Beside a height from a file, a depth had no effect and so was not saved.
         let is_unused = name == key!(InputSettings.depth).name && !saved.has(name);
         if given.names(name) && theirs != ours && !is_unused {

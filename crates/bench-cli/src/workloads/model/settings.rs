@@ -29,7 +29,7 @@ settings! {
         output: Option<PathBuf> = output(),
         /// Model time between further records
         output_every: Option<Seconds> = duration().incidental(),
-        /// A map of the first level at the end
+        /// A PNG or SVG map of the first level at the end
         plot: Option<PathBuf> = output(),
         /// The variable of the output that the map shows [default: one that suits the case]
         plot_field: Option<String> = parsed("NAME", |name| Ok(name.to_lowercase())).incidental(),

@@ -1,58 +1,19 @@
 //! Dates in the calendars of the CF conventions.
+//!
+//! General date libraries lack the models' calendars, in which 30 February can be a day.
+
+mod calendar;
+mod period;
+mod units;
 
 use std::fmt;
 
+pub use calendar::Calendar;
+pub use period::Period;
 use serde::{Deserialize, Serialize};
+pub use units::{TimeUnits, seconds_in};
 
 const DAY: i64 = 86_400;
-
-/// How days are counted into years.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Calendar {
-    /// Julian until 4 October 1582, Gregorian from the next day, 15 October.
-    #[default]
-    #[serde(rename = "standard", alias = "gregorian")]
-    Standard,
-    #[serde(rename = "proleptic_gregorian")]
-    Gregorian,
-    #[serde(rename = "julian")]
-    Julian,
-    #[serde(rename = "noleap", alias = "365_day")]
-    NoLeap,
-    #[serde(rename = "all_leap", alias = "366_day")]
-    AllLeap,
-    #[serde(rename = "360_day")]
-    EqualMonths,
-}
-
-impl Calendar {
-    /// The calendar that a CF `calendar` attribute names.
-    pub fn named(name: &str) -> Option<Self> {
-        serde_json::from_value(name.trim().to_lowercase().into()).ok()
-    }
-
-    /// The CF name.
-    pub fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
-    }
-
-    /// Days since a fixed day. Years are counted from March, which puts the leap day last.
-    fn day_number(self, year: i64, month: i64, day: i64) -> i64 {
-        let years = year - i64::from(month < 3);
-        let common = 365 * years + (153 * ((month + 9) % 12) + 2) / 5 + day;
-        let julian = common + years.div_euclid(4) - 2;
-        match self {
-            Self::EqualMonths => 360 * year + 30 * month + day,
-            Self::NoLeap => common,
-            Self::AllLeap => common + years,
-            Self::Julian => julian,
-            Self::Standard if (year, month, day) < (1582, 10, 15) => julian,
-            Self::Standard | Self::Gregorian => {
-                julian + 2 - years.div_euclid(100) + years.div_euclid(400)
-            }
-        }
-    }
-}
 
 /// A moment in UTC, to the second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,35 +26,28 @@ pub struct Date {
 }
 
 impl Default for Date {
+    /// 2000-01-01, where a model with no date of its own starts.
     fn default() -> Self {
         Self { year: 2000, month: 1, day: 1, second: 0, calendar: Calendar::Standard }
     }
 }
 
 impl Date {
-    /// Reads `2020-01-31`, with the day optional, and then any of `T06`, ` 6:00:0.0` and a zone.
-    pub fn parse(text: &str, calendar: Calendar) -> Option<Self> {
-        let text = text.trim().trim_end_matches("UTC").trim_end_matches('Z').trim_end();
-        let (date, clock) = text.split_once(['T', 't', ' ']).unwrap_or((text, ""));
-        let date: Vec<u16> = date.split('-').map(|n| n.parse().ok()).collect::<Option<_>>()?;
-        let (year, month, day) = match date[..] {
-            [year, month] => (year, month, 1),
-            [year, month, day] => (year, month, day),
-            _ => return None,
-        };
-        if !(1..=12).contains(&month) || day > 31 {
-            return None;
-        }
-        let midnight =
-            Self { year: year.into(), month: month as u8, day: day as u8, second: 0, calendar };
+    /// The start of a day, if the calendar has that day.
+    pub fn new(year: i32, month: u8, day: u8, calendar: Calendar) -> Option<Self> {
+        let date = Self { year, month, day, second: 0, calendar };
         // A day that the month lacks comes back as another date.
-        if midnight.plus_seconds(0.0)? != midnight {
-            return None;
-        }
-        let (clock, zone) = clock.split_at(clock.find(['+', '-']).unwrap_or(clock.len()));
-        let east = if zone.starts_with('-') { -1.0 } else { 1.0 };
-        let zone = east * clock_seconds(zone.get(1..).unwrap_or(""))?;
-        midnight.plus_seconds(clock_seconds(clock)? - zone)
+        ((1..=12).contains(&month) && date.plus_seconds(0.0)? == date).then_some(date)
+    }
+
+    /// Reads a date such as `2020-01-31T06:00`: the start of that [`Period`].
+    pub fn parse(text: &str, calendar: Calendar) -> Option<Self> {
+        Period::parse(text, calendar).map(|period| period.start)
+    }
+
+    /// The date that `value` stands for in [`TimeUnits`] such as `hours since 1900-01-01`.
+    pub fn decode(value: f64, units: &str, calendar: Calendar) -> Option<Self> {
+        TimeUnits::parse(units, calendar)?.date(value)
     }
 
     /// The date's calendar.
@@ -101,13 +55,18 @@ impl Date {
         self.calendar
     }
 
+    /// How much later this is than `earlier`, a date of the same calendar.
+    pub fn seconds_since(self, earlier: Self) -> i64 {
+        DAY * (self.day_number() - earlier.day_number()) + i64::from(self.second)
+            - i64::from(earlier.second)
+    }
+
     /// The date so much later; `None` if that is millions of years away.
     pub fn plus_seconds(self, seconds: f64) -> Option<Self> {
         let seconds = Some(seconds).filter(|s| s.abs() < 1e14)?.round() as i64;
         let seconds = seconds + i64::from(self.second);
         let number = |year, month, day| self.calendar.day_number(year, month, day);
-        let target =
-            number(self.year.into(), self.month.into(), self.day.into()) + seconds.div_euclid(DAY);
+        let target = self.day_number() + seconds.div_euclid(DAY);
         let mut year = target.div_euclid(if target < 0 { 360 } else { 366 }) - 1;
         while number(year + 1, 1, 1) <= target {
             year += 1;
@@ -132,33 +91,9 @@ impl Date {
         moved.plus_seconds((months - months.floor()) * 30.0 * DAY as f64)
     }
 
-    /// The date that `value` stands for in CF units such as `hours since 1900-01-01`.
-    pub fn decode(value: f64, units: &str, calendar: Calendar) -> Option<Self> {
-        let (unit, origin) = units.split_once(" since ")?;
-        let origin = Self::parse(origin, calendar)?;
-        match unit.trim().to_lowercase().trim_end_matches('s') {
-            "" | "sec" | "second" => origin.plus_seconds(value),
-            "min" | "minute" => origin.plus_seconds(60.0 * value),
-            "h" | "hr" | "hour" => origin.plus_seconds(3600.0 * value),
-            "d" | "day" => origin.plus_seconds(DAY as f64 * value),
-            "month" => origin.plus_months(value),
-            "year" => origin.plus_months(12.0 * value),
-            _ => None,
-        }
+    fn day_number(self) -> i64 {
+        self.calendar.day_number(self.year.into(), self.month.into(), self.day.into())
     }
-}
-
-/// Seconds in `H`, `H:M` or `H:M:S`; none is midnight.
-fn clock_seconds(text: &str) -> Option<f64> {
-    if text.trim().is_empty() {
-        return Some(0.0);
-    }
-    let mut scales = [(3600.0, 25.0), (60.0, 60.0), (1.0, 61.0)].into_iter();
-    text.split(':').try_fold(0.0, |sum, part| {
-        let (scale, limit) = scales.next()?;
-        let value: f64 = part.trim().parse().ok().filter(|value| (0.0..limit).contains(value))?;
-        Some(sum + scale * value)
-    })
 }
 
 impl fmt::Display for Date {
@@ -218,6 +153,21 @@ mod tests {
             (59.0, "days since 2001-01-01", "360_day", "2001-02-30 00"),
             (1.0, "days since 1582-10-04", "standard", "1582-10-15 00"),
             (-1.0, "hours since 2000-03-01T00:00:00+02:00", "Gregorian", "2000-02-29 21"),
+            (21_600.0, "seconds since 1970-01-01 00:00:00.0 0:00", "standard", "1970-01-01 06"),
+            (0.0, "Hours Since 2000-01-01 00:00:00 -0600", "standard", "2000-01-01 06"),
+            (3.6e6, "ms since 2015/06/01 00:00 GMT", "standard", "2015-06-01 01"),
+            (3.6e9, "microseconds since 20150601T060000Z", "standard", "2015-06-01 07"),
+            (1.6000056e18, "nanoseconds since 1970-01-01", "standard", "2020-09-13 14"),
+            (1.0, "weeks since 15-OCT-1901", "standard", "1901-10-22 00"),
+            (1.0, "days since 1850", "standard", "1850-01-02 00"),
+            (6.0, "hours since 2001-02-03_00:00:00", "standard", "2001-02-03 06"),
+            (20_190_713.0 + 7.0 / 24.0, "day as %Y%m%d.%f", "standard", "2019-07-13 07"),
+            (10_230.5, "day as %Y%m%d.%f", "THIRTY_DAY_MONTHS", "0001-02-30 12"),
+            (199_002.5, "month as %Y%m.%f", "standard", "1990-02-15 00"),
+            (1990.0, "year as %Y.%f", "standard", "1990-01-01 00"),
+            (2_019_071_306.0, "yyyymmddhh.hh_frac", "standard", "2019-07-13 06"),
+            (59.0, "days since 1984-01-01", "365_DAYS", "1984-03-01 00"),
+            (59.0, "days since 1984-01-01", "NO_LEAP", "1984-03-01 00"),
         ] {
             let decoded = Date::decode(value, units, Calendar::named(calendar).unwrap());
             assert_eq!(decoded.unwrap().to_string(), format!("{date}:00:00"), "{units}");
@@ -230,5 +180,21 @@ mod tests {
             assert_eq!(Date::parse(text, Calendar::Standard), None, "{text}");
         }
         assert_eq!(Date::decode(f64::NAN, "days since 2000-01-01", Calendar::Standard), None);
+        assert_eq!(Date::decode(20_190_231.0, "day as %Y%m%d.%f", Calendar::Standard), None);
+    }
+
+    #[test]
+    fn a_period_lasts_as_long_as_its_last_part() {
+        for (text, seconds) in [
+            ("2020-02", 29 * DAY),
+            ("202002", 29 * DAY),
+            ("2020-2-3", DAY),
+            ("2020020306", 3600),
+            ("2020-02-03 06Z", 3600),
+            ("2020-02-03T06:30", 60),
+        ] {
+            let period = Period::parse(text, Calendar::Standard).unwrap();
+            assert_eq!(period.end.seconds_since(period.start), seconds, "{text}");
+        }
     }
 }
