@@ -1,13 +1,15 @@
-//! Packing and the two kernels on one core, beside the memory bandwidth of that core.
+//! Packing and the three models on one core, beside that core's memory bandwidth and arithmetic.
 
 use std::hint::black_box;
 use std::time::Duration;
 
+use commlayer::simd::{Cpu, Vector, dispatch};
 use commlayer::{Comm, Mapping, Options, ProcessGrid, Shape, Threads};
 use criterion::{Criterion, Throughput};
 use fvgrid::advect::{self, Advection, Case, Limiter};
 use fvgrid::pop::{self, Pop, Solver, Step};
-use fvgrid::{Decomposition, Ghosts, Grid, Halo};
+use fvgrid::{Decomposition, Ghosts, Grid, Halo, dycore};
+use halospec::models::fvcore::{self, Fvcore};
 
 fn one_core() -> Comm {
     Comm::solo().with_threads(Threads::serial()).unwrap()
@@ -23,6 +25,27 @@ fn memory(criterion: &mut Criterion) {
         bencher.iter(|| {
             a.iter_mut().zip(&b).zip(&c).for_each(|((a, b), c)| *a = b + 3.0 * c);
             black_box(&mut a);
+        });
+    });
+}
+
+/// Independent multiply-adds in registers. Elements are operations on one value.
+fn arithmetic(criterion: &mut Criterion) {
+    const CHAINS: usize = 12;
+    const ROUNDS: usize = 10_000;
+    let mut group = criterion.benchmark_group("arithmetic");
+    group.throughput(Throughput::Elements((CHAINS * ROUNDS * Cpu::detect().lanes()) as u64));
+    group.bench_function("multiply-add", |bencher| {
+        bencher.iter(|| {
+            dispatch!(Cpu::detect(), V => {
+                let (mut sums, half) = (black_box([V::zero(); CHAINS]), black_box(V::splat(0.5)));
+                for _ in 0..ROUNDS {
+                    for sum in &mut sums {
+                        *sum = sum.mul_add(half, half);
+                    }
+                }
+                black_box(&{ sums });
+            })
         });
     });
 }
@@ -68,6 +91,22 @@ fn advection(criterion: &mut Criterion) {
     }
 }
 
+/// Elements are cells times small steps. The time includes the tracer and the remapping.
+fn dynamics(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("fvcore");
+    for (settings, case) in [
+        (dycore::Settings::hydrostatic(144, 91, 26), fvcore::Case::JwWave),
+        (dycore::Settings::shallow_water(288, 181), fvcore::Case::Williamson2),
+    ] {
+        let dycore::Settings { nlon, nlat, levels, split, .. } = settings;
+        group.throughput(Throughput::Elements((nlon * nlat * levels * split) as u64));
+        let mut model = Fvcore::of_case(&one_core(), settings, case, 45f64.to_radians()).unwrap();
+        group.bench_function(format!("{nlon}x{nlat}x{levels}/{case}"), |bencher| {
+            bencher.iter(|| model.core.step().unwrap());
+        });
+    }
+}
+
 /// Elements are cell updates: of a step of the 3-D phase, or of one iteration of the solver.
 fn ocean(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("pop");
@@ -97,7 +136,7 @@ fn main() {
         .warm_up_time(Duration::from_millis(300))
         .measurement_time(Duration::from_secs(1))
         .configure_from_args();
-    for benchmark in [memory, packing, advection, ocean] {
+    for benchmark in [memory, arithmetic, packing, advection, dynamics, ocean] {
         benchmark(&mut criterion);
     }
     criterion.final_summary();

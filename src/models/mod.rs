@@ -3,5 +3,6 @@
 pub mod advect;
 pub mod air;
 pub mod ccm;
+pub mod fvcore;
 pub mod jablonowski;
 pub mod pstswm;

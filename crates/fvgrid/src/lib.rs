@@ -2,6 +2,7 @@
 
 pub mod advect;
 pub mod benchmarks;
+pub mod dycore;
 mod grid;
 mod halo;
 pub mod pop;

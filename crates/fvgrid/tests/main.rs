@@ -3,6 +3,7 @@
 mod advect;
 mod collectives;
 mod common;
+mod dycore;
 mod halo;
 mod halo_boxes;
 #[cfg(feature = "mpi")]

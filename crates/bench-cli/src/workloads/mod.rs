@@ -42,6 +42,7 @@ pub static ALL: &[Entry] = &[
     entry::<grids::Halo>(),
     entry::<grids::Ghost>(),
     entry::<grids::Advect>(),
+    entry::<grids::Fvcore>(),
     entry::<grids::Pop>(),
 ];
 

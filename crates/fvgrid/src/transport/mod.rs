@@ -3,3 +3,5 @@
 pub(crate) mod courant;
 pub(crate) mod loops;
 pub(crate) mod ppm;
+#[cfg(test)]
+pub(crate) mod reference;

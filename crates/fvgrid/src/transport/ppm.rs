@@ -22,7 +22,7 @@ commlayer::choice! {
 
 /// The slope of the middle cell. A slope here is the change over the width of two cells.
 #[inline(always)]
-fn slope<V: Vector>([before, here, after]: [V; 3], limited: bool) -> V {
+pub(crate) fn slope<V: Vector>([before, here, after]: [V; 3], limited: bool) -> V {
     if !limited {
         return after - before;
     }
@@ -64,7 +64,7 @@ pub(crate) fn half_step<V: Vector>(
 /// The mean of the middle cell's parabola over the `fraction` of it that lies furthest downwind.
 /// The three cells are in the order of the flow, and `sign` is 1 if that is the order of the indices.
 #[inline(always)]
-fn leaving<V: Vector>(
+pub(crate) fn leaving<V: Vector>(
     [behind, here, ahead]: [V; 3],
     [slope_behind, slope, slope_ahead]: [V; 3],
     fraction: V,

@@ -48,14 +48,8 @@ impl Workload for Advect {
         }
         let dt = PERIOD / period as f64;
         self.run.resolve(Some(dt), dt)?;
-        let shape = super::choose_grid(&mut self.common, site, |shape| match shape.px {
-            1 => settings.check(shape.py),
-            _ => Err(fvgrid::Error::Invalid(format!(
-                "air passes many longitudes in a step near the poles, so advect cuts only \
-                 latitudes; use 1x{}",
-                site.ranks
-            ))),
-        })?;
+        let shape =
+            super::choose_bands(&mut self.common, site, Self::NAME, |ranks| settings.check(ranks))?;
         let [own, ghosts] = self.size.level_bytes(shape, [0, 3]);
         // Air and tracer at two times, two arrays for the errors, and the winds.
         let planes = 6.0 * self.size.levels as f64 + 8.0;

@@ -1,6 +1,7 @@
 //! The workloads on structured grids, and what they share.
 
 mod advect;
+mod fvcore;
 mod ghost;
 mod halo;
 mod pop;
@@ -8,7 +9,7 @@ mod size;
 
 use commlayer::{Mapping, Overlap, Shape};
 
-pub use self::{advect::Advect, ghost::Ghost, halo::Halo, pop::Pop};
+pub use self::{advect::Advect, fvcore::Fvcore, ghost::Ghost, halo::Halo, pop::Pop};
 use super::prelude::*;
 
 /// Picks the first process grid that `fits`, and resets the settings that have no effect on it.
@@ -28,6 +29,23 @@ pub fn choose_grid(
         common.overlap = Overlap::None;
     }
     Ok(shape)
+}
+
+/// As [`choose_grid`], for a workload that cuts only latitudes. `fits` takes their number of ranks.
+fn choose_bands(
+    common: &mut Common,
+    site: &Site,
+    workload: &str,
+    fits: impl Fn(usize) -> fvgrid::Result<()>,
+) -> Result<Shape> {
+    choose_grid(common, site, |shape| match shape.px {
+        1 => fits(shape.py),
+        _ => Err(fvgrid::Error::Invalid(format!(
+            "air passes many longitudes in a step near the poles, so {workload} cuts only \
+             latitudes; use 1x{}",
+            site.ranks
+        ))),
+    })
 }
 
 /// Fails the job unless this rank's ghost cells are right.

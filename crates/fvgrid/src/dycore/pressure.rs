@@ -1,0 +1,221 @@
+//! The pressure force: Lin's (1997) integral around a finite volume, or the slope of shallow water.
+
+use std::ops::Range;
+
+use commlayer::simd::{Vector, dispatch, exp, ln};
+
+use super::field::Field;
+use super::mesh::Mesh;
+use super::plane::{Rows, Scratch, View, ViewMut, for_vectors};
+use super::{Equations, Settings};
+
+/// The grid whose winds the force acts on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Staggering {
+    /// u on faces and v on edges. The force is taken between centres.
+    C,
+    /// u on edges and v on faces. The force is taken between corners.
+    D,
+}
+
+/// The air that exerts the force.
+#[derive(Clone, Copy)]
+pub(super) struct Air<'a> {
+    pub mass: &'a Field,
+    pub theta: &'a Field,
+    pub surface_geopotential: View<'a>,
+}
+
+/// The surface between two layers.
+struct Interface<'a> {
+    geopotential: ViewMut<'a>,
+    /// p^kappa.
+    exner: ViewMut<'a>,
+}
+
+impl Interface<'_> {
+    #[inline(always)]
+    fn wrap(&mut self, j: isize) {
+        self.geopotential.wrap(j);
+        self.exner.wrap(j);
+    }
+}
+
+/// The force in some rows, found layer by layer from the ground up.
+pub(super) struct PressureForce<'a> {
+    mesh: &'a Mesh,
+    settings: &'a Settings,
+    air: Air<'a>,
+    staggering: Staggering,
+    rows: Rows,
+    /// The rows of the centres that it needs.
+    centre_rows: Rows,
+    /// At the top of the current layer.
+    pressure: ViewMut<'a>,
+    /// A row of the logarithm of that.
+    log_pressure: ViewMut<'a>,
+    /// The top and the bottom of the current layer. Shallow water has only the top's geopotential.
+    centres: [Interface<'a>; 2],
+    corners: [Interface<'a>; 2],
+}
+
+/// A row, and the column in it that belongs to column 0 of the result.
+type Point = (isize, isize);
+
+impl<'a> PressureForce<'a> {
+    pub fn at_ground(
+        (mesh, settings): (&'a Mesh, &'a Settings),
+        air: Air<'a>,
+        staggering: Staggering,
+        rows: Rows,
+        scratch: &mut Scratch<'a>,
+    ) -> Self {
+        let room = rows.start - 1..rows.end + isize::from(staggering == Staggering::D);
+        let (pressure, log_pressure) = (scratch.plane(&room), scratch.plane(&(0..1)));
+        let mut interface =
+            |()| Interface { geopotential: scratch.plane(&room), exner: scratch.plane(&room) };
+        let (centres, corners) = ([(); 2].map(&mut interface), [(); 2].map(interface));
+        let centre_rows = mesh.cells(room);
+        let mut force = Self {
+            mesh,
+            settings,
+            air,
+            staggering,
+            rows,
+            centre_rows,
+            pressure,
+            log_pressure,
+            centres,
+            corners,
+        };
+        if settings.equations == Equations::Hydrostatic {
+            force.weigh_columns();
+            force.average_to_corners();
+        }
+        force
+    }
+
+    /// Starts from the surface pressure, which is the weight of all layers.
+    fn weigh_columns(&mut self) {
+        let Self { mesh, settings, air, pressure, centre_rows, centres: [top, _], .. } = self;
+        let kappa = settings.kappa();
+        centre_rows.clone().for_each(|j| pressure.fill(j, settings.top_pressure));
+        dispatch!(mesh.cpu, V => {
+            for k in 0..settings.levels {
+                let mass = air.mass.level(k);
+                for j in centre_rows.clone() {
+                    for_vectors!(V, mesh, mut p = pressure.row_mut(j); m = mass.row(j) => *p = *p + m);
+                }
+            }
+            for j in centre_rows.clone() {
+                for_vectors!(V, mesh, mut s = top.exner.row_mut(j), mut h = top.geopotential.row_mut(j);
+                    p = pressure.row(j), ground = air.surface_geopotential.row(j)
+                => (*s, *h) = (exp(ln(p) * kappa), ground));
+                top.wrap(j);
+            }
+        });
+    }
+
+    /// The memory that [`rise`](Self::rise) reads for layer `k`.
+    pub fn addresses(&self, k: usize) -> [Range<usize>; 2] {
+        [self.air.theta, self.air.mass].map(|field| field.level(k).addresses(&self.centre_rows))
+    }
+
+    /// Moves up to layer `k`, by the hydrostatic equation.
+    pub fn rise(&mut self, k: usize) {
+        self.centres.swap(0, 1);
+        self.corners.swap(0, 1);
+        let Self { mesh, settings, air, pressure, log_pressure, centres: [top, bottom], .. } = self;
+        let (mass, theta) = (air.mass.level(k), air.theta.level(k));
+        let (kappa, cp, gravity) = (settings.kappa(), settings.heat_capacity, settings.gravity);
+        dispatch!(mesh.cpu, V => for j in self.centre_rows.clone() {
+            if settings.equations == Equations::ShallowWater {
+                for_vectors!(V, mesh, mut h = top.geopotential.row_mut(j);
+                    depth = mass.row(j), ground = air.surface_geopotential.row(j)
+                => *h = depth * gravity + ground);
+            } else {
+                // With the logarithm in a loop of its own, more vectors are under way at once.
+                for_vectors!(V, mesh, LONG_LOOP,
+                    mut p = pressure.row_mut(j), mut log = log_pressure.row_mut(0);
+                    m = mass.row(j)
+                => {
+                    *p = *p - m;
+                    *log = ln(*p);
+                });
+                for_vectors!(V, mesh, LONG_LOOP,
+                    mut s = top.exner.row_mut(j), mut h = top.geopotential.row_mut(j);
+                    log = log_pressure.row(0), theta = theta.row(j),
+                    s_below = bottom.exner.row(j), h_below = bottom.geopotential.row(j)
+                => {
+                    *s = exp(log * kappa);
+                    *h = (theta * cp).mul_add(s_below - *s, h_below);
+                });
+            }
+            top.wrap(j);
+        });
+        self.average_to_corners();
+    }
+
+    fn average_to_corners(&mut self) {
+        if self.staggering == Staggering::C {
+            return;
+        }
+        let Self { mesh, centres: [from, _], corners: [to, _], .. } = self;
+        let count = if self.settings.equations == Equations::Hydrostatic { 2 } else { 1 };
+        let planes = [(&from.geopotential, &mut to.geopotential), (&from.exner, &mut to.exner)];
+        for (from, to) in planes.into_iter().take(count) {
+            dispatch!(mesh.cpu, V => for j in mesh.edges(self.rows.start..self.rows.end + 1) {
+                for_vectors!(V, mesh, mut mean = to.row_mut(j);
+                    a = from.west(j - 1), b = from.row(j - 1), c = from.west(j), d = from.row(j)
+                => *mean = ((a + b) + (c + d)) * 0.25);
+                to.wrap(j);
+            });
+        }
+    }
+
+    /// Adds `factor` times the current layer's force on a unit of mass to `u` and `v`.
+    pub fn add(&self, factor: f64, [u, v]: [&mut ViewMut; 2]) {
+        let (mesh, per_dy) = (self.mesh, factor / self.mesh.dy);
+        let (faces, edges) = (mesh.faces(self.rows.clone()), mesh.edges(self.rows.clone()));
+        match self.staggering {
+            Staggering::C => {
+                self.add_between(faces, u, &|j| ((j, -1), (j, 0), factor * mesh.row(j).per_dx));
+                self.add_between(edges, v, &|j| ((j - 1, 0), (j, 0), per_dy));
+            }
+            Staggering::D => {
+                self.add_between(edges, u, &|j| ((j, 0), (j, 1), factor * mesh.row(j).per_edge_dx));
+                self.add_between(faces, v, &|j| ((j, 0), (j + 1, 0), per_dy));
+            }
+        }
+    }
+
+    /// `path` gives a row's two points, and the factor over their distance.
+    fn add_between(
+        &self,
+
+        rows: Rows,
+        out: &mut ViewMut,
+        path: &dyn Fn(isize) -> (Point, Point, f64),
+    ) {
+        let [top, bottom] =
+            if self.staggering == Staggering::C { &self.centres } else { &self.corners };
+        dispatch!(self.mesh.cpu, V => for j in rows {
+            let ((j1, i1), (j2, i2), scale) = path(j);
+            let (h1, h2) = (top.geopotential.from(j1, i1), top.geopotential.from(j2, i2));
+            if self.settings.equations == Equations::ShallowWater {
+                for_vectors!(V, self.mesh, mut out = out.row_mut(j); h1 = h1, h2 = h2
+                => *out = (h1 - h2).mul_add(V::splat(scale), *out));
+                continue;
+            }
+            for_vectors!(V, self.mesh, mut out = out.row_mut(j); h1 = h1, h2 = h2,
+                s1 = top.exner.from(j1, i1), s2 = top.exner.from(j2, i2),
+                h1_below = bottom.geopotential.from(j1, i1), h2_below = bottom.geopotential.from(j2, i2),
+                s1_below = bottom.exner.from(j1, i1), s2_below = bottom.exner.from(j2, i2)
+            => {
+                let (rising, falling) = (s1_below - s2, s2_below - s1);
+                let work = (h1_below - h2).mul_add(falling, (h1 - h2_below) * rising);
+                *out = (work / (rising + falling)).mul_add(V::splat(scale), *out);
+            });
+        });
+    }
+}
