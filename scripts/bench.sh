@@ -13,6 +13,7 @@ if ! "$peers/bin/python" -c 'import numpy, _shtns' >/dev/null 2>&1; then
     "$peers/bin/pip" install --quiet numpy shtns==3.7.5
 fi
 "${MPICC:-mpicc}" -O3 -march=native "$scripts/peers/mpi_time.c" -o "$peers/bin/mpi_time"
+"${MPICC:-mpicc}" -O2 "$scripts/peers/osu_loops.c" -o "$peers/bin/osu_loops"
 read -ra petsc <<<"$(pkg-config --cflags --libs PETSc)"
 "${MPICC:-mpicc}" -O3 -march=native "$scripts/peers/sf_time.c" "${petsc[@]}" -o "$peers/bin/sf_time"
 exec "$peers/bin/python" "$scripts/compare.py" --peers "$peers/bin" "$@"

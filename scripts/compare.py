@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 # Seconds by the name of the row.
@@ -24,9 +25,15 @@ Times = dict[str, float]
 
 LATITUDES = {42: 64, 85: 128, 170: 256, 341: 512}
 SIZES = {8: "8 B", 1024: "1 KiB", 8192: "8 KiB", 131072: "128 KiB", 2097152: "2 MiB"}
+OSU_SIZES = {8: "8 B", 8192: "8 KiB", 1048576: "1 MiB"}
+AS_OSU = (
+    "workload = 'swap'\ndirection = 'one-way'\ntransport = 'p2p:ordered-simple'",
+    "workload = 'swap'\ndirection = 'all'\nwindow = 64\ntransport = 'p2p:isend-irecv'",
+    "workload = 'collective'",
+)
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
-GROUPS = ("shtns", "one-level", "ectrans", "scaling", "mpi", "petsc")
+GROUPS = ("shtns", "one-level", "ectrans", "scaling", "mpi", "petsc", "osu")
 
 
 @dataclass
@@ -115,6 +122,35 @@ class Programs:
         example = Path(self.bench_cli).parent / "examples" / "scattered"
         return dict(json.loads(output([*TWO_RANKS, str(example)])))
 
+    def osu_loops(self) -> Times:
+        return osu_rows(json.loads(output([*TWO_RANKS, str(self.peers / "osu_loops")])))
+
+    def as_osu(self) -> Times:
+        """The commands of the preset `acceptance`, in one launch as the C program's loops are."""
+        sizes = ",".join(map(str, OSU_SIZES))
+        tables = "".join(f"[[experiment]]\n{settings}\n" for settings in AS_OSU)
+        with NamedTemporaryFile("w", suffix=".toml") as study:
+            study.write(f"buffers = 'reuse'\nsamples = 7\nbytes = '{sizes}'\n{tables}")
+            study.flush()
+            rows = self.rows(TWO_RANKS, f"run {study.name}")
+        report = {}
+        for row in rows:
+            config = row["config"]
+            stream = "bibw" if config.get("direction") == "both" else "bw"
+            name = config.get("op", stream if config.get("window") == 64 else "latency")
+            report[f"{name}/{config.get('bytes', 8)}"] = row["seconds"]["median"]
+        return osu_rows(report)
+
+
+def osu_rows(report: Times) -> Times:
+    names = ("latency", "bw", "bibw", "bcast", "reduce", "allreduce", "allgather", "alltoall")
+    rows = {
+        f"`osu_{name}` {label}": report[f"{name}/{size}"]
+        for name in names
+        for size, label in OSU_SIZES.items()
+    }
+    return rows | {"`osu_barrier`": report["barrier/8"]}
+
 
 def ectrans(truncation: int) -> Times:
     """It transforms 17 fields for our 16."""
@@ -152,6 +188,7 @@ def contests(programs: Programs) -> Iterator[Contest]:
         yield Contest("ectrans", "ecTrans", partial(ectrans, truncation), ours)
     yield Contest("scaling", "two one-core runs", programs.two_copies, programs.two_cores)
     yield Contest("mpi", "C on MPI", programs.plain_c, programs.exchanges)
+    yield Contest("osu", "OSU's loops in C", programs.osu_loops, programs.as_osu)
     yield Contest("petsc", "PetscSF", programs.star_forest, programs.pattern)
 
 

@@ -74,3 +74,108 @@ fn a_rank_that_computes_slowly_is_named() {
     assert!(named(&rows[0], "slow_ranks", "rank").contains(&json!(2)), "{}", rows[0]);
     assert_eq!(rows[0]["metrics"]["rank_seconds"].as_array().unwrap().len(), 3);
 }
+
+#[test]
+fn a_slow_node_is_named_and_drawn_and_a_sound_machine_has_none() {
+    let sandbox = Sandbox::new();
+    let swap = "swap --ranks 6 --nodes 6 --pairs all-nodes --bytes 512KiB --samples 12 --quiet";
+    // Ranks outnumber the cores here, so other work can disturb one launch.
+    let shows = |more: &str, expected: &[Value]| {
+        (0..3).any(|_| {
+            sandbox.run(&format!("{swap} {more} --json a.json")).ok();
+            named(&sandbox.json("a.json")["results"][0], "slow_nodes", "node") == expected
+        })
+    };
+    assert!(shows("", &[]), "{}", sandbox.json("a.json"));
+    assert!(shows("--slow-node 4", &[json!(4)]), "{}", sandbox.json("a.json"));
+    let row = &sandbox.json("a.json")["results"][0];
+    assert_eq!((named(row, "pairs", "nodes").len(), &row["metrics"]["rounds"]), (15, &json!(5)));
+    let page = sandbox.run("report a.json --output -").ok().stdout;
+    assert!(page.contains("<b>slow node: ") && page.contains("each pair of nodes"), "{page}");
+}
+
+#[track_caller]
+fn every_collective_is_right(rows: &[Value]) {
+    assert_eq!(rows.len(), 1 + 5 * 2, "a barrier has no size");
+    assert!(rows.iter().all(|row| row["status"] == "ok"), "{rows:?}");
+}
+
+const COLLECTIVES: &str = "collective --op all --bytes 4,5000 --samples 2";
+
+#[test]
+fn collectives_run_in_process() {
+    let sandbox = Sandbox::new();
+    every_collective_is_right(&sandbox.results(&format!("{COLLECTIVES} --ranks 3")));
+    sandbox.run("collective --ranks 2 --op reduce --bytes 6").refused("multiple of 4");
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+fn osus_calls_deliver_their_data_on_mpi() {
+    let sandbox = Sandbox::new();
+    let rows =
+        |arguments: &str| sandbox.mpirun(2, &format!("{arguments} --json - -q")).ok().results();
+    every_collective_is_right(&rows(COLLECTIVES));
+    let swaps = rows(
+        "swap --buffers reuse --bytes 3,100KiB --direction all --window 1,5 --samples 2 \
+         --transport p2p:ordered-simple,p2p:isend-irecv",
+    );
+    let bare = swaps.iter().filter(|row| row["notes"].to_string().contains("OSU's very calls"));
+    assert_eq!(bare.count(), 2 * 3, "latency, bandwidth and two-way bandwidth at each size");
+    for row in swaps {
+        let sent =
+            row["config"]["bytes"].as_u64().unwrap() * row["config"]["window"].as_u64().unwrap();
+        assert!(row["status"] == "ok" && row["metrics"]["bytes_sent"] == sent, "{row}");
+    }
+}
+
+/// The first screen of the report on a preset whose rows have these made-up times.
+fn answers(preset: &str, seconds: impl Fn(&Value) -> f64) -> String {
+    let sandbox = Sandbox::new();
+    let plan = sandbox.run(&format!("run {preset} --ranks 8 --dry-run --json -")).ok().stdout;
+    let plan: Value = serde_json::from_str(&plan).unwrap();
+    let mut rows = plan["planned"].as_array().unwrap().clone();
+    // What needs MPI is skipped in this process, but has its settings.
+    rows.extend(plan["results"].as_array().unwrap().iter().cloned());
+    for row in &mut rows {
+        let time = seconds(&row["config"]);
+        row["status"] = json!("ok");
+        row["seconds"] =
+            json!({"median": time, "low": time, "high": time, "samples": vec![time; 9]});
+        row["metrics"] = json!({
+            "bytes_per_second": 1, "messages_per_second": 1, "mflops": 1, "days_per_day": 1,
+            "communication_share": 0.1, "barotropic_seconds": 1, "baroclinic_seconds": 1,
+            "phase_seconds": {"radiation": 1}, "pairs": [0, 0],
+        });
+    }
+    let file = json!({"format": 1, "study": preset, "machine": {"ranks": 8}, "results": rows});
+    sandbox.write("a.json", file.to_string());
+    let page = sandbox.run("report a.json --output -").ok().stdout;
+    page[page.find("<h1>").unwrap()..page.find("<h2>").unwrap()].to_string()
+}
+
+#[test]
+fn every_study_has_the_rows_for_its_questions() {
+    for preset in
+        ["acceptance", "worley-1996", "worley-1998", "worley-2000", "worley-2005", "putman"]
+    {
+        let screen = answers(preset, |_| 1.0);
+        assert!(screen.matches("<li><b>").count() >= 5, "{screen}");
+        let mut answers = screen.lines().filter(|line| !line.contains("SHMEM?"));
+        assert!(
+            answers.all(|line| !line.contains("Not measured") && !line.contains("Yes.")),
+            "{screen}"
+        );
+    }
+}
+
+#[test]
+fn an_answer_follows_the_times() {
+    let screen = answers("worley-1996", |config| match config["transport"].as_str().unwrap() {
+        "p2p:sendrecv" => 3.0,
+        "shared" => 4.0,
+        _ => 2.0,
+    });
+    let protocol = "matter?</b> Yes. Against the best two-sided MPI, MPI_Sendrecv takes 1.50 times";
+    assert!(screen.contains(protocol) && screen.contains("shared memory?</b> No."), "{screen}");
+}

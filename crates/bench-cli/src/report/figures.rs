@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::charts::{self, Bar, Series};
 use super::html::{figure, gallery};
+use super::names::{ALGORITHM, BYTES, FFT, LEGENDRE, PROCESS_GRID, SOLVER, SUM, TRANSPORT, WORDS};
 use crate::results::{Record, Section, Verdict, groups};
 use crate::stats::FEWEST_FOR_INTERVAL;
 use crate::units::{format_number, format_rate, format_seconds, spell_bytes};
@@ -15,14 +16,14 @@ const MOST_CELLS: usize = 64;
 
 /// The setting that measures a message, if the section sweeps it.
 pub fn size_axis<'a>(section: &Section<'a>) -> Option<&'a str> {
-    section.problem.iter().copied().find(|name| ["bytes", "words"].contains(name))
+    section.problem.iter().copied().find(|name| [BYTES, WORDS].contains(name))
 }
 
 /// How a row does the work, as far as that differs from its rivals.
 pub fn method(row: &Record, names: &[&str]) -> String {
     let word = |name: &&str| match row.show(name) {
         value if value.is_empty() || row.is_routine(name) => None,
-        value if ["transport", "algorithm", "process-grid", "solver"].contains(name) => Some(value),
+        value if [TRANSPORT, ALGORITHM, PROCESS_GRID, SOLVER].contains(name) => Some(value),
         value => Some(format!("{name}={value}")),
     };
     let words =
@@ -66,15 +67,14 @@ pub fn of(section: &Section) -> String {
             continue;
         };
         let rivals = Section::new(rows.clone());
-        for name in ["algorithm", "fft", "legendre", "sum"]
-            .iter()
-            .filter(|name| rivals.method.contains(name))
+        for name in
+            [ALGORITHM, FFT, LEGENDRE, SUM].iter().filter(|name| rivals.method.contains(name))
         {
             let what = caption(&format!("Time over the best, by {name} and transport"), &settings);
             // On some process grids the setting has no effect, and only its default was run.
-            let mut grids = groups(rows.iter().copied(), |row| row.show("process-grid"));
+            let mut grids = groups(rows.iter().copied(), |row| row.show(PROCESS_GRID));
             grids.retain(|rows| rows.iter().any(|row| row.show(name) != rows[0].show(name)));
-            heat.extend(heat_map(&what, &grids.concat(), &|row| row.show("transport"), &|row| {
+            heat.extend(heat_map(&what, &grids.concat(), &|row| row.show(TRANSPORT), &|row| {
                 row.show(name)
             }));
         }
@@ -119,7 +119,7 @@ fn against_size(facet: &Section, rows: &[&Record], axis: &str, settings: &str) -
     };
     lines.sort_by(|a, b| mean_loss(a).total_cmp(&mean_loss(b)));
     let size =
-        |size: f64| if axis == "bytes" { spell_bytes(size as u64) } else { format_number(size) };
+        |size: f64| if axis == BYTES { spell_bytes(size as u64) } else { format_number(size) };
     let draw = |what: &str, y: &dyn Fn(&Record) -> Option<f64>, label: fn(f64) -> String| {
         let series = |rows: &Vec<&Record>| Series {
             name: method(rows[0], &facet.method),

@@ -3,6 +3,7 @@
 use super::Source;
 use super::figures::{method, size_axis};
 use super::html::{code, escape};
+use super::names::{BYTES, PROCESS_GRID};
 use crate::results::{Record, Section, Status, Verdict, groups};
 use crate::settings::{Role, plain};
 use crate::units::{counted, format_rate, format_seconds};
@@ -40,7 +41,6 @@ pub(super) fn of(source: &Source) -> Vec<String> {
             ));
         }
     }
-    found.extend(cautions(source));
     found
 }
 
@@ -49,7 +49,7 @@ fn is_default(row: &Record) -> bool {
     let unchanged = |(name, value)| match workloads::setting(&row.workload, name) {
         Some(setting) if setting.role == Role::Method => match setting.default {
             Some(default) => plain(value) == default,
-            None => name != "process-grid" || plain(value).starts_with("1x"),
+            None => name != PROCESS_GRID || plain(value).starts_with("1x"),
         },
         _ => true,
     };
@@ -129,7 +129,7 @@ fn over_sizes(mut sizes: Vec<&Vec<&Record>>, axis: &str) -> String {
     sizes.sort_by_key(|rows| rows[0].config.field::<u64>(axis).ok());
     let all = Section::new(sizes.iter().flat_map(|rows| rows.iter().copied()).collect());
     let size = |row: &Record| {
-        escape(&if axis == "bytes" { row.show(axis) } else { format!("{} {axis}", row.show(axis)) })
+        escape(&if axis == BYTES { row.show(axis) } else { format!("{} {axis}", row.show(axis)) })
     };
     let (smallest, largest) = (sizes[0][0], sizes[sizes.len() - 1][0]);
     let mut text = format!(
@@ -169,7 +169,7 @@ fn over_sizes(mut sizes: Vec<&Vec<&Record>>, axis: &str) -> String {
 }
 
 /// What a reader must know before trusting the rest.
-fn cautions(Source { file, .. }: &Source) -> Vec<String> {
+pub(super) fn cautions(Source { file, .. }: &Source) -> Vec<String> {
     let count = |test: fn(&Record) -> bool| file.results.iter().filter(|row| test(row)).count();
     let counts = [
         (count(|row| row.status == Status::Failed), "<b>failed</b>; the reasons are at the end."),

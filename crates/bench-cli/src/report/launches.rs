@@ -7,6 +7,7 @@ use super::charts::{self, Series};
 use super::compare::{Change, judge};
 use super::figures::size_axis;
 use super::html::{self, code, details, escape, figure, gallery};
+use super::names::BYTES;
 use crate::results::{Record, ResultFile, Section, groups};
 use crate::settings::Role;
 use crate::stats::median;
@@ -208,7 +209,7 @@ fn side_by_side(launches: &[Launch], matches: &[&Match], section: &Section) -> S
             };
             let series: Vec<_> = launches.iter().enumerate().map(series).collect();
             let size = |size: f64| {
-                if axis == "bytes" { spell_bytes(size as u64) } else { format_number(size) }
+                if axis == BYTES { spell_bytes(size as u64) } else { format_number(size) }
             };
             let chart = charts::lines(&series, &size, &format_seconds, true);
             let caption = format!("Time per {} {}", section.operation(), others(&facet[0]));
@@ -226,6 +227,7 @@ fn side_by_side(launches: &[Launch], matches: &[&Match], section: &Section) -> S
             columns.push(column("ratio", &|one| Some(format!("{:.2}", one.ratio(index)?))));
         }
     }
+    columns.retain(|(_, cells): &(_, Vec<String>)| cells.iter().any(|cell| !cell.is_empty()));
     let table = details(
         &format!("Table of {}", counted(matches.len(), "row")),
         &html::table(&columns),

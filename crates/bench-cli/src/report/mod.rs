@@ -8,8 +8,10 @@ mod health;
 mod html;
 mod launches;
 mod matrix;
+mod names;
 mod scaling;
 mod spectrum;
+mod studies;
 #[cfg(test)]
 mod tests;
 
@@ -67,12 +69,16 @@ pub fn page(files: Vec<(String, ResultFile)>) -> String {
     let several = sources.len() > 1;
     let curves = scaling::curves(&sources);
 
-    let mut body = String::from("<h1>What is fastest here</h1>\n");
+    let study = studies::of(&sources);
+    let mut body = format!(
+        "<h1>{}</h1>\n",
+        escape(study.map_or("What is fastest here", |study| study.heading()))
+    );
     body.extend(
         sources.iter().map(|source| format!("<p class=dim>{}</p>\n", escape(&provenance(source)))),
     );
     let (compared, by_launch) = launches::compare(&launches::by_label(&sources));
-    let (mut found, mut of_each) = (Vec::new(), Vec::new());
+    let (mut found, mut of_each, mut cautions) = (Vec::new(), Vec::new(), Vec::new());
     for source in &sources {
         let prefix = if several { format!("{}: ", escape(source.title())) } else { String::new() };
         let named =
@@ -80,9 +86,19 @@ pub fn page(files: Vec<(String, ResultFile)>) -> String {
         body += &health::verdict(&source.file, &prefix);
         found.extend(named(health::findings(&source.file)));
         of_each.extend(named(findings::of(source)));
+        cautions.extend(named(findings::cautions(source)));
     }
-    found.extend([compared, scaling::findings(&curves), of_each].concat());
-    body += &format!("<h2>Findings</h2>\n{}{by_launch}", list(&found));
+    found.extend(compared);
+    let details = [scaling::findings(&curves), of_each].concat();
+    body += &match study.map(|study| study.answers(&sources)) {
+        None => {
+            format!("<h2>Findings</h2>\n{}{by_launch}", list(&[found, details, cautions].concat()))
+        }
+        Some((answers, tables)) => {
+            let top = list(&[found, answers, cautions].concat());
+            format!("{top}{by_launch}{tables}<h2>Further findings</h2>\n{}", list(&details))
+        }
+    };
     body += &scaling::figures(&curves);
     for source in &sources {
         let suffix =

@@ -3,10 +3,11 @@
 use super::Source;
 use super::charts::{self, Series};
 use super::html::{escape, figure, gallery};
+use super::names::{PROBLEM, SIZE};
 use crate::results::{Record, Section, groups};
 use crate::settings::{Role, key};
 use crate::units::{counted, format_number, format_seconds};
-use crate::workloads::Common;
+use crate::workloads::{Common, Compute, Workload};
 
 #[derive(Clone, Copy)]
 struct Point {
@@ -36,7 +37,7 @@ impl Curve {
 
 pub(super) fn curves(sources: &[Source]) -> Vec<Curve> {
     let timed = sources.iter().flat_map(|Source { file, .. }| {
-        file.results.iter().filter_map(|row| {
+        file.results.iter().filter(|row| row.workload != Compute::NAME).filter_map(|row| {
             let ranks = (file.machine.ranks
                 / row.config.get(key!(Common.replicas)).unwrap_or(1).max(1))
                 as f64;
@@ -55,12 +56,11 @@ pub(super) fn curves(sources: &[Source]) -> Vec<Curve> {
     let mut curves = Vec::new();
     for problems in groups(problems, |rows| rows[0].0.workload.clone()) {
         let mut names = Section::new(problems.iter().map(|rows| rows[0].0).collect()).problem;
-        names.retain(|name| !["problem", "size"].contains(name));
+        names.retain(|name| ![PROBLEM, SIZE].contains(name));
         curves.extend(problems.iter().map(|rows| Curve {
             workload: rows[0].0.workload.clone(),
-            settings:
-                rows[0].0.describe(["problem", "size"].into_iter().chain(names.iter().copied())),
-            shares_work: rows[0].0.config.has("problem") || rows[0].0.config.has("size"),
+            settings: rows[0].0.describe([PROBLEM, SIZE].into_iter().chain(names.iter().copied())),
+            shares_work: rows[0].0.config.has(PROBLEM) || rows[0].0.config.has(SIZE),
             points: rows.iter().map(|(_, point)| *point).collect(),
         }));
     }

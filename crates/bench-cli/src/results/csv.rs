@@ -62,9 +62,9 @@ fn cells(file: &ResultFile, record: &Record) -> [Vec<(String, Value)>; 3] {
             Some(parts) => metrics.extend(
                 parts.iter().map(|(part, value)| (format!("{name}.{part}"), value.clone())),
             ),
+            None if is_setting => metrics.push((format!("metrics.{name}"), value.clone())),
             // A spectrum has no place in one cell.
             None if value.is_array() => {}
-            None if is_setting => metrics.push((format!("metrics.{name}"), value.clone())),
             None => metrics.push((name.clone(), value.clone())),
         }
     }

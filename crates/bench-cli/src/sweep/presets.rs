@@ -6,6 +6,9 @@ use crate::launch::print;
 use crate::results::table::align;
 use crate::settings::{normalise, unknown};
 
+/// From this many ranks on, the studies also run the papers' largest problems.
+const MANY_RANKS: usize = 16;
+
 pub struct Preset {
     name: &'static str,
     template: &'static str,
@@ -21,7 +24,8 @@ macro_rules! presets {
 }
 
 const ALL: &[Preset] = presets!(
-    "quick" "osu" "protocols" "sensitivity" "opt-gen-coll" "aspect-ratios" "serial" "distance"
+    "quick" "acceptance" "worley-1996" "worley-1998" "worley-2000" "worley-2005" "putman"
+    "osu" "protocols" "sensitivity" "opt-gen-coll" "aspect-ratios" "serial" "distance"
     "contention" "halo" "allreduce" "ghosting" "imbalance" "pop" "gyro"
 );
 
@@ -40,12 +44,36 @@ impl Preset {
         let mut doubling: Vec<usize> =
             (0..).map(|power| 1 << power).take_while(|&n| n < half).collect();
         doubling.push(half);
-        let list = |kind: &str| {
-            format!("{:?}", doubling.iter().map(|n| format!("{kind}:{n}")).collect::<Vec<_>>())
+        let numbered = |kind: &str, numbers: &[usize]| -> Vec<String> {
+            numbers.iter().map(|number| format!("{kind}:{number}")).collect()
         };
-        (self.template.replace("{ranks}", &ranks.to_string()))
-            .replace("{distances}", &list("distance"))
-            .replace("{contentions}", &list("contention"))
+        // Problems grow with the ranks, so that each rank keeps some work.
+        let (small, large) = match ranks {
+            ..=32 => ("T42L16", "T85L16"),
+            33..=256 => ("T85L32", "T170L32"),
+            _ => ("T170L32", "T341L32"),
+        };
+        let with_many = |always: &[&str], more: &[&str]| {
+            format!("{:?}", [always, if ranks >= MANY_RANKS { more } else { &[] }].concat())
+        };
+        let further = [&doubling[1..], &[ranks.max(3) - 1]].concat();
+        let crowds = [numbered("contention", &doubling), vec!["contention".into()]].concat();
+        let fillings = [
+            ("{ranks}", ranks.to_string()),
+            ("{half}", half.to_string()),
+            ("{distances}", format!("{:?}", numbered("distance", &doubling))),
+            ("{further}", format!("{:?}", numbered("distance", &further))),
+            ("{contentions}", format!("{:?}", numbered("contention", &doubling))),
+            ("{crowds}", format!("{crowds:?}")),
+            ("{small}", format!("{small:?}")),
+            ("{large}", format!("{large:?}")),
+            ("{spectral}", format!("{:?}", [small, large])),
+            ("{climate}", with_many(&["T42L18"], &["T170L18"])),
+            ("{weather}", with_many(&["144x91x55"], &["576x361x32"])),
+            ("{gyro}", with_many(&["b1-std"], &["b3-gtc"])),
+        ];
+        let fill = |text: String, (name, value): &(&str, String)| text.replace(name, value);
+        fillings.iter().fold(self.template.to_string(), fill)
     }
 
     fn comment(&self, line: usize) -> String {

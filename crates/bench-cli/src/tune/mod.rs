@@ -1,12 +1,12 @@
 //! `tune`: searches the methods that were left unset, then confirms its choice on fresh samples.
 
-mod referee;
 mod search;
 mod space;
+mod timer;
 
-use referee::{LOOK_SAMPLES, Referee};
 use search::Search;
 use space::Space;
+use timer::{LOOK_SAMPLES, Timer};
 
 use crate::error::{Error, Result};
 use crate::files;
@@ -49,8 +49,8 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
     let _locks = session.comm.agree(session.is_root().then(|| flags.to.lock()).transpose())?;
     session.warn_of_debug_build();
 
-    let referee = Referee::new(&bench, budget, request.samples);
-    let begin = |(space, starts)| Search::begin(&referee, space, starts);
+    let timer = Timer::new(&bench, budget, request.samples);
+    let begin = |(space, starts)| Search::begin(&timer, space, starts);
     let mut searches = spaces.iter().zip(starts).map(begin).collect::<Result<Vec<_>>>()?;
     let needs: Vec<f64> = searches.iter().map(|search| search.needs(1)).collect();
     let candidates: usize = searches.iter().map(|search| search.candidates).sum();
@@ -67,7 +67,7 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
         let share = needs[done] / needs[done..].iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let now = bench.elapsed()?;
         let rows = search.run(now + (budget - now) * share)?;
-        stopped = referee.stopped();
+        stopped = timer.stopped();
         sink.file.results.extend(rows.into_iter().map(|row| Record { stopped, ..row }));
         sink.file.pending = spaces.len() - done - usize::from(!stopped);
         session.on_root(|| sink.save(false))?;
@@ -78,7 +78,7 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
     let elapsed = bench.elapsed()?;
     session.progress.clear();
     session.on_root(|| {
-        sink.file.results.extend(referee.failures());
+        sink.file.results.extend(timer.failures());
         let status = sink.close(session.quiet)?;
         let chosen: Vec<&Record> = sink.file.results.iter().filter(|row| is_opt(row)).collect();
         let mut text = format!("\n{}\n", summary(&searches, elapsed, stopped));

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
-use super::referee::{Cost, LOOK_SAMPLES, Referee, Seen};
 use super::space::{Candidate, Space};
+use super::timer::{Cost, LOOK_SAMPLES, Seen, Timer};
 use crate::error::Result;
 use crate::results::{Record, Status, UNTRIED};
 use crate::stats::FEWEST_FOR_INTERVAL;
@@ -22,7 +22,7 @@ const WORTHWHILE: f64 = 1.02;
 
 /// The search for the best way to solve one problem.
 pub struct Search<'a> {
-    referee: &'a Referee<'a>,
+    timer: &'a Timer<'a>,
     space: &'a Space,
     /// The default, then its methods on each other layout.
     starts: Vec<Candidate>,
@@ -40,16 +40,16 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// Collective: looks at the default, to learn what the search will cost.
-    pub fn begin(referee: &'a Referee, space: &'a Space, starts: Vec<Candidate>) -> Result<Self> {
+    pub fn begin(timer: &'a Timer, space: &'a Space, starts: Vec<Candidate>) -> Result<Self> {
         let (mut seen, mut cost) = (Vec::new(), Cost::default());
         for start in &starts {
-            if let Some(first) = referee.look(start, None, 1)? {
+            if let Some(first) = timer.look(start, None, 1)? {
                 (seen, cost) = (vec![first.0], first.1);
                 break;
             }
         }
         let mut search = Self {
-            referee,
+            timer,
             space,
             starts,
             seen,
@@ -59,7 +59,7 @@ impl<'a> Search<'a> {
             stopped_short: false,
         };
         if let Some(first) = search.seen.first() {
-            let changes = space.changes(&first.candidate, referee.bench.session)?;
+            let changes = space.changes(&first.candidate, timer.bench.session)?;
             search.candidates = 1 + search.unseen([&search.starts[..], &changes].concat()).len();
         }
         Ok(search)
@@ -85,7 +85,7 @@ impl<'a> Search<'a> {
     /// Those of `candidates` that may run and have had no look, each once.
     fn unseen(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
         let mut keys: HashSet<_> = self.seen.iter().map(|seen| seen.candidate.key()).collect();
-        candidates.retain(|one| self.referee.refusal(one).is_none() && keys.insert(one.key()));
+        candidates.retain(|one| self.timer.refusal(one).is_none() && keys.insert(one.key()));
         candidates
     }
 
@@ -111,18 +111,18 @@ impl<'a> Search<'a> {
         end: f64,
     ) -> Result<usize> {
         let (waiting, mut beside) = (self.unseen(candidates.to_vec()), None);
-        for (done, index) in self.referee.bench.shuffled(waiting.len()).into_iter().enumerate() {
-            let (left, time) = (waiting.len() - done, end - self.referee.bench.elapsed()?);
-            if time < self.cost.of_look(1) || self.referee.stopped() {
+        for (done, index) in self.timer.bench.shuffled(waiting.len()).into_iter().enumerate() {
+            let (left, time) = (waiting.len() - done, end - self.timer.bench.elapsed()?);
+            if time < self.cost.of_look(1) || self.timer.stopped() {
                 return Ok(left);
             }
             let is_tight = time < 1.2 * (left + later) as f64 * self.cost.of_look(LOOK_SAMPLES);
             if beside.is_none() {
-                beside = Some(self.referee.lead(leader)?);
+                beside = Some(self.timer.lead(leader)?);
             }
             let samples = if is_tight { 1 } else { LOOK_SAMPLES };
             if let Some((seen, cost)) =
-                self.referee.look(&waiting[index], beside.as_mut(), samples)?
+                self.timer.look(&waiting[index], beside.as_mut(), samples)?
             {
                 self.seen.push(Seen { ratio: seen.ratio * leader.ratio, ..seen });
                 let mean = |old: f64, new: f64| old + (new - old) / self.seen.len() as f64;
@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
     /// Joins the change of each method that helped `leader` most, and looks at the single changes
     /// from there, since some pay only together. Gives the number that it had no time for.
     fn combine(&mut self, leader: &Seen, end: f64) -> Result<usize> {
-        let (space, session) = (self.space, self.referee.bench.session);
+        let (space, session) = (self.space, self.timer.bench.session);
         let mut helpful = Vec::new();
         for axis in &space.axes {
             let best =
@@ -154,10 +154,10 @@ impl<'a> Search<'a> {
 
     /// Collective: searches until `deadline`, and gives the records that confirm the choice.
     pub fn run(&mut self, deadline: f64) -> Result<Vec<Record>> {
-        let (referee, space, starts) = (self.referee, self.space, self.starts.clone());
-        let (bench, session) = (referee.bench, referee.bench.session);
+        let (timer, space, starts) = (self.timer, self.space, self.starts.clone());
+        let (bench, session) = (timer.bench, timer.bench.session);
         let Some(first) = self.seen.first().cloned() else {
-            let refusal = starts.first().and_then(|default| referee.refusal(default));
+            let refusal = starts.first().and_then(|default| timer.refusal(default));
             return Ok(refusal.into_iter().filter(|row| row.status == Status::Skipped).collect());
         };
 
@@ -197,7 +197,7 @@ impl<'a> Search<'a> {
         }
 
         labelled.insert(0, ("opt", self.choose(&barred, race_end)?));
-        let mut records = referee.confirm(&labelled, deadline)?;
+        let mut records = timer.confirm(&labelled, deadline)?;
         for record in &mut records {
             match record.label.as_deref() {
                 Some("opt") => self.describe_search(record),
@@ -217,7 +217,7 @@ impl<'a> Search<'a> {
         let default = field[0];
         field.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
         let best = field[0];
-        let time = end - self.referee.bench.elapsed()?;
+        let time = end - self.timer.bench.elapsed()?;
         let affordable = (time / self.cost.of_look(FEWEST_FOR_INTERVAL)) as usize;
         field.retain(|seen| seen.ratio <= CLOSE * best.ratio && seen.code != default.code);
         field.truncate(MOST_FINALISTS.min(affordable).saturating_sub(1));
@@ -225,8 +225,8 @@ impl<'a> Search<'a> {
 
         let finalists: Vec<&Candidate> = field.iter().map(|seen| &seen.candidate).collect();
         let mut times = vec![(default, default.ratio), (best, best.ratio)];
-        if finalists.len() > 1 && !self.referee.stopped() {
-            let placed = self.referee.race(&finalists, end)?;
+        if finalists.len() > 1 && !self.timer.stopped() {
+            let placed = self.timer.race(&finalists, end)?;
             times = placed.into_iter().map(|(index, time)| (field[index], time)).collect();
         }
         let weighed = |&(seen, time): &(&Seen, f64)| {

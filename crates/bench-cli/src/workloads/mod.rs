@@ -3,9 +3,10 @@
 mod allreduce;
 mod alltoall;
 mod ccm;
+mod collective;
 mod common;
 mod compute;
-mod courier;
+mod contents;
 mod entry;
 mod grids;
 mod job;
@@ -20,10 +21,20 @@ mod transform;
 
 use std::sync::LazyLock;
 
+pub use self::allreduce::Allreduce;
+pub use self::alltoall::Alltoall;
+pub use self::ccm::Ccm;
+pub use self::collective::Collective;
 pub use self::common::{Buffers, Common};
+pub use self::compute::Compute;
 pub use self::entry::{Choices, Entry, Reference, Workload, entry};
+pub use self::grids::{Fvcore, Ghost, Halo, Pop};
 pub use self::job::{Context, Flow, Job, Length, Outcome, Timing};
 pub use self::model::RunSettings;
+pub use self::pstswm::Pstswm;
+pub use self::stages::Stages;
+pub use self::swap::Swap;
+pub use self::transform::Transforms;
 use crate::settings::{Role, Setting, normalise, unknown};
 
 /// Every workload, in the order of `--help`.
@@ -38,6 +49,7 @@ pub static ALL: &[Entry] = &[
     entry::<allreduce::Allreduce>(),
     entry::<alltoall::Alltoall>(),
     entry::<pattern::Pattern>(),
+    entry::<collective::Collective>(),
     // Grids with halos.
     entry::<grids::Halo>(),
     entry::<grids::Ghost>(),

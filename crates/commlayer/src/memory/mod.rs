@@ -5,6 +5,7 @@ mod block;
 mod buffer;
 mod lent;
 mod messages;
+mod pages;
 
 pub(crate) use block::padded;
 pub use block::{ALIGN, Block};
@@ -12,3 +13,4 @@ pub use buffer::Buffer;
 pub use lent::{Arrivals, Buffers, Deliveries, Departures, Incoming, Outgoing};
 pub use messages::{Element, Inbox, Outbox};
 pub(crate) use messages::{Layout, Place};
+pub(crate) use pages::Pages;

@@ -5,7 +5,7 @@ mod gyro;
 use commlayer::{Overlap, Report, Transpose, TransposeAlgorithm};
 
 use self::gyro::{Redistribution, Shape};
-use super::courier::{Courier, Expected, is_borrowed};
+use super::contents::{Contents, Expected, is_borrowed};
 use super::prelude::*;
 use super::traffic::{MOST_BYTES, copies_in_a_plan};
 use crate::error::agree;
@@ -81,7 +81,7 @@ impl Workload for Alltoall {
         });
         let expected = expected.collect();
         let mut job = Blocks {
-            courier: agree(comm, Courier::new(bytes, self.common.buffers, rank, expected))?,
+            contents: agree(comm, Contents::new(bytes, self.common.buffers, rank, expected))?,
             transpose,
             overlap: self.common.overlap,
             moved: 2 * bytes * (comm.size() - 1),
@@ -94,27 +94,27 @@ impl Workload for Alltoall {
 /// Equal blocks.
 struct Blocks {
     transpose: Transpose<u8>,
-    courier: Courier,
+    contents: Contents,
     overlap: Overlap,
     moved: usize,
 }
 
 #[inline]
-fn exchange(transpose: &mut Transpose<u8>, courier: &mut Courier) -> Result<()> {
-    transpose.start(|outbox| courier.send(outbox))?;
-    Ok(transpose.finish(|inbox| courier.receive(inbox))?)
+fn exchange(transpose: &mut Transpose<u8>, contents: &mut Contents) -> Result<()> {
+    transpose.start(|outbox| contents.send(outbox))?;
+    Ok(transpose.finish(|inbox| contents.receive(inbox))?)
 }
 
 impl Job for Blocks {
     fn run(&mut self, operations: u64) -> Result<()> {
         (0..operations).try_for_each(|_| {
-            self.courier.next_turn();
-            exchange(&mut self.transpose, &mut self.courier)
+            self.contents.next_turn();
+            exchange(&mut self.transpose, &mut self.contents)
         })
     }
 
     fn pause(&mut self) -> Result<Flow> {
-        self.courier.audit(|courier| exchange(&mut self.transpose, courier))?;
+        self.contents.audit(|contents| exchange(&mut self.transpose, contents))?;
         Ok(Flow::Continue)
     }
 

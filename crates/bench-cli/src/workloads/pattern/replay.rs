@@ -8,7 +8,7 @@ use commlayer::{Inbox, Options, Outbox, Overlap, Plan, Round, Schedule};
 use super::recording::{Recording, Stream};
 use crate::results::TrafficMatrix;
 use crate::units::counted;
-use crate::workloads::courier::Courier;
+use crate::workloads::contents::Contents;
 use crate::workloads::payload::{Payload, fold};
 use crate::workloads::prelude::*;
 
@@ -131,7 +131,7 @@ impl Job for Replay {
     /// A sum cannot see bytes in the wrong place, so further exchanges are checked word by word.
     fn pause(&mut self) -> Result<Flow> {
         let mut verdict = self.check_timed();
-        for _ in 0..Courier::AUDITS {
+        for _ in 0..Contents::AUDITS {
             self.exchange(|message, turn, bytes| {
                 if verdict.is_ok() {
                     verdict = message.payload(turn).check(bytes, message.sender);

@@ -1,20 +1,48 @@
 //! One rank's part in one pair or ring.
 
-use commlayer::{Plan, Report, Round};
+use commlayer::{Plan, Round};
 
 use super::pairs::Ring;
 use super::{Direction, Swap};
-use crate::workloads::courier::{Courier, Expected, is_borrowed};
+use crate::workloads::contents::{Contents, Expected, is_borrowed};
 use crate::workloads::prelude::*;
 
-pub struct Link {
-    plan: Plan<u8>,
-    courier: Courier,
+/// Every method that may fail is collective over the ranks of the ring.
+pub trait Link {
+    /// The operations in one exchange: two if it goes there and back.
+    fn hops(&self) -> usize;
+
+    fn run(&mut self, exchanges: u64) -> Result<()>;
+
+    /// Checks what the last run delivered, and then an untimed exchange of new data.
+    fn audit(&mut self) -> Result<()>;
+
+    /// Whether the profiler counts its messages.
+    fn is_profiled(&self) -> bool {
+        true
+    }
+
+    /// The metrics and notes about what carries the messages.
+    fn describe(&self, swap: &Swap) -> Outcome;
 }
 
-impl Link {
-    /// Collective over `comm`, which holds the ranks of `ring` in order.
-    pub fn new(swap: &Swap, comm: &Comm, ring: &Ring, node_of: &[usize]) -> Result<Self> {
+/// Collective over `comm`, which holds the ranks of `ring` in order.
+pub fn connect(swap: &Swap, comm: &Comm, ring: &Ring, node_of: &[usize]) -> Result<Box<dyn Link>> {
+    #[cfg(feature = "mpi")]
+    if let Some(benchmark) = super::osu::Benchmark::of(swap, comm.is_mpi()) {
+        return Ok(Box::new(super::osu::OsuLink::new(benchmark, swap, comm, ring)?));
+    }
+    Ok(Box::new(Planned::new(swap, comm, ring, node_of)?))
+}
+
+/// A link on any transport.
+struct Planned {
+    plan: Plan<u8>,
+    contents: Contents,
+}
+
+impl Planned {
+    fn new(swap: &Swap, comm: &Comm, ring: &Ring, node_of: &[usize]) -> Result<Self> {
         let &Swap { bytes, window, direction, ref common, .. } = swap;
         let (place, size) = (comm.rank(), comm.size());
         let (next, previous) = ((place + 1) % size, (place + size - 1) % size);
@@ -33,41 +61,44 @@ impl Link {
         let (rank, sender) = (ring[place], ring[previous]);
         let borrowed = is_borrowed(plan.report(), node_of[sender] == node_of[rank]);
         let expected = (0..window).map(|index| Expected { sender, index, borrowed }).collect();
-        let courier =
-            crate::error::agree(comm, Courier::new(bytes, common.buffers, rank, expected))?;
-        Ok(Self { plan, courier })
+        let contents =
+            crate::error::agree(comm, Contents::new(bytes, common.buffers, rank, expected))?;
+        Ok(Self { plan, contents })
     }
+}
 
-    pub fn report(&self) -> &Report {
-        self.plan.report()
-    }
-
-    /// The operations in one exchange: two if it goes there and back.
-    pub fn hops(&self) -> usize {
+impl Link for Planned {
+    fn hops(&self) -> usize {
         self.plan.rounds()
     }
 
-    pub fn run(&mut self, exchanges: u64) -> Result<()> {
+    fn run(&mut self, exchanges: u64) -> Result<()> {
         for _ in 0..exchanges {
-            self.courier.next_turn();
-            exchange(&mut self.plan, &mut self.courier)?;
+            self.contents.next_turn();
+            exchange(&mut self.plan, &mut self.contents)?;
         }
         Ok(())
     }
 
-    pub fn audit(&mut self) -> Result<()> {
-        self.courier.audit(|courier| exchange(&mut self.plan, courier))
+    fn describe(&self, swap: &Swap) -> Outcome {
+        let mut outcome = Outcome::default();
+        outcome.transport(self.plan.report(), swap.common.overlap);
+        outcome
+    }
+
+    fn audit(&mut self) -> Result<()> {
+        self.contents.audit(|contents| exchange(&mut self.plan, contents))
     }
 }
 
 #[inline(always)]
-fn exchange(plan: &mut Plan<u8>, courier: &mut Courier) -> Result<()> {
-    plan.start(|outbox| courier.send(outbox))?;
+fn exchange(plan: &mut Plan<u8>, contents: &mut Contents) -> Result<()> {
+    plan.start(|outbox| contents.send(outbox))?;
     for _ in 1..plan.rounds() {
         plan.advance(|inbox, outbox| {
-            courier.receive(inbox);
-            courier.send(outbox);
+            contents.receive(inbox);
+            contents.send(outbox);
         })?;
     }
-    Ok(plan.finish(|inbox| courier.receive(inbox))?)
+    Ok(plan.finish(|inbox| contents.receive(inbox))?)
 }

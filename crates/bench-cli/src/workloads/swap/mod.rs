@@ -2,12 +2,14 @@
 
 mod diagnosis;
 mod link;
+#[cfg(feature = "mpi")]
+mod osu;
 mod pairs;
 mod times;
 
 use std::time::{Duration, Instant};
 
-use commlayer::{Overlap, Placement, Report};
+use commlayer::{Overlap, Placement};
 
 use self::link::Link;
 use self::pairs::{Pairs, Ring};
@@ -19,7 +21,7 @@ use crate::error::agree;
 /// With pairs in turn, each moves about this many bytes in a sample.
 const TURN_BYTES: usize = 4 << 20;
 /// `slow-node` waits this many times as long as each exchange took.
-const DELAY: u32 = 3;
+const DELAY: u32 = 9;
 
 commlayer::choice! {
     /// Whether the two ranks of a pair send at once or in turn.
@@ -42,7 +44,7 @@ settings! {
         /// Who exchanges: single, neighbors, distance:N, contention, contention:N, ring or
         /// all-nodes
         pairs: Pairs = parsed("PLACEMENT", canonical::<Pairs>).all(Pairs::PLAIN).default("single"),
-        /// A node to slow fourfold on purpose, to check that `all-nodes` names it
+        /// A node to slow tenfold on purpose, to check that `all-nodes` names it
         slow_node: Option<usize> = count().at_least(0),
         common: Common,
     }
@@ -85,7 +87,7 @@ impl Workload for Swap {
             comm,
             placement,
             link: None,
-            report: None,
+            carrier: None,
             verdict: Ok(()),
             seconds: 0.0,
         };
@@ -109,9 +111,9 @@ struct SwapJob {
     turns: Vec<Turn>,
     rings_at_once: usize,
     /// The link of the latest turn. Only one is kept, since MPI has few communicators.
-    link: Option<Link>,
+    link: Option<Box<dyn Link>>,
     /// What carried this rank's messages.
-    report: Option<Report>,
+    carrier: Option<Outcome>,
     /// The first wrong data since the last pause.
     verdict: Result<()>,
     /// The time of this rank's slowest link in the last run.
@@ -125,15 +127,17 @@ impl SwapJob {
         // Each ring has its own communicator, so that a fence waits for no other.
         let ring = self.turns[turn].ring.as_ref();
         let members = self.comm.split(ring.map_or(0, |ring| 1 + ring[0]), 0)?;
-        let link = ring.map(|ring| Link::new(&self.swap, &members, ring, &self.placement.node_of));
+        let link =
+            ring.map(|ring| link::connect(&self.swap, &members, ring, &self.placement.node_of));
         self.link = agree(&self.comm, link.transpose())?;
-        self.report = self.link.as_ref().map(|link| link.report().clone()).or(self.report.take());
+        let carrier = self.link.as_ref().map(|link| link.describe(&self.swap));
+        self.carrier = carrier.or(self.carrier.take());
         Ok(())
     }
 
     /// Checks the data. A failure waits for the next pause, since other ranks go on until then.
     fn audit(&mut self) {
-        let verdict = self.link.as_mut().map_or(Ok(()), Link::audit);
+        let verdict = self.link.as_mut().map_or(Ok(()), |link| link.audit());
         self.verdict = std::mem::replace(&mut self.verdict, Ok(())).and(verdict);
     }
 
@@ -193,10 +197,8 @@ impl Job for SwapJob {
     }
 
     fn finish(&mut self, timing: &Timing, outcome: &mut Outcome) -> Result<()> {
-        let Swap { bytes, window, direction, pairs, ref common, .. } = self.swap;
-        if let Some(report) = &self.report {
-            outcome.transport(report, common.overlap);
-        }
+        let Swap { bytes, window, direction, pairs, .. } = self.swap;
+        *outcome = self.carrier.take().unwrap_or_default();
         if let Some(seconds) = timing.median {
             let messages = if direction == Direction::Both { 2 * window } else { window };
             outcome.metric("bytes_per_second", (messages * bytes) as f64 / seconds);
@@ -208,17 +210,27 @@ impl Job for SwapJob {
         let own = self.turns.iter().filter_map(|turn| Some((turn.ring.as_ref()?, &turn.times[..])));
         let times = PairTimes::gather(&self.comm, &self.placement, own)?;
         times.record(outcome);
-        if pairs != Pairs::AllNodes {
+        let mut links_of_a_rank = 1;
+        if pairs == Pairs::AllNodes {
+            times.name_slow_nodes(outcome);
+            outcome.metric("rounds", self.turns.len());
+            links_of_a_rank = self.placement.nodes - 1;
+        } else {
             times.name_slow_pairs(outcome);
-            return Ok(());
         }
-        times.name_slow_nodes(outcome);
-        outcome.metric("rounds", self.turns.len());
-        // The profiler's counts would include the checks between turns.
-        let messages = (self.placement.nodes - 1) * window;
-        outcome.metric("messages", messages);
-        outcome.metric("bytes_sent", messages * bytes);
-        outcome.metric("internode_messages", messages * self.placement.nodes);
+        // The profiler would miss OSU's calls, and count the checks between turns.
+        let uncounted = self.link.as_ref().is_some_and(|link| !link.is_profiled());
+        if pairs == Pairs::AllNodes || self.comm.reduce(u8::from(uncounted), u8::max)? > 0 {
+            let messages = links_of_a_rank * window;
+            outcome.metric("messages", messages);
+            outcome.metric("bytes_sent", messages * bytes);
+            let node_of = &self.placement.node_of;
+            let rings = pairs.turns(node_of).concat();
+            let crossing = rings.iter().filter(|ring| node_of[ring[0]] != node_of[ring[1]]).count();
+            let senders =
+                if direction == Direction::OneWay && uncounted && window > 1 { 1 } else { 2 };
+            outcome.metric("internode_messages", crossing * senders * window);
+        }
         Ok(())
     }
 }

@@ -11,6 +11,7 @@ macro_rules! call {
 }
 
 mod allocation;
+mod bare;
 mod bsend_buffer;
 mod collective;
 mod file;
@@ -22,6 +23,7 @@ mod window_lock;
 mod wire;
 
 pub(super) use allocation::Allocation;
+pub(crate) use bare::Requests;
 pub use collective::{AlltoallFunction, MpiAlltoall};
 pub(crate) use finalize::{Cleanup, at_finalize, end_process, is_finalized};
 pub(crate) use group::MpiGroup;

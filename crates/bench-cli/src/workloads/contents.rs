@@ -21,8 +21,8 @@ pub fn is_borrowed(report: &Report, is_from_this_node: bool) -> bool {
     runs(TransportKind::Aggregate) || runs(TransportKind::Shared) && is_from_this_node
 }
 
-/// One rank's end of an exchange in which all messages are equally long.
-pub struct Courier {
+/// The data that one rank sends and expects, in an exchange whose messages are equally long.
+pub struct Contents {
     simd: Cpu,
     rank: usize,
     bytes: usize,
@@ -39,7 +39,7 @@ pub struct Courier {
     verdict: Result<()>,
 }
 
-impl Courier {
+impl Contents {
     /// Untimed exchanges after each run: one for each place in which a transport keeps a message.
     pub const AUDITS: u64 = 4;
 
@@ -150,19 +150,19 @@ mod tests {
     #[test]
     fn one_stale_message_among_many_is_seen() {
         let expected = vec![Expected { sender: 0, index: 0, borrowed: false }];
-        let mut courier = Courier::new(24, Buffers::Rewrite, 0, expected).unwrap();
+        let mut contents = Contents::new(24, Buffers::Rewrite, 0, expected).unwrap();
         let mut plan =
             Plan::new(&Comm::solo(), &Schedule::swap(0, 24), Options::default()).unwrap();
-        let mut exchange = |courier: &mut Courier, stale: bool| {
-            plan.start(|outbox| _ = (!stale).then(|| courier.send(outbox)))?;
-            Ok(plan.finish(|inbox| courier.receive(inbox))?)
+        let mut exchange = |contents: &mut Contents, stale: bool| {
+            plan.start(|outbox| _ = (!stale).then(|| contents.send(outbox)))?;
+            Ok(plan.finish(|inbox| contents.receive(inbox))?)
         };
         for stale_turn in [None, Some(5)] {
             for turn in 0..10 {
-                courier.next_turn();
-                exchange(&mut courier, stale_turn == Some(turn)).unwrap();
+                contents.next_turn();
+                exchange(&mut contents, stale_turn == Some(turn)).unwrap();
             }
-            let verdict = courier.audit(|courier| exchange(courier, false));
+            let verdict = contents.audit(|contents| exchange(contents, false));
             assert_eq!(verdict.is_ok(), stale_turn.is_none());
         }
     }

@@ -64,7 +64,7 @@ pub struct Leader {
 }
 
 /// Every method that returns a `Result` is collective.
-pub struct Referee<'a> {
+pub struct Timer<'a> {
     pub bench: &'a Bench<'a>,
     budget: f64,
     samples: Option<usize>,
@@ -73,7 +73,7 @@ pub struct Referee<'a> {
     stopped: Cell<bool>,
 }
 
-impl<'a> Referee<'a> {
+impl<'a> Timer<'a> {
     pub fn new(bench: &'a Bench<'a>, budget: f64, samples: Option<usize>) -> Self {
         Self { bench, budget, samples, refused: RefCell::default(), stopped: Cell::new(false) }
     }
