@@ -106,6 +106,12 @@ fn pop_reaches_the_known_solution_with_every_solver_and_sum() {
 }
 
 #[test]
+fn advect_shortens_its_default_step_to_end_on_time() {
+    let row = &Sandbox::new().results("advect --size 16x8 --days 1")[0];
+    assert_eq!((&row["config"]["steps-per-period"], metric(row, "days")), (&36.into(), 1.0));
+}
+
+#[test]
 fn bad_settings_are_refused() {
     let sandbox = Sandbox::new();
     for (arguments, text) in [

@@ -125,6 +125,10 @@ impl Runner<'_> {
                 })?;
             }
             self.stopped |= trials.iter().any(|trial| trial.state == State::Stopped);
+            if self.stopped {
+                // A launcher may kill the ranks before their jobs are verified.
+                self.save_samples(&trials);
+            }
             timed_apart |=
                 queue.iter().any(|next| !paths::writes_files(next)) && !trials.is_empty();
             // After a stop, every job that has something to show gets a row, and stays pending.
@@ -216,7 +220,8 @@ impl Runner<'_> {
         if !self.bench.session.is_root() {
             return;
         }
-        let is_sound = |trial: &&Trial| trial.state == State::Running && !trial.samples.is_empty();
+        let is_sound =
+            |trial: &&Trial| !matches!(trial.state, State::Broken(_)) && !trial.samples.is_empty();
         for Trial { experiment, samples, .. } in trials.iter().filter(is_sound) {
             let record = Record {
                 stopped: true,

@@ -2,6 +2,7 @@
 
 use fvgrid::advect::{Case, Limiter};
 use halospec::models::advect::{self, PERIOD};
+use halospec::run::DAY;
 
 use super::size::Size;
 use crate::workloads::model::{self, ModelWorkload, RunSettings};
@@ -42,7 +43,9 @@ impl Workload for Advect {
         }
         let settings = self.settings();
         settings.check(1).map_err(Error::input)?;
-        let period = *self.steps_per_period.insert(settings.steps_per_period());
+        let (seconds, usual) = (self.run.days.unwrap_or(0.0) * DAY, settings.steps_per_period());
+        let period =
+            *self.steps_per_period.get_or_insert(advect::steps_per_period_for(seconds, usual));
         if self.run.days.is_none() {
             self.run.steps.get_or_insert(period as u64);
         }
