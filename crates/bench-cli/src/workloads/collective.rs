@@ -8,7 +8,7 @@ use commlayer::{Bare, Collective as Op, Overlap};
 
 use super::payload::Payload;
 use super::prelude::*;
-use super::traffic::MOST_BYTES;
+use super::traffic::{CALLS_TO_SETTLE, MOST_BYTES};
 
 /// A term of a sum is a whole number below this, so that sums of `f32` are exact.
 const TERMS: usize = 13;
@@ -143,6 +143,12 @@ impl Job for Calls {
     fn pause(&mut self) -> Result<Flow> {
         let verdict = self.check();
         self.write();
+        (0..CALLS_TO_SETTLE).try_for_each(|_| self.bare.collective(self.op))?;
+        // A spoilt byte in each block shows whether the timed calls deliver too.
+        if self.op != Op::Bcast || self.comm.rank() > 0 {
+            let blocks = self.bare.incoming().chunks_mut(self.bytes.max(1));
+            blocks.for_each(|block| block[0] = !block[0]);
+        }
         verdict.map(|()| Flow::Continue)
     }
 

@@ -7,6 +7,10 @@ use super::prelude::*;
 /// MPI counts bytes in 32 bits.
 pub const MOST_BYTES: u64 = i32::MAX as u64;
 
+/// After its buffers were written or checked, a call on them is slower this many times. OSU's loops
+/// never touch theirs, so ours make these calls untimed.
+pub const CALLS_TO_SETTLE: u64 = 5;
+
 /// The most copies that a plan holds of what it sends: two slots, a receive buffer, and the space
 /// of buffered sends.
 pub fn copies_in_a_plan(transport: TransportKind) -> u64 {

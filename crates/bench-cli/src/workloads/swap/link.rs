@@ -14,7 +14,7 @@ pub trait Link {
 
     fn run(&mut self, exchanges: u64) -> Result<()>;
 
-    /// Checks what the last run delivered, and then an untimed exchange of new data.
+    /// Checks what the last run delivered, and then makes untimed exchanges of new data.
     fn audit(&mut self) -> Result<()>;
 
     /// Whether the profiler counts its messages.

@@ -11,6 +11,7 @@ use super::pairs::{Pairs, Ring};
 use super::{Direction, Swap};
 use crate::workloads::payload::Payload;
 use crate::workloads::prelude::*;
+use crate::workloads::traffic::CALLS_TO_SETTLE;
 
 /// The bytes with which a receiver says that it has the whole window.
 const ACKNOWLEDGEMENT: usize = 4;
@@ -47,7 +48,7 @@ pub struct OsuLink {
     place: usize,
     ring: Ring,
     turn: u64,
-    /// Whether an exchange has been made since the incoming buffer was cleared.
+    /// Whether an exchange has been made since the last audit.
     has_run: bool,
 }
 
@@ -99,17 +100,17 @@ impl Link for OsuLink {
         Ok(())
     }
 
-    /// The untimed exchange brings the new data into the caches in which OSU's runs find theirs.
     fn audit(&mut self) -> Result<()> {
-        let timed = self.check();
+        let verdict = self.check();
         self.turn += 1;
-        Payload::new(self.ring[self.place], 0, self.turn)
-            .write(Cpu::detect(), self.bare.outgoing());
-        self.run(1)?;
-        let untimed = self.check();
-        self.bare.incoming().fill(0);
+        let payload = Payload::new(self.ring[self.place], 0, self.turn);
+        payload.write(Cpu::detect(), self.bare.outgoing());
+        self.run(CALLS_TO_SETTLE.div_ceil(self.window as u64))?;
+        // A spoilt byte shows whether the timed exchanges deliver too.
+        let first = &mut self.bare.incoming()[0];
+        *first = !*first;
         self.has_run = false;
-        timed.and(untimed)
+        verdict
     }
 
     fn is_profiled(&self) -> bool {
