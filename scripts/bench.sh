@@ -7,10 +7,10 @@ set -euo pipefail
 scripts=$(dirname "$0")
 peers=${CARGO_TARGET_DIR:-target}/peers
 
-if ! "$peers/bin/python" -c 'import numpy, _shtns' >/dev/null 2>&1; then
-    echo "Installing SHTns from PyPI in $peers"
+if ! "$peers/bin/python" -c 'import ducc0, numpy, _shtns' >/dev/null 2>&1; then
+    echo "Installing SHTns and ducc0 from PyPI in $peers"
     python3 -m venv "$peers"
-    "$peers/bin/pip" install --quiet numpy shtns==3.7.5
+    "$peers/bin/pip" install --quiet numpy shtns==3.7.5 ducc0==0.42.0
 fi
 "${MPICC:-mpicc}" -O3 -march=native "$scripts/peers/mpi_time.c" -o "$peers/bin/mpi_time"
 "${MPICC:-mpicc}" -O2 "$scripts/peers/osu_loops.c" -o "$peers/bin/osu_loops"

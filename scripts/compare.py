@@ -23,7 +23,10 @@ from typing import Any
 # Seconds by the name of the row.
 Times = dict[str, float]
 
-LATITUDES = {42: 64, 85: 128, 170: 256, 341: 512}
+LATITUDES = {42: 64, 63: 96, 85: 128, 106: 160, 170: 256, 341: 512}
+# The grids of the last two have factors of 3 and 5.
+MANY_LEVELS = ((42, 16), (85, 16), (170, 16), (341, 16), (63, 9), (106, 16))
+HIGH_DEGREES = (255, 511, 1023, 2047)
 SIZES = {8: "8 B", 1024: "1 KiB", 8192: "8 KiB", 131072: "128 KiB", 2097152: "2 MiB"}
 OSU_SIZES = {8: "8 B", 8192: "8 KiB", 1048576: "1 MiB"}
 AS_OSU = (
@@ -33,7 +36,7 @@ AS_OSU = (
 )
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
-GROUPS = ("shtns", "one-level", "ectrans", "scaling", "mpi", "petsc", "osu")
+GROUPS = ("shtns", "one-level", "ducc", "ectrans", "scaling", "mpi", "petsc", "osu")
 
 
 @dataclass
@@ -73,8 +76,17 @@ class Programs:
         problem = f"--problem T{truncation}L{levels} --steps {steps} --threads {threads}"
         return self.seconds(launcher, f"pstswm {problem}")
 
-    def pair(self, launcher: list[str], truncation: int) -> float:
-        return self.seconds(launcher, f"transform --problem T{truncation}L16 --threads 1")
+    def pair(self, launcher: list[str], problem: str) -> float:
+        return self.seconds(launcher, f"transform --problem {problem} --threads 1")
+
+    def ducc(self, truncation: int) -> Times:
+        script = str(Path(__file__).parent / "peers" / "ducc_time.py")
+        command = [*on_cores(CORES[0]), str(self.peers / "python"), script, str(truncation)]
+        return one_field_row(truncation, json.loads(output(command)))
+
+    def one_field(self, truncation: int) -> Times:
+        problem = f"T{truncation}@{2 * truncation + 2}x{truncation + 1}"
+        return one_field_row(truncation, self.pair(on_cores(CORES[0]), problem))
 
     def shtns(self, truncation: int, levels: int) -> Times:
         script = str(Path(__file__).parent / "peers" / "shtns_time.py")
@@ -85,11 +97,12 @@ class Programs:
 
     def one_core(self, truncation: int, levels: int) -> Times:
         step = self.step(on_cores(CORES[0]), truncation, levels)
-        pair = self.pair(on_cores(CORES[0]), truncation) if levels > 1 else 0.0
+        pair = self.pair(on_cores(CORES[0]), f"T{truncation}L{levels}") if levels > 1 else 0.0
         return one_core_rows(truncation, levels, step, pair)
 
     def two_rank_pair(self, truncation: int) -> Times:
-        return {f"`transform` T{truncation}L16, 2 ranks": self.pair(TWO_RANKS, truncation)}
+        problem = f"T{truncation}L16"
+        return {f"`transform` {problem}, 2 ranks": self.pair(TWO_RANKS, problem)}
 
     def two_copies(self) -> Times:
         """Half the time of a step, since two copies make two steps in it."""
@@ -165,6 +178,10 @@ def one_core_rows(truncation: int, levels: int, step: float, pair: float) -> Tim
     return {f"`pstswm` {problem}": step} | ({f"`transform` {problem}": pair} if levels > 1 else {})
 
 
+def one_field_row(truncation: int, seconds: float) -> Times:
+    return {f"`transform` T{truncation}L1, smallest grid, one core": seconds}
+
+
 def scaling_rows(ranks: float, threads: float) -> Times:
     return {"`pstswm` T170L16, 2 ranks": ranks, "`pstswm` T170L16, 2 threads": threads}
 
@@ -179,10 +196,13 @@ def exchange_rows(report: Times) -> Times:
 
 
 def contests(programs: Programs) -> Iterator[Contest]:
-    for group, levels, truncations in (("shtns", 16, LATITUDES), ("one-level", 1, (85, 341))):
-        for truncation in truncations:
+    for group, problems in (("shtns", MANY_LEVELS), ("one-level", ((85, 1), (341, 1)))):
+        for truncation, levels in problems:
             theirs = partial(programs.shtns, truncation, levels)
             yield Contest(group, "SHTns", theirs, partial(programs.one_core, truncation, levels))
+    for truncation in HIGH_DEGREES:
+        ours = partial(programs.one_field, truncation)
+        yield Contest("ducc", "ducc0", partial(programs.ducc, truncation), ours)
     for truncation in (85, 170):
         ours = partial(programs.two_rank_pair, truncation)
         yield Contest("ectrans", "ecTrans", partial(ectrans, truncation), ours)

@@ -290,8 +290,8 @@ fn round_trip_error(text: &str, stores_tables: bool) -> f64 {
 
 #[test]
 fn round_trips_are_right_at_high_truncations() {
-    assert!(round_trip_error("T341L2", true) < 1e-12);
-    assert!(round_trip_error("T341", false) < 1e-12);
+    assert!(round_trip_error("T255L2", true) < 1e-12);
+    assert!(round_trip_error("T341L2", false) < 1e-12);
     assert!(round_trip_error("T2047@4096x2048", false) < 1e-11);
 }
 
@@ -315,15 +315,15 @@ fn the_recurrence_agrees_with_the_tables_and_has_the_same_bits_everywhere() {
             settings.simd = Some(simd);
             settings
         };
-        let (grid, modes) = both_ways(&Comm::solo(), "T200@405x203", &with(1, 1)).unwrap();
-        let tabled = both_ways(&Comm::solo(), "T200L2@405x203", &with(1, 1)).unwrap();
+        let (grid, modes) = both_ways(&Comm::solo(), "T120@244x391", &with(1, 1)).unwrap();
+        let tabled = both_ways(&Comm::solo(), "T120L2@244x391", &with(1, 1)).unwrap();
         assert_close(&grid, tabled.0.index_axis(Axis(0), 0), 1e-11, "the wind");
         assert_close(parts(&modes), parts(tabled.1.row(0)), 1e-11, "the curl");
         for (px, py, algorithm) in [(1, 3, None), (2, 2, None), (1, 3, Some(Algorithm::Dr))] {
             let mut settings = with(px, py);
             (settings.fft, settings.legendre) =
                 algorithm.map(Algorithm::stages).unwrap_or_default();
-            let run = |comm: Comm| both_ways(&comm, "T200@405x203", &settings);
+            let run = |comm: Comm| both_ways(&comm, "T120@244x391", &settings);
             let found = InProcess::new(px * py).run(run).unwrap().remove(0).unwrap();
             let tolerance = if algorithm.is_some() { 1e-11 } else { 0.0 };
             assert_close(&found.0, &grid, tolerance, "the wind on many ranks");

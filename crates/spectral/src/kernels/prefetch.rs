@@ -3,82 +3,80 @@
 //! The hardware's prefetcher starts only once a stream is being read, and a burst of prefetches
 //! stalls as long as the reads themselves would.
 
-use crate::kernels::simd::prefetch;
+use super::simd::prefetch;
 
 const LINE: usize = 64;
-/// The lines in each run of a contiguous range.
-const RUN_LINES: usize = 4;
+/// Memory is asked for in runs of this many bytes.
+const RUN: usize = 4 * LINE;
 
-/// Runs of cache lines at equal distances. Nothing is read through the address.
-struct Runs {
-    address: usize,
-    lines: usize,
-    stride: usize,
-    count: usize,
-}
-
+/// A queue of memory that will be needed soon. Nothing is read through its addresses.
 #[derive(Default)]
 pub(crate) struct Prefetcher {
-    pending: Vec<Runs>,
-    /// The lines that one step fetches.
+    runs: Vec<usize>,
+    /// How many of them have been asked for.
+    done: usize,
+    /// How many one [`Self::step`] asks for.
     quota: usize,
 }
 
 impl Prefetcher {
     pub fn clear(&mut self) {
-        self.pending.clear();
+        self.runs.clear();
+        self.done = 0;
     }
 
-    /// Adds `count` runs of `len` values, `stride` values apart.
+    /// Adds `count` stretches of `len` values, `stride` values apart.
     #[inline]
-    pub fn add_runs(&mut self, start: *const f64, len: usize, stride: usize, count: usize) {
-        if len * count > 0 {
-            let lines = (8 * len).div_ceil(LINE);
-            self.pending.push(Runs { address: start.addr(), lines, stride: 8 * stride, count });
+    pub fn add_strided(&mut self, start: *const f64, len: usize, stride: usize, count: usize) {
+        for offset in (0..8 * len).step_by(RUN) {
+            let first = start.addr().wrapping_add(offset);
+            self.runs.extend((0..count).map(|index| first.wrapping_add(8 * stride * index)));
         }
     }
 
     /// Adds `len` contiguous values.
     #[inline]
     pub fn add(&mut self, start: *const f64, len: usize) {
-        let run = RUN_LINES * LINE / 8;
-        self.add_runs(start, run, run, len.div_ceil(run));
+        self.add_strided(start, 1, RUN / 8, (8 * len).div_ceil(RUN));
+    }
+
+    /// As [`Self::add`], for values that are needed before those that are still waiting.
+    #[inline]
+    pub fn add_first(&mut self, start: *const f64, len: usize) {
+        let (waiting, before) = (self.runs.len() - self.done, self.runs.len());
+        self.add(start, len);
+        let added = self.runs.len() - before;
+        for index in 0..added.min(waiting) {
+            self.runs.swap(self.done + index, before + added - 1 - index);
+        }
+    }
+
+    /// Asks for the next run, if there is one. This is for the innermost loops.
+    #[inline(always)]
+    pub fn next_run(&mut self) {
+        if let Some(&run) = self.runs.get(self.done) {
+            for line in 0..RUN / LINE {
+                prefetch(run.wrapping_add(line * LINE));
+            }
+            self.done += 1;
+        }
     }
 
     /// Shares what has been added among `steps` calls of [`Self::step`].
     #[inline]
     pub fn spread(&mut self, steps: usize) {
-        let lines: usize = self.pending.iter().map(|runs| runs.lines * runs.count).sum();
-        self.quota = lines.div_ceil(steps.max(1));
+        self.quota = self.runs.len().div_ceil(steps.max(1));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self) {
-        let mut left = self.quota;
-        while left > 0
-            && let Some(runs) = self.pending.last_mut()
-        {
-            let Runs { mut address, lines, stride, mut count } = *runs;
-            while left > 0 && count > 0 {
-                // Runs are whole cells, or as good as, so the lines go in pairs.
-                let mut line = 0;
-                while line < lines {
-                    prefetch(address.wrapping_add(line * LINE));
-                    prefetch(address.wrapping_add(line * LINE + LINE));
-                    line += 2;
-                }
-                (address, count, left) =
-                    (address.wrapping_add(stride), count - 1, left.saturating_sub(lines));
-            }
-            (runs.address, runs.count) = (address, count);
-            if count == 0 {
-                self.pending.pop();
-            }
+        for _ in 0..self.quota {
+            self.next_run();
         }
     }
 }
 
-/// Prefetching from within a kernel's innermost loop.
+/// Prefetches one stretch of memory from within a kernel's innermost loop.
 #[derive(Clone, Copy)]
 pub(crate) struct PrefetchCursor {
     pub address: usize,

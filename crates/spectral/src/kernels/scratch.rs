@@ -5,6 +5,9 @@ use std::fmt;
 
 use commlayer::Buffer;
 
+/// The values in a huge page.
+const HUGE_PAGE: usize = (2 << 20) / size_of::<f64>();
+
 /// One thread's working memory, aligned for any vector instructions. It keeps its size from one use
 /// to the next, but not its values.
 #[derive(Default)]
@@ -15,7 +18,9 @@ impl Scratch {
     pub(crate) fn reserve(&mut self, len: usize) -> commlayer::Result<()> {
         if self.0.as_ref().is_none_or(|buffer| buffer.len() < len) {
             self.0 = None;
-            self.0 = Some(Buffer::new(len)?);
+            // Only whole huge pages are given as such, and strides through small pages are slow.
+            let whole = len.checked_next_multiple_of(HUGE_PAGE).filter(|_| len > HUGE_PAGE / 4);
+            self.0 = Some(Buffer::new(whole.unwrap_or(len))?);
         }
         Ok(())
     }

@@ -85,7 +85,21 @@ impl Series {
         for start in [0, self.padded, 2 * self.padded, 2 * self.padded + V::LANES] {
             V::zero().store(&mut series[start..]);
         }
-        self.set_values(series, values.iter().copied());
+        if values.len() < V::LANES || self.m == 0 {
+            return self.set_values(series, values.iter().copied());
+        }
+        for vector in 0..values.len().div_ceil(V::LANES) {
+            // The last vector may overlap the one before.
+            let start = (vector * V::LANES).min(values.len() - V::LANES);
+            let values: &[f64] = bytemuck::cast_slice(&values[start..][..V::LANES]);
+            // Zipping often enough undoes a zip.
+            let mut parts = [V::load(values), V::load(&values[V::LANES..])];
+            for _ in 0..V::LANES.ilog2() {
+                parts = V::zip(parts[0], parts[1]);
+            }
+            parts[0].store(&mut series[self.part(0) + start..]);
+            parts[1].store(&mut series[self.part(1) + start..]);
+        }
     }
 
     /// Fills `out` with [`Self::values`], and faster.

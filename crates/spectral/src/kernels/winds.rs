@@ -5,6 +5,7 @@
 //! So a vector needs no table of derivatives, only one degree beyond the truncation.
 
 use crate::kernels::legendre::epsilon;
+use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
 use crate::kernels::simd::{Cpu, Split, Vector, dispatch};
 
@@ -12,18 +13,24 @@ use crate::kernels::simd::{Cpu, Split, Vector, dispatch};
 pub(crate) struct Stencil {
     series: Series,
     /// For each vector of degrees: the weights of the same degree, the one below and the one above.
-    weights: Vec<f64>,
+    weights: Scratch,
 }
 
 impl Stencil {
     fn new(series: Series, lanes: usize, weights_at: impl Fn(usize) -> [f64; 3]) -> Self {
-        let mut weights = vec![0.0; 3 * series.padded];
+        let mut aligned = Scratch::default();
+        let weights = aligned.values(3 * series.padded);
+        weights.fill(0.0);
         for k in 0..series.count {
             for (which, weight) in weights_at(series.m + k).into_iter().enumerate() {
                 weights[(k / lanes * 3 + which) * lanes + k % lanes] = weight;
             }
         }
-        Self { series, weights }
+        Self { series, weights: aligned }
+    }
+
+    pub fn weights(&self) -> &[f64] {
+        self.weights.contents()
     }
 
     /// Takes vorticity and divergence to u cos(lat) and v cos(lat).
@@ -50,19 +57,17 @@ impl Stencil {
         })
     }
 
-    /// Applies the stencil to vector `i` of two series, each given with its neighbours in degree:
+    /// Applies some `weights` to vector `i` of two series, each given with its neighbours in degree:
     /// `(vorticity, divergence)` gives `(u, v)`, or `(u, v)` gives `(vorticity, divergence)`. Both
     /// maps have this one form.
     #[inline(always)]
     pub fn apply<V: Vector>(
-        &self,
+        weights: &[f64],
         [a_below, a, a_above]: [Split<V>; 3],
         [b_below, b, b_above]: [Split<V>; 3],
         i: usize,
     ) -> (Split<V>, Split<V>) {
-        let weights = &self.weights[3 * V::LANES * i..][..3 * V::LANES];
-        let same = V::load(weights);
-        let (below, above) = (V::load(&weights[V::LANES..]), V::load(&weights[2 * V::LANES..]));
+        let [same, below, above] = V::slice(weights).as_chunks().0[i];
         let slope_a = (a_below * below).plus(a_above, above);
         let slope_b = (b_below * below).plus(b_above, above);
         let first =
@@ -79,9 +84,9 @@ impl Stencil {
         dispatch!(cpu, V => {
             let (mut panel, vectors) = (self.series.view_mut::<V, 2>(panel), self.series.vectors::<V>());
             // A vector is written only once the next, which reads its last degree, has been made.
-            let mut made = self.apply(panel.around(0, 0), panel.around(1, 0), 0);
+            let mut made = Self::apply(self.weights(), panel.around(0, 0), panel.around(1, 0), 0);
             for i in vectors.clone() {
-                let next = if i + 1 == vectors.end { made } else { self.apply(panel.around(0, i + 1), panel.around(1, i + 1), i + 1) };
+                let next = if i + 1 == vectors.end { made } else { Self::apply(self.weights(), panel.around(0, i + 1), panel.around(1, i + 1), i + 1) };
                 panel.put(0, i, made.0);
                 panel.put(1, i, made.1);
                 made = next;

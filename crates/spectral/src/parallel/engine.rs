@@ -120,6 +120,17 @@ impl Engine {
         Ok(())
     }
 
+    /// The ranges of held levels that [`Self::run`] will give a job, in order.
+    pub fn held_ranges(&self, levels: Range<usize>, batch: usize) -> Vec<Range<usize>> {
+        if self.grid.comm().size() == 1 {
+            let (_, batch) = single_rank::share(self.scratch.len(), levels.len(), batch);
+            return batches(levels, batch).collect();
+        }
+        let halves = batches(levels, batch).flat_map(|levels| self.halves(levels));
+        let held = halves.map(|levels| self.local.parts.held_levels(&levels, self.local.x));
+        held.filter(|held| !held.is_empty()).collect()
+    }
+
     fn run_halves(&mut self, halves: Vec<Batch<'_>>) -> Result<()> {
         let shape =
             |(half, batch): (usize, &Batch<'_>)| self.shape(batch.counts, half, &batch.levels);

@@ -53,9 +53,9 @@ pub(crate) struct Patch<'a> {
 
 /// A synthesis, work on the grid, and an analysis; either transform may have no fields.
 ///
-/// In one run the engine makes each call once for each wavenumber or block and each level, from any
-/// thread, and a level's `load` calls all come before its `store` calls. `held` counts the levels
-/// of this rank's spectral arrays.
+/// In one run the engine makes the calls for a wavenumber once for each batch, and `on_grid` once for
+/// each block and level, from any thread. A batch's `load` calls all come before its `store` calls.
+/// `held` are the batch's levels of this rank's spectral arrays, which a panel has one after another.
 pub(crate) trait Job: Sync {
     fn counts(&self) -> Counts;
 
@@ -69,7 +69,7 @@ pub(crate) trait Job: Sync {
     fn vector_fields(&self) -> [Vec<bool>; 2];
 
     /// Writes the series to synthesise.
-    fn load(&self, _series: Series, _held: usize, _panel: &mut [f64]) {}
+    fn load(&self, _series: Series, _held: Range<usize>, _panel: &mut [f64]) {}
 
     fn on_grid(&self, patch: Patch<'_>, scratch: &mut Scratch);
 
@@ -80,13 +80,23 @@ pub(crate) trait Job: Sync {
     }
 
     /// Takes the kept series, which it may overwrite.
-    fn store(&self, _series: Series, _held: usize, _panel: &mut [f64], _scratch: &mut Scratch) {}
+    fn store(
+        &self,
+        _series: Series,
+        _held: Range<usize>,
+        _panel: &mut [f64],
+        _scratch: &mut Scratch,
+    ) {
+    }
 
     /// Names the memory that a coming [`Self::load`] will use.
-    fn before_load(&self, _series: Series, _held: usize, _prefetcher: &mut Prefetcher) {}
+    fn before_load(&self, _series: Series, _held: Range<usize>, _prefetcher: &mut Prefetcher) {}
+
+    /// Names the memory that a coming [`Self::on_grid`] will use.
+    fn before_grid(&self, _block: usize, _level: usize, _prefetcher: &mut Prefetcher) {}
 
     /// Names the memory that a coming [`Self::store`] will use.
-    fn before_store(&self, _series: Series, _held: usize, _prefetcher: &mut Prefetcher) {}
+    fn before_store(&self, _series: Series, _held: Range<usize>, _prefetcher: &mut Prefetcher) {}
 }
 
 /// The levels of a job that travel together. Their rows are listed as `[block][level][field]`.

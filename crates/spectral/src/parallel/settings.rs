@@ -61,7 +61,7 @@ pub struct Settings {
     /// The vector instructions. By default, the widest that all ranks have.
     pub simd: Option<Simd>,
     /// The most bytes of Legendre tables on a rank; above it, the values are made on the fly.
-    /// By default 256 MiB. Both ways give the same bits.
+    /// By default 256 MiB. Both ways give the same bits. Large truncations need no tables.
     pub table_limit: Option<u64>,
 }
 

@@ -18,7 +18,7 @@ pub(super) struct CellBuffer {
 
 /// How many threads take whole batches of their own, and the levels in a batch.
 ///
-/// Such threads share no data and never wait. So all threads work this direction, with batches down to
+/// Such threads share no data and never wait. So all threads work this way, with batches down to
 /// half the size, unless they would then be idle for over an eighth of the time.
 pub(super) fn share(threads: usize, levels: usize, batch: usize) -> (usize, usize) {
     let longest = |batch: usize| levels.div_ceil(batch).div_ceil(threads) * batch;

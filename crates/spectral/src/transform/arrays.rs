@@ -2,7 +2,8 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut2, ArrayViewMut3};
@@ -13,15 +14,16 @@ use crate::kernels::prefetch::Prefetcher;
 use crate::kernels::series::Series;
 use crate::kernels::simd::{MAX_LANES, Vector, dispatch};
 
-/// Spectral arrays with fewer coefficients stay in cache, where prefetching them only costs time.
-const FEWEST_PREFETCHED: usize = 1 << 15;
+/// Smaller arrays stay in cache, where prefetching them only costs time.
+const PREFETCHED_BYTES: usize = 512 << 10;
 
 /// A mutable array in parts that do not overlap. Each can be claimed once, by any thread.
 struct Parts<'a, T, const N: usize> {
     origin: *mut T,
     shape: [usize; N],
     strides: [isize; N],
-    claimed: Vec<AtomicBool>,
+    /// A bit for each part.
+    claimed: Vec<AtomicU64>,
     _borrow: PhantomData<&'a mut T>,
 }
 
@@ -37,14 +39,20 @@ impl<'a, T, const N: usize> Parts<'a, T, N> {
             shape: std::array::from_fn(|axis| array.shape()[axis]),
             strides: std::array::from_fn(|axis| array.strides()[axis]),
             origin: array.as_mut_ptr(),
-            claimed: (0..count).map(|_| AtomicBool::new(false)).collect(),
+            claimed: (0..count.div_ceil(64)).map(|_| AtomicU64::new(0)).collect(),
             _borrow: PhantomData,
         }
     }
 
     #[inline]
-    fn claim(&self, part: usize) {
-        assert!(!self.claimed[part].swap(true, Ordering::Relaxed), "a part was written twice");
+    fn claim(&self, mut parts: Range<usize>) {
+        while !parts.is_empty() {
+            let count = parts.len().min(64 - parts.start % 64);
+            let bits = u64::MAX >> (64 - count) << (parts.start % 64);
+            let before = self.claimed[parts.start / 64].fetch_or(bits, Ordering::Relaxed);
+            assert!(before & bits == 0, "a part was written twice");
+            parts.start += count;
+        }
     }
 }
 
@@ -64,25 +72,27 @@ impl<'a> GridWriter<'a> {
     pub fn write(&self, level: usize, block: usize, positions: &[usize], row: &[f64]) {
         let Self { geometry, parts } = self;
         let lines = Lines::new(geometry, parts.shape, parts.strides, level, block, positions.len());
-        parts.claim(level * geometry.blocks() + block);
+        let part = level * geometry.blocks() + block;
+        parts.claim(part..part + 1);
         dispatch!(geometry.cpu, V => {
             let row: &[[V; 2]] = cast_slice(&row[..2 * V::LANES * positions.len()]);
-            let whole = lines.whole::<V>();
             for (side, starts) in lines.starts.into_iter().enumerate() {
                 let starts = starts.map(|start| parts.origin.wrapping_offset(start));
-                for (first, positions) in (0..).step_by(V::LANES).zip(positions[..whole].chunks_exact(V::LANES)) {
+                let mut squares = lines.squares::<V>(starts[0]);
+                while let Some(first) = squares.next_start() {
+                    let positions = &positions[first..][..V::LANES];
                     let mut square = [V::zero(); MAX_LANES];
                     for (vector, &position) in square.iter_mut().zip(positions) {
                         *vector = row[position][side];
                     }
                     V::transpose(&mut square);
                     for (vector, start) in square[..V::LANES].iter().zip(starts) {
-                        // SAFETY: `Lines` has checked that the line is in the array and contiguous
-                        // up to `whole`, and this call has claimed it.
+                        // SAFETY: `Lines` has checked that the line is in the array. It is contiguous
+                        // if it has squares, and this call has claimed it.
                         unsafe { start.add(first).cast::<V>().write_unaligned(*vector) };
                     }
                 }
-                for (lon, &position) in positions.iter().enumerate().skip(whole) {
+                for (lon, &position) in positions.iter().enumerate().skip(squares.len) {
                     for (value, start) in row[position][side].lanes()[..lines.count].iter().zip(starts) {
                         // SAFETY: `Lines` has checked the line, and this call has claimed it.
                         unsafe { start.offset(lon as isize * lines.step).write(*value) };
@@ -90,6 +100,13 @@ impl<'a> GridWriter<'a> {
                 }
             }
         });
+    }
+
+    /// Asks for what [`Self::write`] will write.
+    pub fn prefetch(&self, level: usize, block: usize, prefetcher: &mut Prefetcher) {
+        let Parts { origin, shape, strides, .. } = self.parts;
+        Lines::new(self.geometry, shape, strides, level, block, shape[2])
+            .prefetch(origin, shape, prefetcher);
     }
 }
 
@@ -106,14 +123,15 @@ pub(super) fn read_grid(
     let lines = Lines::new(geometry, array.dim().into(), strides, level, block, positions.len());
     dispatch!(geometry.cpu, V => {
         let row: &mut [[V; 2]] = cast_slice_mut(&mut row[..2 * V::LANES * positions.len()]);
-        let whole = lines.whole::<V>();
         for (side, starts) in lines.starts.into_iter().enumerate() {
             let starts = starts.map(|start| array.as_ptr().wrapping_offset(start));
-            for (first, positions) in (0..).step_by(V::LANES).zip(positions[..whole].chunks_exact(V::LANES)) {
+            let mut squares = lines.squares::<V>(starts[0]);
+            while let Some(first) = squares.next_start() {
+                let positions = &positions[first..][..V::LANES];
                 let mut square = [V::zero(); MAX_LANES];
                 for (vector, start) in square[..V::LANES].iter_mut().zip(starts) {
-                    // SAFETY: `Lines` has checked that the line is in the array and contiguous up
-                    // to `whole`.
+                    // SAFETY: `Lines` has checked that the line is in the array. It is contiguous if
+                    // it has squares.
                     *vector = unsafe { start.add(first).cast::<V>().read_unaligned() };
                 }
                 V::transpose(&mut square);
@@ -121,7 +139,7 @@ pub(super) fn read_grid(
                     row[position][side] = *vector;
                 }
             }
-            for (lon, &position) in positions.iter().enumerate().skip(whole) {
+            for (lon, &position) in positions.iter().enumerate().skip(squares.len) {
                 let mut vector = V::zero();
                 for (value, start) in vector.lanes_mut()[..lines.count].iter_mut().zip(starts) {
                     // SAFETY: `Lines` has checked that the line is in the array.
@@ -164,11 +182,59 @@ impl Lines {
         Self { starts, count: pairs.len(), len, step: strides[2] }
     }
 
-    /// The longitudes that can move as squares of whole vectors.
+    /// The squares that cover the lines, of which one starts at `line`. There are none unless the
+    /// lines are contiguous and fill the lanes.
     #[inline(always)]
-    fn whole<V: Vector>(&self) -> usize {
-        if self.step == 1 && self.count == V::LANES { self.len - self.len % V::LANES } else { 0 }
+    fn squares<V: Vector>(&self, line: *const f64) -> Squares {
+        let fits = self.step == 1 && self.count == V::LANES && self.len >= V::LANES;
+        let skew = line.addr() / size_of::<f64>() % V::LANES;
+        Squares { len: if fits { self.len } else { 0 }, side: V::LANES, skew, covered: 0 }
     }
+
+    fn prefetch(&self, origin: *const f64, shape: [usize; 3], prefetcher: &mut Prefetcher) {
+        if self.step == 1 && 8 * shape.iter().product::<usize>() >= PREFETCHED_BYTES {
+            for &start in self.starts.iter().flat_map(|side| &side[..self.count]) {
+                prefetcher.add(origin.wrapping_offset(start), self.len);
+            }
+        }
+    }
+}
+
+/// Runs of a vector's length that cover a line. All but the two at its ends, which overlap their
+/// neighbours, are aligned: a vector that straddles two cache lines takes twice as long to move.
+struct Squares {
+    len: usize,
+    side: usize,
+    /// How far the line starts beyond an aligned address.
+    skew: usize,
+    covered: usize,
+}
+
+impl Squares {
+    /// The first longitude of the next run, which ends within the line.
+    #[inline(always)]
+    fn next_start(&mut self) -> Option<usize> {
+        let start = (self.covered < self.len).then(|| self.covered.min(self.len - self.side))?;
+        self.covered += self.side - std::mem::take(&mut self.skew);
+        Some(start)
+    }
+}
+
+/// Asks for what [`read_grid`] will read.
+pub(super) fn prefetch_grid(
+    geometry: &Geometry,
+    array: &ArrayView3<'_, f64>,
+    level: usize,
+    block: usize,
+    prefetcher: &mut Prefetcher,
+) {
+    let (shape, strides): ([usize; 3], _) =
+        (array.dim().into(), std::array::from_fn(|axis| array.strides()[axis]));
+    Lines::new(geometry, shape, strides, level, block, shape[2]).prefetch(
+        array.as_ptr(),
+        shape,
+        prefetcher,
+    );
 }
 
 /// A spectral array that several threads write, each its own levels and wavenumbers.
@@ -183,29 +249,30 @@ impl<'a> SpectralWriter<'a> {
         Self { geometry, parts: Parts::new(array, count) }
     }
 
-    /// Writes the series of wavenumber `m` to level `held`.
-    pub fn write(&self, m: usize, held: usize, values: &[f64]) {
+    /// Writes wavenumber `m` of the levels `held`, whose series are `pitch` values apart in `panel`.
+    pub fn write(&self, m: usize, held: Range<usize>, panel: &[f64], pitch: usize) {
         let Self { geometry, parts } = self;
         let series = geometry.series(m);
-        let range = geometry.coefficients(series);
-        assert!(held < parts.shape[0] && range.end <= parts.shape[1]);
-        parts.claim(m * parts.shape[0] + held);
-        let [level, step] = parts.strides;
-        let start =
-            parts.origin.wrapping_offset(held as isize * level + range.start as isize * step);
-        if step == 1 {
-            // SAFETY: the coefficients are in the array and contiguous, and this call has claimed them.
-            let out = unsafe { std::slice::from_raw_parts_mut(start, range.len()) };
-            return dispatch!(geometry.cpu, V => series.copy_to_slice::<V>(values, out));
-        }
-        for (k, value) in series.values(values).enumerate() {
-            // SAFETY: the coefficient is in the array, and this call has claimed it.
-            unsafe { start.offset(k as isize * step).write(value) };
-        }
+        let (range, [level, step]) = (geometry.coefficients(series), parts.strides);
+        assert!(held.end <= parts.shape[0] && range.end <= parts.shape[1]);
+        parts.claim(m * parts.shape[0] + held.start..m * parts.shape[0] + held.end);
+        dispatch!(geometry.cpu, V => for (held, values) in held.zip(panel.chunks(pitch)) {
+            let start = parts.origin.wrapping_offset(held as isize * level + range.start as isize * step);
+            if step == 1 {
+                // SAFETY: the coefficients are in the array and contiguous, and this call has claimed them.
+                let out = unsafe { std::slice::from_raw_parts_mut(start, range.len()) };
+                series.copy_to_slice::<V>(values, out);
+                continue;
+            }
+            for (k, value) in series.values(values).enumerate() {
+                // SAFETY: the coefficient is in the array, and this call has claimed it.
+                unsafe { start.offset(k as isize * step).write(value) };
+            }
+        });
     }
 
     /// Asks for what [`Self::write`] will write.
-    pub fn prefetch(&self, series: Series, held: usize, prefetcher: &mut Prefetcher) {
+    pub fn prefetch(&self, series: Series, held: Range<usize>, prefetcher: &mut Prefetcher) {
         let Parts { origin, shape, strides, .. } = self.parts;
         prefetch_series(
             origin,
@@ -218,21 +285,23 @@ impl<'a> SpectralWriter<'a> {
     }
 }
 
-/// Overwrites the series `out` from level `held`.
+/// Overwrites a series for each of the levels `held`. They are `pitch` values apart in `panel`.
 pub(super) fn read_spectral(
     geometry: &Geometry,
     array: &ArrayView2<'_, Complex>,
     series: Series,
-    held: usize,
-    out: &mut [f64],
+    held: Range<usize>,
+    panel: &mut [f64],
+    pitch: usize,
 ) {
-    let (level, range) = (array.row(held), geometry.coefficients(series));
-    match level.to_slice() {
-        Some(level) => {
-            dispatch!(geometry.cpu, V => series.assign_slice::<V>(out, &level[range]))
+    let range = geometry.coefficients(series);
+    dispatch!(geometry.cpu, V => for (held, out) in held.zip(panel.chunks_mut(pitch)) {
+        let level = array.row(held);
+        match level.to_slice() {
+            Some(level) => series.assign_slice::<V>(out, &level[range.clone()]),
+            None => series.assign(out, range.clone().map(|index| level[index])),
         }
-        None => series.assign(out, level.slice(ndarray::s![range]).iter().copied()),
-    }
+    });
 }
 
 /// Asks for what [`read_spectral`] will read.
@@ -240,7 +309,7 @@ pub(super) fn prefetch_spectral(
     geometry: &Geometry,
     array: &ArrayView2<'_, Complex>,
     series: Series,
-    held: usize,
+    held: Range<usize>,
     prefetcher: &mut Prefetcher,
 ) {
     let (strides, range) =
@@ -253,12 +322,14 @@ fn prefetch_series(
     origin: *const Complex,
     [levels, len]: [usize; 2],
     [level, step]: [isize; 2],
-    range: std::ops::Range<usize>,
-    held: usize,
+    range: Range<usize>,
+    held: Range<usize>,
     prefetcher: &mut Prefetcher,
 ) {
-    if step == 1 && levels * len >= FEWEST_PREFETCHED {
-        let start = origin.wrapping_offset(held as isize * level).wrapping_add(range.start);
-        prefetcher.add(start.cast(), 2 * range.len());
+    if step == 1 && size_of::<Complex>() * levels * len >= PREFETCHED_BYTES {
+        for held in held {
+            let start = origin.wrapping_offset(held as isize * level).wrapping_add(range.start);
+            prefetcher.add(start.cast(), 2 * range.len());
+        }
     }
 }

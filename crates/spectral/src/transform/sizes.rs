@@ -10,9 +10,13 @@ use crate::parallel::{Counts, Decomposition, FieldBytes};
 pub(super) const TYPICAL_PASS: Counts = Counts { synthesized: 4, analyzed: 5, kept: 3 };
 /// ...and the fields of its state on each level.
 const TYPICAL_STATE: f64 = 7.0;
-/// From each of these truncations on, a problem with at most that many levels is faster without
-/// tables: they no longer fit the caches, and each value would serve too few fields.
-const WITHOUT_TABLES: [(usize, usize); 2] = [(200, 1), (400, 4)];
+/// From each of these truncations on, the recurrence in registers is faster than tables for at most
+/// that many levels. The tables no longer fit the caches, and at the last not their default limit.
+const RECURRENCE_FROM: [(usize, usize); 3] = [(120, 1), (256, 2), (352, usize::MAX)];
+/// But it needs this many pairs of latitudes on a rank to fill its tiles.
+const RECURRENCE_PAIRS: f64 = 64.0;
+/// The fields of a batch that make its cost small.
+const RECURRENCE_FIELDS: usize = 4;
 const DEFAULT_TABLE_LIMIT: u64 = 256 << 20;
 /// The Fourier coefficients of a default batch should stay in the last-level cache...
 const BATCH_BYTES: f64 = 6e6;
@@ -51,12 +55,14 @@ impl<'a> Sizes<'a> {
     }
 
     pub fn table_use(&self) -> TableUse {
-        // The recurrence rounds in its own way, so nothing but the problem may decide for it.
-        let problem = self.parts.problem;
-        let few = |&(truncation, levels): &(usize, usize)| {
+        // The recurrence rounds in its own way, so only the problem may decide for it wherever the
+        // same bits are promised. There, a rank transforms at all latitudes.
+        let Decomposition { problem, shape, .. } = self.parts;
+        let has_all = shape.py == 1 || self.parts.transposes_column();
+        let pays = |&(truncation, levels): &(usize, usize)| {
             problem.truncation() >= truncation && problem.levels() <= levels
         };
-        if WITHOUT_TABLES.iter().any(few) {
+        if RECURRENCE_FROM.iter().any(pays) && (has_all || self.pairs >= RECURRENCE_PAIRS) {
             TableUse::None
         } else if self.table_bytes()
             <= self.settings.table_limit.unwrap_or(DEFAULT_TABLE_LIMIT) as f64
@@ -74,9 +80,13 @@ impl<'a> Sizes<'a> {
         if let Some(batch) = self.settings.batch {
             return batch.min(levels);
         }
-        let is_large =
-            self.table_bytes() > LARGE_TABLE_BYTES || self.table_use() == TableUse::Remade;
-        let least = BATCH_FIELDS.div_ceil(fields) * if is_large { 2 } else { 1 };
+        let least = match self.table_use() {
+            TableUse::None => RECURRENCE_FIELDS.div_ceil(fields),
+            TableUse::Stored if self.table_bytes() <= LARGE_TABLE_BYTES => {
+                BATCH_FIELDS.div_ceil(fields)
+            }
+            _ => 2 * BATCH_FIELDS.div_ceil(fields),
+        };
         let held = least.max((BATCH_BYTES / (self.fourier_bytes() * fields as f64)) as usize);
         let unit = self.sharers() * if self.settings.overlap == Overlap::Compute { 2 } else { 1 };
         // Equal batches need only one set of plans.

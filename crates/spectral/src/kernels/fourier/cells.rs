@@ -38,7 +38,7 @@ impl CellAddresses<'_> {
             let start =
                 std::ptr::without_provenance::<f64>(address).wrapping_add(first * self.cell);
             let below = wavenumbers.partition_point(|&m| m < reach);
-            prefetcher.add_runs(start, count * self.cell, stride, below);
+            prefetcher.add_strided(start, count * self.cell, stride, below);
         }
     }
 }
@@ -189,9 +189,12 @@ impl CellRow<'_> {
         self.starts[m].0.wrapping_add(self.row * CELL * V::LANES).cast()
     }
 
-    /// Z(m) and Z(-m), times `scale`.
+    /// Z(m) and Z(-m), times `scale`. They are 0 beyond the reach.
     #[inline(always)]
     pub fn spectrum<V: Vector>(self, m: usize, scale: V) -> [Split<V>; 2] {
+        if m >= self.reach() {
+            return [Split::zero(); 2];
+        }
         // SAFETY: `Cells::rows` has checked that the cell lies in its piece, and nothing writes it.
         let [even, odd] = unsafe { self.cell::<V>(m).read_unaligned() };
         let even = even * scale;
@@ -219,23 +222,35 @@ pub(crate) struct CellRowMut<'a> {
 }
 
 impl CellRowMut<'_> {
+    /// Sets the cell of `m` from Z(m) and Z(-m), times `scale`, unless it is beyond the reach.
+    #[inline(always)]
+    pub fn set<V: Vector>(&mut self, m: usize, [plus, minus]: [Split<V>; 2], scale: V) {
+        if m >= self.row.reach() {
+            return;
+        }
+        let north = Split { re: plus.re + minus.re, im: plus.im - minus.im } * scale;
+        let south = Split { re: plus.im + minus.im, im: minus.re - plus.re };
+        let (even, odd) = (north.plus(south, scale), north.minus(south, scale));
+        let parts = [V::interleave(even.re, odd.re), V::interleave(even.im, odd.im)];
+        let cell = self.row.cell::<V>(m).cast::<V>();
+        if self.streams {
+            for (number, &part) in parts.as_flattened().iter().enumerate() {
+                // SAFETY: the cell lies in its piece, and only `self` reaches it. It is aligned,
+                // and dropping `self` finishes the streaming.
+                unsafe { part.stream(cell.add(number)) };
+            }
+        } else {
+            // SAFETY: the cell lies in its piece, and only `self` reaches it.
+            unsafe { cell.cast::<[[V; 2]; 2]>().write_unaligned(parts) };
+        }
+    }
+
     /// Fills the cells from each Z(m) and Z(-m), which stand at its two `places` in `row`.
-    pub fn scatter(self, scale: &[f64], places: &[[usize; 2]], row: &[f64]) {
+    pub fn scatter(mut self, scale: &[f64], places: &[[usize; 2]], row: &[f64]) {
         dispatch!(self.row.cpu, V => {
             let (row, scale): (&[Split<V>], V) = (cast_slice(row), V::load(scale));
             for (m, &[plus, minus]) in places[..self.row.reach()].iter().enumerate() {
-                let (plus, minus) = (row[plus], row[minus]);
-                let north = Split { re: plus.re + minus.re, im: plus.im - minus.im } * scale;
-                let south = Split { re: plus.im + minus.im, im: minus.re - plus.re };
-                let (even, odd) = (north.plus(south, scale), north.minus(south, scale));
-                let parts = [V::interleave(even.re, odd.re), V::interleave(even.im, odd.im)];
-                let cell = self.row.cell::<V>(m).cast::<V>();
-                for (number, &part) in parts.as_flattened().iter().enumerate() {
-                    let place = cell.wrapping_add(number);
-                    // SAFETY: the cell lies in its piece, and only `self` reaches it. If it is
-                    // streamed it is aligned, and dropping `self` finishes the streaming.
-                    unsafe { if self.streams { part.stream(place) } else { place.write_unaligned(part) } }
-                }
+                self.set(m, [row[plus], row[minus]], scale);
             }
         });
     }

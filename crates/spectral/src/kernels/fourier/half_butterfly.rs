@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::fft::turn;
+use super::passes::turn;
 use crate::Complex;
 use crate::kernels::legendre::Direction;
 use crate::kernels::simd::{Cpu, Split, dispatch};

@@ -8,6 +8,7 @@ mod butterflies;
 mod cells;
 mod fft;
 mod half_butterfly;
+mod passes;
 mod points;
 
 pub(crate) use cells::{CellRows, CellRowsMut, Cells, CellsMut};

@@ -34,14 +34,16 @@ fn analyze_with<V: Vector>(
     for guarded in panel.chunks_exact_mut(size) {
         (guarded[0], guarded[size - 1]) = (V::zero(), V::zero());
     }
-    let tiling = Tiling::new(fields, size_of::<[V; 2]>());
+    // AVX-512 has twice the registers.
+    let tiling = Tiling::new(fields, if V::LANES == 8 { 5 } else { 3 }, size_of::<[V; 2]>());
     let first =
         input.chunks[..input.chunks.len() - 1].iter().take_while(|cells| cells.is_empty()).count();
     prefetcher.spread((input.chunks.len() - first) * strips * tiling.tiles);
     let mut values: &[V] = cast_slice(table.values);
     for (chunk, lengths) in table.lengths.chunks_exact(strips).enumerate().skip(first) {
         let cells: &[[V; CELL]] = cast_slice(input.chunks[chunk]);
-        let next = *input.chunks.get(chunk + 1).unwrap_or(&input.following);
+        let mut coming = input.chunks[chunk + 1..].iter().chain(input.following);
+        let next = coming.find(|cells| !cells.is_empty()).unwrap_or(&input.chunks[chunk]);
         let steps = lengths.iter().sum::<usize>() * tiling.tiles * V::LANES / 2;
         let mut next_cells = PrefetchCursor::over(next, steps);
         for (number, &blocks) in lengths.iter().enumerate() {
@@ -62,6 +64,10 @@ fn analyze_with<V: Vector>(
                 let out = &mut panel[field * size + 1 + 2 * number..];
                 prefetcher.step();
                 match (count, width) {
+                    (5, 2) if V::LANES == 8 => tile.run::<5, 2>(field, out),
+                    (5, _) if V::LANES == 8 => tile.run::<5, 1>(field, out),
+                    (4, 2) if V::LANES == 8 => tile.run::<4, 2>(field, out),
+                    (4, _) if V::LANES == 8 => tile.run::<4, 1>(field, out),
                     (3, 2) => tile.run::<3, 2>(field, out),
                     (2, 2) => tile.run::<2, 2>(field, out),
                     (_, 2) => tile.run::<1, 2>(field, out),
@@ -92,7 +98,7 @@ impl<V: Vector> Tile<'_, V> {
     /// Successive degrees are even and odd in turn, so a vector of them meets a repeated pair.
     #[inline(always)]
     fn run<const FIELDS: usize, const WIDTH: usize>(&mut self, first: usize, out: &mut [V]) {
-        let Self { strip, cells, fields, vectors, .. } = *self;
+        let Self { strip, cells, fields, vectors, mut next_strip, mut next_cells, .. } = *self;
         let at = |field: usize, part: usize| field * (2 * vectors + 2) + part * vectors;
         let mut sums = [[[V::zero(); WIDTH]; 2]; FIELDS];
         if self.adds {
@@ -104,23 +110,23 @@ impl<V: Vector> Tile<'_, V> {
         }
         for (block, square) in strip.chunks_exact(WIDTH * V::LANES).enumerate() {
             let cells = &cells[first + block * fields..][..FIELDS];
-            for lane in 0..V::LANES {
-                self.next_strip.fetch();
-                if lane % 2 == 1 {
-                    self.next_cells.fetch();
-                }
-                for (cell, sums) in cells.iter().zip(&mut sums) {
-                    for (part, sums) in sums.iter_mut().enumerate() {
-                        let pair = V::splat_pair(
-                            cell[2 * part + lane % 2].lanes().as_chunks().0[lane / 2],
-                        );
-                        for (vector, sum) in sums.iter_mut().enumerate() {
-                            *sum = square[lane * WIDTH + vector].mul_add(pair, *sum);
+            for (pair, latitudes) in square.chunks_exact(2 * WIDTH).enumerate() {
+                next_cells.fetch();
+                for turn in 0..2 {
+                    next_strip.fetch();
+                    for (cell, sums) in cells.iter().zip(&mut sums) {
+                        for (part, sums) in sums.iter_mut().enumerate() {
+                            let both =
+                                V::splat_pair(cell[2 * part + turn].lanes().as_chunks().0[pair]);
+                            for (vector, sum) in sums.iter_mut().enumerate() {
+                                *sum = latitudes[turn * WIDTH + vector].mul_add(both, *sum);
+                            }
                         }
                     }
                 }
             }
         }
+        (self.next_strip, self.next_cells) = (next_strip, next_cells);
         for (field, sums) in sums.iter().enumerate() {
             for (part, sums) in sums.iter().enumerate() {
                 out[at(field, part)..][..WIDTH].copy_from_slice(sums);

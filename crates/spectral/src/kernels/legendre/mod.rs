@@ -4,15 +4,14 @@
 //! A *cell* is one field's Fourier coefficient in one block, as four vectors: the real and the
 //! imaginary part of what is even about the equator, and of what is odd.
 //!
-//! Many fields make it a matrix product with a `table`, which `synthesis` and `analysis` compute.
-//! Few fields at a high degree are faster with the `recurrence` in registers. Either direction, a result
-//! does not depend on which fields travel with it.
+//! At a low degree it is a matrix product with a `table`, which `synthesis` and `analysis` compute.
+//! At a high degree the `recurrence` in registers is faster. Either way, a result does not depend
+//! on which fields travel with it.
 
 mod analysis;
 mod functions;
 mod latitudes;
 mod recurrence;
-mod seeds;
 mod synthesis;
 mod table;
 mod tiling;
@@ -67,8 +66,8 @@ pub(crate) struct CellsOut<'a, 'b> {
 pub(crate) struct CellsIn<'a> {
     /// For each chunk, the blocks that the wavenumber reaches, with a cell for each field.
     pub chunks: &'a [&'a [f64]],
-    /// What will be read after these.
-    pub following: &'a [f64],
+    /// The chunks that will be read after these.
+    pub following: &'a [&'a [f64]],
 }
 
 /// One thread's working memory.
@@ -80,7 +79,7 @@ pub(crate) struct Workspace {
 
 enum Method {
     Tables(Tables),
-    Recurrences(Recurrences),
+    Recurrences(Box<Recurrences>),
 }
 
 /// The transforms of some wavenumbers at some latitudes.
@@ -102,7 +101,9 @@ impl Legendre {
         let method = match tables {
             TableUse::Stored => Method::Tables(Tables::stored(cpu, &series, &latitudes)?),
             TableUse::Remade => Method::Tables(Tables::Remade),
-            TableUse::None => Method::Recurrences(Recurrences::new(cpu, &series, &latitudes)?),
+            TableUse::None => {
+                Method::Recurrences(Box::new(Recurrences::new(cpu, &series, &latitudes)?))
+            }
         };
         Ok(Self { cpu, series, latitudes, method })
     }

@@ -33,7 +33,7 @@ fn synthesize_with<V: Vector>(
     prefetcher: &mut Prefetcher,
 ) {
     let CellsOut { pieces, width, places } = out;
-    let tiling = Tiling::new(places.len(), size_of::<[V; 2]>());
+    let tiling = Tiling::new(places.len(), 3, size_of::<[V; 2]>());
     prefetcher.spread((table.lengths.len() - first_block / 2) * tiling.tiles);
     let mut blocks = pieces
         .iter_mut()
@@ -48,8 +48,8 @@ fn synthesize_with<V: Vector>(
         }
         let mut tile = Tile {
             series,
-            strip: strip.as_chunks().0,
-            start: series.count - degrees,
+            strip: strip.as_chunks().0.as_chunks().0,
+            start: series.count.next_multiple_of(2) - degrees,
             next: tiling.after(strip),
         };
         for (field, count) in tiling.iter() {
@@ -66,7 +66,8 @@ fn synthesize_with<V: Vector>(
 
 struct Tile<'a, V> {
     series: Series,
-    strip: &'a [[V; 2]],
+    /// `[pair of degrees][parity][block]`
+    strip: &'a [[[V; 2]; 2]],
     start: usize,
     next: PrefetchCursor,
 }
@@ -80,40 +81,50 @@ impl<V: Vector> Tile<'_, V> {
         cells: &mut [&mut [[V; CELL]]; 2],
     ) {
         let Self { series, strip, start, .. } = *self;
-        assert!(start + strip.len() <= series.padded && FIELDS * series.size() <= panel.len());
+        assert!(start + 2 * strip.len() <= series.padded && FIELDS * series.size() <= panel.len());
         let (places, first) = (&places[..FIELDS], series.part(0) + start);
-        for parity in 0..2 {
-            let mut sums = [[[V::zero(); 2]; 2]; FIELDS];
-            // The cells two blocks on, which the next strip will write.
-            let coming = cells[parity].as_ptr().wrapping_add(2 * cells[parity].len());
+        // The cells two blocks on, which the next strip will write.
+        for cells in cells.iter() {
+            let coming = cells.as_ptr().wrapping_add(2 * cells.len());
             for &place in places {
                 for offset in (0..size_of::<[V; CELL]>()).step_by(64) {
                     prefetch(coming.wrapping_add(place).addr() + offset);
                 }
             }
-            let mut k = parity;
-            while k < strip.len() {
-                let values = strip[k];
-                self.next.fetch();
-                for (field, sums) in sums.iter_mut().enumerate() {
-                    for (part, sums) in sums.iter_mut().enumerate() {
-                        let at = first + field * series.size() + part * series.padded + k;
-                        // SAFETY: `start + k` is below `padded`, so this lies in series `field`.
-                        let coefficient = V::splat(unsafe { *panel.get_unchecked(at) });
-                        sums[0] = values[0].mul_add(coefficient, sums[0]);
-                        sums[1] = values[1].mul_add(coefficient, sums[1]);
+        }
+        // Only AVX-512 has the registers for the sums of both parities at once.
+        let (together, mut next) = (if V::LANES == 8 { 2 } else { 1 }, self.next);
+        for round in 0..2 / together {
+            // `[field][vector of a cell][block]`
+            let mut sums = [[[V::zero(); 2]; CELL]; FIELDS];
+            for (pair, values) in strip.iter().enumerate() {
+                for turn in 0..together {
+                    let ([left, right], k) = (values[round + turn], 2 * pair + round + turn);
+                    next.fetch();
+                    for (field, sums) in sums.iter_mut().enumerate() {
+                        for part in 0..2 {
+                            let at = first + field * series.size() + part * series.padded + k;
+                            // SAFETY: `start + k` is below `padded`, so this lies in series `field`.
+                            let coefficient = V::splat(unsafe { *panel.get_unchecked(at) });
+                            let sums = &mut sums[2 * turn + part];
+                            *sums = [
+                                left.mul_add(coefficient, sums[0]),
+                                right.mul_add(coefficient, sums[1]),
+                            ];
+                        }
                     }
                 }
-                k += 2;
             }
             for (block, cells) in cells.iter_mut().enumerate() {
                 for (&place, sums) in places.iter().zip(&sums) {
                     if let Some(cell) = cells.get_mut(place) {
-                        cell[2 * parity] = sums[0][block];
-                        cell[2 * parity + 1] = sums[1][block];
+                        for vector in 0..2 * together {
+                            cell[2 * round + vector] = sums[vector][block];
+                        }
                     }
                 }
             }
         }
+        self.next = next;
     }
 }

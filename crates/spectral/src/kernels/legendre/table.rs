@@ -15,8 +15,8 @@ use crate::kernels::simd::{Cpu, MAX_LANES, Vector, dispatch};
 
 /// The values of one wavenumber, in strips that are two vectors wide.
 ///
-/// For synthesis, a strip is two blocks of latitudes, and runs from an even degree index to the
-/// last. For analysis, each chunk has a strip for every two vectors of degrees. It runs to the
+/// For synthesis, a strip is two blocks of latitudes, and runs through the last whole pairs of
+/// degrees. For analysis, each chunk has a strip for every two vectors of degrees. It runs to the
 /// chunk's end, one latitude at a time, and has the weights multiplied in. What would come before a
 /// strip is negligible.
 #[derive(Clone, Copy)]
@@ -147,10 +147,11 @@ impl TableBuilder {
 
     fn pack_for_synthesis(&mut self, series: Series, lanes: usize, out: &mut [f64]) -> usize {
         let first = self.first_degrees[0].min(self.first_degrees[1]);
-        let start = if first == series.count { first } else { first & !1 };
-        let values = &self.untrimmed.contents()[start * 2 * lanes..series.count * 2 * lanes];
+        let end = series.count.next_multiple_of(2);
+        let start = if first == series.count { end } else { first & !1 };
+        let values = &self.untrimmed.contents()[start * 2 * lanes..end * 2 * lanes];
         out[..values.len()].copy_from_slice(values);
-        self.lengths.push(series.count - start);
+        self.lengths.push(end - start);
         values.len()
     }
 

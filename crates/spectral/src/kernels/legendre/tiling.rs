@@ -1,6 +1,6 @@
 //! How the matrix products are cut up to fit the registers.
 //!
-//! A *tile* holds two vectors of a table's strip against up to three fields in registers, and
+//! A *tile* holds two vectors of a table's strip against a few fields in registers, and
 //! broadcasts the fields' values. Every sum runs in one order, over degrees or over latitudes,
 //! whatever the tile's size. So a result does not depend on which fields or latitudes travel with it.
 
@@ -12,18 +12,20 @@ const LEAD: usize = 2048;
 /// How the fields are cut into tiles.
 #[derive(Clone, Copy)]
 pub(super) struct Tiling {
-    fields: usize,
+    /// The fields of a tile. The first `larger` tiles have one more.
+    least: usize,
+    larger: usize,
     pub tiles: usize,
     /// The bytes of the next strip to prefetch in each step of a tile, so that all tiles share it.
     pace: usize,
 }
 
 impl Tiling {
-    /// For tiles that read `step` bytes of a strip at a time.
+    /// For tiles of at `most` so many fields, which read `step` bytes of a strip at a time.
     #[inline(always)]
-    pub fn new(fields: usize, step: usize) -> Self {
-        let tiles = fields.div_ceil(3);
-        Self { fields, tiles, pace: step.div_ceil(tiles) }
+    pub fn new(fields: usize, most: usize, step: usize) -> Self {
+        let tiles = fields.div_ceil(most);
+        Self { least: fields / tiles, larger: fields % tiles, tiles, pace: step.div_ceil(tiles) }
     }
 
     /// Fetches what follows `strip` while its tiles run.
@@ -33,14 +35,11 @@ impl Tiling {
         PrefetchCursor { address: strip.as_ptr().addr() + lead, pace: self.pace }
     }
 
-    /// Each tile's first field and its number of fields: three, but never so as to leave just one.
+    /// Each tile's first field and its number of fields.
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = (usize, usize)> {
-        let mut left = self.fields;
-        (0..self.tiles).map(move |_| {
-            let count = if left == 4 { 2 } else { left.min(3) };
-            left -= count;
-            (self.fields - left - count, count)
-        })
+        let Self { least, larger, .. } = self;
+        (0..self.tiles)
+            .map(move |tile| (tile * least + tile.min(larger), least + usize::from(tile < larger)))
     }
 }

@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use super::{LocalKernels, ThreadScratch, Workers};
 use crate::kernels::fourier::{CellRows, CellRowsMut, Cells, CellsMut};
+use crate::kernels::prefetch::Prefetcher;
 use crate::parallel::job::{Batch, INPUT_OFFSET, Patch};
 
 /// A rank's own cells up to this size are still in cache, where prefetching only costs time.
-const NEAR_BYTES: usize = 4 << 20;
+const NEAR_BYTES: usize = 768 << 10;
 /// Beyond this size they leave the cache before they are read, so they are written past it.
 pub(crate) const CACHE_BYTES: usize = 16 << 20;
 /// That pays sooner for messages, whose lines another core has read last.
@@ -31,6 +32,22 @@ impl LocalKernels {
         self.own_reaches()[index / batch.levels.len()]
     }
 
+    /// Lets the job name the memory that it will use next on the grid. That is for the `index`-th
+    /// patch if a synthesis comes first, and else for this thread's next, `turn` patches on.
+    fn before_grid(
+        &self,
+        batch: &Batch<'_>,
+        index: usize,
+        turn: usize,
+        prefetcher: &mut Prefetcher,
+    ) {
+        let (levels, index) =
+            (batch.levels.len(), index + if batch.counts.synthesized > 0 { 0 } else { turn });
+        if index < self.patches(batch) {
+            batch.job.before_grid(index / levels, batch.levels.start + index % levels, prefetcher);
+        }
+    }
+
     /// Transforms the `index`-th patch from `input` to the grid, and calls the job on it.
     fn to_grid(
         &self,
@@ -42,8 +59,6 @@ impl LocalKernels {
         let (levels, pitch) = (batch.levels.len(), self.row_pitch(self.fft.len()));
         let (block, level) = (index / levels, batch.levels.start + index % levels);
         let (rows, reach) = (own.rows.values(batch.job.rows() * pitch), self.reach(batch, index));
-        own.prefetcher
-            .spread((batch.counts.synthesized + batch.counts.analyzed) * self.fft.steps());
         let fields = rows.chunks_exact_mut(pitch).zip(&batch.vector_fields[0]);
         for (field, (row, &is_vector)) in fields.enumerate() {
             let (cells, scale) = (input.row(field, reach), self.scale((block, is_vector)));
@@ -90,6 +105,7 @@ impl Workers<'_> {
         self.each("fft", output.split(counts.analyzed, patches), |own, index, output| {
             let (next, prefetcher) = (index + turn, &mut own.prefetcher);
             prefetcher.clear();
+            local.before_grid(batch, index, turn, prefetcher);
             if next < patches {
                 let reach = local.reach(batch, next);
                 input.addresses().prefetch(next * batch.spacing, batch.spacing, reach, prefetcher);
@@ -112,6 +128,7 @@ impl Workers<'_> {
         self.each("fft", cells.split(batch.spacing, patches), |own, index, cells| {
             let next = index + turn;
             own.prefetcher.clear();
+            local.before_grid(batch, index, turn, &mut own.prefetcher);
             if is_far && next < patches {
                 let reach = local.reach(batch, next);
                 addresses.prefetch(next * batch.spacing, batch.spacing, reach, &mut own.prefetcher);

@@ -22,11 +22,6 @@ impl LocalKernels {
     }
 }
 
-fn load(batch: &Batch<'_>, series: Series, panel: &mut [f64]) {
-    let levels = panel.chunks_exact_mut(batch.counts.synthesized * series.size());
-    levels.zip(batch.held.clone()).for_each(|(panel, held)| batch.job.load(series, held, panel));
-}
-
 impl Workers<'_> {
     /// Synthesises `waves`, from the job or from a message, into a piece for each band of latitudes.
     pub fn synthesize(
@@ -52,11 +47,10 @@ impl Workers<'_> {
             if let Some(message) = message {
                 series.unpack(&message[local.packed_len(waves.start..wave, fields)..], panel);
             } else {
-                load(batch, series, panel);
+                batch.job.load(series, batch.held.clone(), panel);
                 // This thread is likely to get the wavenumber that is one round of threads away.
                 if let Some(&next) = all.get(index + turn) {
-                    let prefetch = |held| batch.job.before_load(next, held, &mut own.prefetcher);
-                    batch.held.clone().for_each(prefetch);
+                    batch.job.before_load(next, batch.held.clone(), &mut own.prefetcher);
                 }
             }
             for (piece, blocks) in pieces.iter_mut().zip(bands) {
@@ -93,29 +87,22 @@ impl Workers<'_> {
         }
         let packed_fields = if message.is_some() { levels * counts.kept } else { 0 };
         let items = local.split_message(waves.clone(), packed_fields, message.unwrap_or_default());
-        self.each("legendre", items, |own, index, (series, mut message)| {
+        self.each("legendre", items, |own, index, (series, message)| {
             own.prefetcher.clear();
             if packed_fields == 0 {
-                let prefetch = |held| batch.job.before_store(series, held, &mut own.prefetcher);
-                batch.held.clone().for_each(prefetch);
+                batch.job.before_store(series, batch.held.clone(), &mut own.prefetcher);
             }
-            let following =
-                chunks.iter().skip((index + turn) * count).find(|cells| !cells.is_empty());
-            let input = CellsIn {
-                chunks: &chunks[index * count..][..count],
-                following: following.unwrap_or(&chunks[0]),
-            };
+            let of =
+                |index: usize| chunks.get(index * count..(index + 1) * count).unwrap_or_default();
+            let input = CellsIn { chunks: of(index), following: of(index + turn) };
             let (wave, panel) = (waves.start + index, own.panel.values(fields * series.size()));
             local.legendre.analyze(wave, input, panel, &mut own.legendre, &mut own.prefetcher);
-            let kept = own.kept.values(counts.kept * series.size());
-            let panels = panel.chunks_exact_mut(counts.analyzed * series.size());
-            for (analyzed, held) in panels.zip(batch.held.clone()) {
-                let kept = batch.job.condense(series, analyzed, kept);
-                if packed_fields > 0 {
-                    series.pack(kept, take_front(&mut message, counts.kept * series.packed_size()));
-                } else {
-                    batch.job.store(series, held, kept, &mut own.job);
-                }
+            let kept = own.kept.values(levels * counts.kept * series.size());
+            let kept = batch.job.condense(series, panel, kept);
+            if packed_fields > 0 {
+                series.pack(kept, message);
+            } else {
+                batch.job.store(series, batch.held.clone(), kept, &mut own.job);
             }
         });
     }
@@ -123,25 +110,28 @@ impl Workers<'_> {
     /// Fills a message with the job's series of `waves`.
     pub fn load(&mut self, batch: &Batch<'_>, waves: Range<usize>, message: &mut [f64]) {
         let fields = batch.held.len() * batch.counts.synthesized;
+        if fields == 0 {
+            return;
+        }
         let items = self.local.split_message(waves, fields, message);
         self.each("legendre", items, |own, _, (series, message)| {
             let panel = own.panel.values(fields * series.size());
-            load(batch, series, panel);
+            batch.job.load(series, batch.held.clone(), panel);
             series.pack(panel, message);
         });
     }
 
     /// Gives the job the finished sums of `waves`.
     pub fn store(&mut self, batch: &Batch<'_>, waves: Range<usize>, sums: &mut [f64]) {
-        let kept = batch.counts.kept;
-        let items = self.local.split_message(waves, batch.held.len() * kept, sums);
+        let fields = batch.held.len() * batch.counts.kept;
+        if fields == 0 {
+            return;
+        }
+        let items = self.local.split_message(waves, fields, sums);
         self.each("legendre", items, |own, _, (series, sums)| {
-            let panel = own.kept.values(kept * series.size());
-            let levels = sums.chunks_exact(kept * series.packed_size()).zip(batch.held.clone());
-            for (sums, held) in levels {
-                series.unpack(sums, panel);
-                batch.job.store(series, held, panel, &mut own.job);
-            }
+            let panel = own.kept.values(fields * series.size());
+            series.unpack(sums, panel);
+            batch.job.store(series, batch.held.clone(), panel, &mut own.job);
         });
     }
 }

@@ -196,7 +196,8 @@ pub(super) fn split_evenly(mut pieces: Vec<&mut [f64]>, count: usize) -> Vec<&mu
 }
 
 /// Takes the first `len` values off `rest`.
-pub(super) fn take_front<'a>(rest: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
+#[inline]
+pub(crate) fn take_front<'a>(rest: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
     let first;
     (first, *rest) = std::mem::take(rest).split_at_mut(len);
     first

@@ -8,6 +8,7 @@ use commlayer::Buffer;
 use ndarray::{Array2, ArrayView2};
 
 use crate::kernels::series::Series;
+use crate::parallel::take_front;
 use crate::transform::check_shape;
 use crate::{Complex, Error, Layout, Result, Transform};
 
@@ -136,25 +137,24 @@ impl Coefficients {
         Err(Error::Invalid("the coefficients were made for another transform".into()))
     }
 
-    /// Lends the values to the threads of a pass, in one part for each wavenumber and level, or for
-    /// each wavenumber if the pass `has_columns`.
-    pub(super) fn share(&mut self, has_columns: bool) -> Shared<'_> {
-        let levels = self.layout.levels().len();
-        let all = levels * self.fields + self.surface_fields;
-        let (units, slots) = if has_columns { (1, all) } else { (levels, self.fields) };
-        let mut parts = Vec::with_capacity(units * self.waves.len());
+    /// Lends the values to the threads of a pass, in one part for each wavenumber and each of the
+    /// successive `batches` of held levels. If the pass `has_columns`, a wavenumber is one part.
+    pub(super) fn share(&mut self, batches: &[Range<usize>], has_columns: bool) -> Shared<'_> {
+        let all = self.layout.levels().len() * self.fields + self.surface_fields;
+        let per_level = if has_columns { all } else { self.fields };
+        let mut parts = Vec::with_capacity(batches.len() * self.waves.len());
         let (mut firsts, mut rest) = (vec![0; self.layout.truncation + 1], &mut self.values[..]);
         for &(series, _) in &self.waves {
             firsts[series.m] = parts.len();
-            let mut wave;
-            (wave, rest) = rest.split_at_mut(all * series.size());
-            for _ in 0..units {
-                let part;
-                (part, wave) = wave.split_at_mut(slots * series.size());
+            let (mut wave, level) =
+                (take_front(&mut rest, all * series.size()), per_level * series.size());
+            take_front(&mut wave, batches.first().map_or(0, |batch| batch.start) * level);
+            for batch in batches {
+                let part = take_front(&mut wave, batch.len() * level);
                 parts.push((part.as_ptr().addr(), Mutex::new(part)));
             }
         }
-        Shared { parts, firsts }
+        Shared { parts, firsts, starts: batches.iter().map(|batch| batch.start).collect() }
     }
 
     fn shape(&self) -> [usize; 2] {
@@ -220,17 +220,25 @@ pub(super) struct Shared<'a> {
     parts: Vec<(usize, Mutex<&'a mut [f64]>)>,
     /// By wavenumber: the index of its first part.
     firsts: Vec<usize>,
+    /// The first held level of each batch.
+    starts: Vec<usize>,
 }
 
 impl<'a> Shared<'a> {
     #[inline]
-    pub fn lock(&self, series: Series, unit: usize) -> MutexGuard<'_, &'a mut [f64]> {
-        self.parts[self.firsts[series.m] + unit].1.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn lock(&self, series: Series, held: &Range<usize>) -> MutexGuard<'_, &'a mut [f64]> {
+        self.part(series, held).1.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Where a part lies, to prefetch it.
     #[inline]
-    pub fn address(&self, series: Series, unit: usize) -> *const f64 {
-        std::ptr::without_provenance(self.parts[self.firsts[series.m] + unit].0)
+    pub fn address(&self, series: Series, held: &Range<usize>) -> *const f64 {
+        std::ptr::without_provenance(self.part(series, held).0)
+    }
+
+    #[inline]
+    fn part(&self, series: Series, held: &Range<usize>) -> &(usize, Mutex<&'a mut [f64]>) {
+        &self.parts
+            [self.firsts[series.m] + self.starts.partition_point(|&start| start < held.start)]
     }
 }

@@ -33,13 +33,14 @@ pub(super) fn run(
     let flat_read = arrays.read_surface.into_iter().map(|array| array.insert_axis(Axis(0)));
     let flat_write = arrays.write_surface.into_iter().map(|array| array.insert_axis(Axis(0)));
     let write = arrays.write.into_iter().chain(flat_write);
+    let batches = transform.engine.held_ranges(pass.units(levels.clone()), batch);
     let setup = Setup {
         pass,
         geometry,
         counts,
         levels: levels.clone(),
         state_fields: [state.fields(), if pass.has_columns { state.surface_fields() } else { 0 }],
-        state: state.share(pass.has_columns),
+        state: state.share(&batches, pass.has_columns),
         read: arrays.read.into_iter().chain(flat_read).map(ArrayView3::reborrow).collect(),
         read_count,
         write: write.map(|array| GridWriter::new(geometry, array.reborrow())).collect(),
@@ -144,29 +145,38 @@ impl Setup<'_> {
         }
     }
 
-    fn load(&self, series: Series, unit: usize, mut panel: &mut [f64]) {
-        let state = self.state.lock(series, unit);
-        for (level, recipe) in self.recipes().enumerate() {
-            let inputs;
-            (inputs, panel) = panel.split_at_mut(recipe.input_is_vector.len() * series.size());
-            let fields = &state[level * self.state_fields[0] * series.size()..];
-            recipe.load(self.geometry, series, fields, inputs);
+    fn load(&self, series: Series, held: Range<usize>, panel: &mut [f64]) {
+        let (Pass { levels, surface, has_columns }, state) =
+            (self.pass, self.state.lock(series, &held));
+        let ([fields, surface_fields], size) = (self.state_fields, series.size());
+        let (deep, flat) = panel.split_at_mut(panel.len() - surface.input_is_vector.len() * size);
+        levels.load(self.geometry, series, &state, fields, deep);
+        if *has_columns {
+            let state = &state[state.len() - surface_fields * size..];
+            surface.load(self.geometry, series, state, surface_fields, flat);
         }
     }
 
-    fn combine(&self, series: Series, mut analyzed: &[f64], mut sums: &mut [f64]) {
-        for recipe in self.recipes() {
-            let (outputs, tendencies);
-            (outputs, analyzed) = analyzed.split_at(recipe.output_is_vector.len() * series.size());
-            (tendencies, sums) = sums.split_at_mut(recipe.tendencies.len() * series.size());
-            recipe.combine(self.geometry, series, outputs, tendencies);
+    fn combine(&self, series: Series, analyzed: &[f64], sums: &mut [f64]) {
+        let (Pass { levels, surface, has_columns }, size) = (self.pass, series.size());
+        let (deep, flat) = sums.split_at_mut(sums.len() - surface.tendencies.len() * size);
+        levels.combine(self.geometry, series, analyzed, deep);
+        if *has_columns {
+            let analyzed = &analyzed[analyzed.len() - surface.output_is_vector.len() * size..];
+            surface.combine(self.geometry, series, analyzed, flat);
         }
     }
 
     /// Asks for the first `count` fields of each level.
-    fn prefetch(&self, series: Series, unit: usize, count: usize, prefetcher: &mut Prefetcher) {
-        let (start, size) = (self.state.address(series, unit), series.size());
-        for level in 0..self.given(0).len() {
+    fn prefetch(
+        &self,
+        series: Series,
+        held: Range<usize>,
+        count: usize,
+        prefetcher: &mut Prefetcher,
+    ) {
+        let (start, size) = (self.state.address(series, &held), series.size());
+        for level in 0..held.len() * self.given(0).len() {
             prefetcher.add(start.wrapping_add(level * self.state_fields[0] * size), count * size);
         }
     }
@@ -193,8 +203,8 @@ impl<K: Kernel> Job for PassJob<'_, K> {
         [list(|recipe| &recipe.input_is_vector), list(|recipe| &recipe.output_is_vector)]
     }
 
-    fn load(&self, series: Series, unit: usize, panel: &mut [f64]) {
-        self.setup.load(series, unit, panel);
+    fn load(&self, series: Series, held: Range<usize>, panel: &mut [f64]) {
+        self.setup.load(series, held, panel);
     }
 
     fn on_grid(&self, mut patch: Patch<'_>, scratch: &mut Scratch) {
@@ -224,26 +234,29 @@ impl<K: Kernel> Job for PassJob<'_, K> {
         kept
     }
 
-    fn store(&self, series: Series, unit: usize, panel: &mut [f64], scratch: &mut Scratch) {
+    fn store(&self, series: Series, held: Range<usize>, panel: &mut [f64], scratch: &mut Scratch) {
         let Setup { pass, geometry, state_fields: [fields, surface_fields], .. } = self.setup;
-        let (levels, mut state) =
-            (self.setup.given(geometry.layout.levels[unit]), self.setup.state.lock(series, unit));
-        let kept = Order::new(&levels, pass.levels.tendencies.len(), pass.surface.tendencies.len());
-        let order = Order::new(&levels, fields, surface_fields);
-        dispatch!(geometry.cpu, V => self.kernel.update(Wave {
-            m: series.m,
-            levels,
-            state: Spectra { panel: &mut state, series, order, lanes: V::LANES },
-            tendencies: Spectra { panel, series, order: kept, lanes: V::LANES },
-            scratch,
-        }));
+        let mut state = self.setup.state.lock(series, &held);
+        let (mut state, mut panel) = (&mut state[..], panel);
+        dispatch!(geometry.cpu, V => for &level in &geometry.layout.levels[held] {
+            let levels = self.setup.given(level);
+            let state_order = Order::new(&levels, fields, surface_fields);
+            let order = Order::new(&levels, pass.levels.tendencies.len(), pass.surface.tendencies.len());
+            let state = Spectra::take(&mut state, series, state_order, V::LANES);
+            let tendencies = Spectra::take(&mut panel, series, order, V::LANES);
+            self.kernel.update(Wave { m: series.m, levels, state, tendencies, scratch });
+        });
     }
 
-    fn before_load(&self, series: Series, unit: usize, prefetcher: &mut Prefetcher) {
-        self.setup.prefetch(series, unit, self.setup.pass.levels.fields_read, prefetcher);
+    fn before_load(&self, series: Series, held: Range<usize>, prefetcher: &mut Prefetcher) {
+        let weights = self.setup.geometry.stencils(series).to_winds.weights();
+        prefetcher.add(weights.as_ptr(), weights.len());
+        self.setup.prefetch(series, held, self.setup.pass.levels.fields_read, prefetcher);
     }
 
-    fn before_store(&self, series: Series, unit: usize, prefetcher: &mut Prefetcher) {
-        self.setup.prefetch(series, unit, self.setup.state_fields[0], prefetcher);
+    fn before_store(&self, series: Series, held: Range<usize>, prefetcher: &mut Prefetcher) {
+        let weights = self.setup.geometry.stencils(series).from_winds.weights();
+        prefetcher.add(weights.as_ptr(), weights.len());
+        self.setup.prefetch(series, held, self.setup.state_fields[0], prefetcher);
     }
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::kernels::series::Series;
 use crate::kernels::simd::{Split, Vector, dispatch};
+use crate::kernels::winds::Stencil;
 use crate::transform::geometry::Geometry;
 use crate::{Error, Result};
 
@@ -139,71 +140,95 @@ impl Recipe {
         })
     }
 
-    /// Fills `panel` with the series of the inputs, from one level's `state`. A vector's series
-    /// are those of its components times cos(lat).
-    pub fn load(&self, geometry: &Geometry, series: Series, state: &[f64], mut panel: &mut [f64]) {
-        let (size, stencil) = (series.size(), &geometry.stencils(series).to_winds);
-        let of = |field: usize| &state[field * size..][..size];
+    /// Fills `panel` with the series of the inputs, level after level, from a `state` of `fields`
+    /// fields on each. A vector's series are those of its components times cos(lat).
+    pub fn load(
+        &self,
+        geometry: &Geometry,
+        series: Series,
+        state: &[f64],
+        fields: usize,
+        panel: &mut [f64],
+    ) {
+        let (size, stencil) = (series.size(), geometry.stencils(series).to_winds.weights());
+        let (from_step, to_step) = (fields * size, self.input_is_vector.len() * size);
+        let levels = 0..panel.len() / to_step.max(1);
         dispatch!(geometry.cpu, V => {
+            let (series, mut start) = (series, 0);
             for input in &self.inputs {
-                let count = if matches!(input, Input::Value(_)) { 1 } else { 2 };
-                let out;
-                (out, panel) = std::mem::take(&mut panel).split_at_mut(count * size);
-                match *input {
-                    Input::Value(field) => {
-                        let (from, mut to) = (series.view::<V, 1>(of(field)), series.view_mut::<V, 1>(out));
-                        // Whatever a kernel has left beyond the truncation must not be synthesised.
-                        for (i, keep) in series.vectors::<V>().zip(geometry.ones[series.m..].chunks_exact(V::LANES)) {
-                            to.put(0, i, from.at(0, i) * V::load(keep));
+                for level in levels.clone() {
+                    let (state, out) = (&state[level * from_step..], &mut panel[level * to_step + start..]);
+                    match *input {
+                        Input::Value(field) => {
+                            let from = series.view::<V, 1>(&state[field * size..]);
+                            let (mut to, keep) = (series.view_mut::<V, 1>(out), &geometry.ones[series.m..]);
+                            // Whatever a kernel has left beyond the truncation must not be synthesised.
+                            for (i, &keep) in series.vectors::<V>().zip(V::slice(keep)) {
+                                to.put(0, i, from.at(0, i) * keep);
+                            }
                         }
-                    }
-                    Input::Wind(vorticity, divergence) => {
-                        let (a, b) = (series.view::<V, 1>(of(vorticity)), series.view::<V, 1>(of(divergence)));
-                        let mut to = series.view_mut::<V, 2>(out);
-                        for i in series.vectors::<V>() {
-                            let (u, v) = stencil.apply(a.around(0, i), b.around(0, i), i);
-                            to.put(0, i, u);
-                            to.put(1, i, v);
+                        Input::Wind(vorticity, divergence) => {
+                            let a = series.view::<V, 1>(&state[vorticity * size..]);
+                            let b = series.view::<V, 1>(&state[divergence * size..]);
+                            let mut to = series.view_mut::<V, 2>(out);
+                            for i in series.vectors::<V>() {
+                                let (u, v) = Stencil::apply(stencil, a.around(0, i), b.around(0, i), i);
+                                to.put(0, i, u);
+                                to.put(1, i, v);
+                            }
                         }
+                        Input::Gradient(field) => load_gradient(geometry, series, &state[field * size..], out),
                     }
-                    Input::Gradient(field) => load_gradient(geometry, series, of(field), out),
                 }
+                start += size * if matches!(input, Input::Value(_)) { 1 } else { 2 };
+            }
+            for out in panel.chunks_exact_mut(size) {
+                V::zero().store(&mut out[series.part(2)..]);
                 if series.m == 0 {
-                    out.chunks_exact_mut(size).for_each(|out| out[series.part(1)..].fill(0.0));
+                    out[series.part(1)..].fill(0.0);
                 }
             }
         });
     }
 
-    /// Fills `sums` with the tendencies, from one level's `analyzed` outputs. A vector's series are
-    /// those of its components divided by cos(lat).
+    /// Fills `sums` with the tendencies, level after level, from the `analyzed` outputs. A vector's
+    /// series are those of its components divided by cos(lat).
     pub fn combine(&self, geometry: &Geometry, series: Series, analyzed: &[f64], sums: &mut [f64]) {
-        let (size, stencil) = (series.size(), &geometry.stencils(series).from_winds);
+        let (size, stencil) = (series.size(), geometry.stencils(series).from_winds.weights());
+        let (from_step, to_step) =
+            (self.output_is_vector.len() * size, self.tendencies.len() * size);
+        let levels = 0..sums.len() / to_step.max(1);
         dispatch!(geometry.cpu, V => {
-            for (tendency, sum) in self.tendencies.iter().zip(sums.chunks_exact_mut(size)) {
-                let mut sum = series.view_mut::<V, 1>(sum);
+            for (index, tendency) in self.tendencies.iter().enumerate() {
                 for (number, term) in tendency.0.iter().enumerate() {
-                    let (from, factor) = (&analyzed[term.output * size..], V::splat(term.factor));
+                    let factor = V::splat(term.factor);
+                    // Adds the value of `$from`, a view of `$count` series, at each vector `$i`.
                     macro_rules! add_each {
-                        ($i:ident => $value:expr) => {
-                            for $i in series.vectors::<V>() {
-                                let before = if number == 0 { Split::zero() } else { sum.at(0, $i) };
-                                sum.put(0, $i, before.plus($value, factor));
+                        ($from:ident, $count:literal, $i:ident => $value:expr) => {
+                            for level in levels.clone() {
+                                let from = &analyzed[level * from_step + term.output * size..];
+                                let sum = &mut sums[level * to_step + index * size..];
+                                let ($from, mut sum) = (series.view::<V, $count>(from), series.view_mut::<V, 1>(sum));
+                                for $i in series.vectors::<V>() {
+                                    let before = if number == 0 { Split::zero() } else { sum.at(0, $i) };
+                                    sum.put(0, $i, before.plus($value, factor));
+                                }
                             }
                         };
                     }
-                    if let Operator::Value | Operator::Laplacian = term.operator {
-                        let is_value = term.operator == Operator::Value;
-                        let weights = if is_value { &geometry.ones } else { &geometry.laplacians };
-                        let (from, weights) = (series.view::<V, 1>(from), &weights[series.m..]);
-                        add_each!(i => from.at(0, i) * V::load(&weights[i * V::LANES..]));
-                        continue;
-                    }
-                    let from = series.view::<V, 2>(from);
-                    if term.operator == Operator::Curl {
-                        add_each!(i => stencil.apply(from.around(0, i), from.around(1, i), i).0);
-                    } else {
-                        add_each!(i => stencil.apply(from.around(0, i), from.around(1, i), i).1);
+                    match term.operator {
+                        Operator::Value | Operator::Laplacian => {
+                            let is_value = term.operator == Operator::Value;
+                            let weights = if is_value { &geometry.ones } else { &geometry.laplacians };
+                            let weights = V::slice(&weights[series.m..]);
+                            add_each!(from, 1, i => from.at(0, i) * weights[i]);
+                        }
+                        Operator::Curl => {
+                            add_each!(from, 2, i => Stencil::apply(stencil, from.around(0, i), from.around(1, i), i).0);
+                        }
+                        Operator::Divergence => {
+                            add_each!(from, 2, i => Stencil::apply(stencil, from.around(0, i), from.around(1, i), i).1);
+                        }
                     }
                 }
             }
@@ -214,7 +239,7 @@ impl Recipe {
 /// A gradient is the wind with no vorticity whose divergence is the Laplacian.
 #[inline(never)]
 fn load_gradient(geometry: &Geometry, series: Series, field: &[f64], out: &mut [f64]) {
-    let (vorticity, divergence) = out.split_at_mut(series.size());
+    let (vorticity, divergence) = out[..2 * series.size()].split_at_mut(series.size());
     vorticity.fill(0.0);
     let laplacian = series.values(field).zip(&geometry.laplacians[series.m..]);
     series.assign(divergence, laplacian.map(|(value, factor)| value * factor));

@@ -6,6 +6,7 @@ use super::{Order, Scratch};
 use crate::Transform;
 use crate::kernels::series::Series;
 use crate::kernels::simd::MAX_LANES;
+use crate::parallel::take_front;
 
 /// A real number for each degree, such as a damping factor.
 #[derive(Clone, Debug)]
@@ -120,13 +121,24 @@ fn column<const RUN: usize, const N: usize>(rows: &[[f64; RUN]; N], lane: usize)
 /// finite values there. Asking for a field or a level that is not there panics.
 #[derive(Debug)]
 pub struct Spectra<'a> {
-    pub(super) panel: &'a mut [f64],
-    pub(super) series: Series,
-    pub(super) order: Order,
-    pub(super) lanes: usize,
+    panel: &'a mut [f64],
+    series: Series,
+    order: Order,
+    lanes: usize,
 }
 
-impl Spectra<'_> {
+impl<'a> Spectra<'a> {
+    /// Takes the fields of `order` off the front of `rest`.
+    #[inline(always)]
+    pub(super) fn take(
+        rest: &mut &'a mut [f64],
+        series: Series,
+        order: Order,
+        lanes: usize,
+    ) -> Self {
+        Self { panel: take_front(rest, order.len() * series.size()), series, order, lanes }
+    }
+
     /// Half the length of a field, which is where its imaginary parts start.
     #[inline(always)]
     pub fn half(&self) -> usize {
