@@ -16,7 +16,11 @@ CARGO_TARGET_DIR ?= target
 export CARGO_TARGET_DIR
 BINARY := $(CARGO_TARGET_DIR)/release/bench-cli
 
-.PHONY: run test test-slow test-miri test-cluster test-slurm test-arm bench dist build packages
+# `shmem` where this MPI has an OpenSHMEM library. `make build FEATURES=` leaves it out.
+FEATURES ?= $(shell for folder in $$($(or $(MPICC),mpicc) --showme:libdirs 2>/dev/null); do \
+    test -e "$$folder/liboshmem.so" && echo shmem && break; done)
+
+.PHONY: run test test-slow test-shmem test-miri test-cluster test-slurm test-arm bench dist build packages
 
 run: build
 	@$(ALLOW) $(MPIRUN) -n $(RANKS) $(BINARY) run quick
@@ -26,6 +30,10 @@ test: packages
 
 test-slow: packages
 	cargo test --locked --workspace --tests -- --ignored --skip two_hosts --skip slurm
+
+test-shmem: packages
+	$(if $(FEATURES),,@echo 'NOT RUN: this MPI has no OpenSHMEM library' && exit 0;) \
+	cargo test --locked --workspace --tests --features shmem --config .ci/unoptimised.toml shmem
 
 # Each seed gives Miri another order of the threads, and other stale values for weak loads.
 test-miri:
@@ -60,7 +68,7 @@ dist:
 	@scripts/dist.sh
 
 build: packages
-	cargo build --locked --release --bin bench-cli
+	cargo build --locked --release --bin bench-cli --features '$(FEATURES)'
 
 packages:
 	@scripts/install-packages.sh build

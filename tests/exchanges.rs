@@ -133,3 +133,42 @@ fn simulated_nodes_show_what_crosses_between_them() {
     assert_eq!([&machine["nodes"], &machine["simulated_nodes"]], [2, 2]);
     assert!(sandbox.run("swap --ranks 2 --nodes 3").stderr.contains("choose from 1 to 2"));
 }
+
+#[cfg(not(feature = "shmem"))]
+#[test]
+fn a_build_without_shmem_skips_it_and_says_how_to_get_it() {
+    let rows =
+        Sandbox::new().results("swap --ranks 2 --bytes 8 --transport shared,shmem --samples 1");
+    assert_eq!(rows.len(), 3);
+    for row in &rows[1..] {
+        assert!(row["reason"].as_str().unwrap().contains("--features shmem"), "{row}");
+    }
+}
+
+/// Replicas, rows and columns all plan on parts of the job.
+#[cfg(feature = "shmem")]
+#[test]
+fn shmem_carries_every_workload() {
+    let sandbox = Sandbox::new();
+    sandbox.write("ring.csv", "source,target,bytes\n0,1,100\n1,2,8\n2,3,9000\n3,0,8\n");
+    let experiments = [
+        "'swap'\nbytes = 100\nreplicas = 2",
+        "'allreduce'\nbytes = 800\nalgorithm = 'halfsum'",
+        "'alltoall'\nbytes = 99\nalgorithm = 'logtrans'",
+        "'pattern'\nfrom = 'ring.csv'",
+        "'halo'\nwords = 9",
+        "'ghost'\nsize = '16x16x2'\niterations = 5",
+        "'transform'\nproblem = 'T21L2'\nprocess-grid = '2x2'",
+        "'pstswm'\nproblem = 'T21L2'\nprocess-grid = '2x2'\nsteps = 4",
+        "'advect'\nsteps = 2",
+    ];
+    let common = "transport = ['shmem', 'shared']\nsamples = 1";
+    let study = experiments.map(|text| format!("[[experiment]]\nworkload = {text}\n{common}\n"));
+    sandbox.write("study.toml", study.concat());
+    let rows = sandbox.mpirun(4, "run study.toml --json - --quiet").ok().results();
+    all_ok(&rows, 3 * experiments.len());
+    for same_problem in rows.chunks(3) {
+        let checksum = |at: usize| &same_problem[at]["metrics"]["checksum"];
+        assert_eq!([checksum(0), checksum(1)], [checksum(2); 2]);
+    }
+}

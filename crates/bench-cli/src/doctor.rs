@@ -19,7 +19,7 @@ pub fn run(session: &Session) -> Result<u8> {
     let mpi = &session.machine.mpi;
     let names_first = !mpi.starts_with("Open MPI") || mpi.starts_with("Open MPI v4");
     let mut status = 0;
-    for &kind in TransportKind::ALL {
+    for &kind in TransportKind::KNOWN {
         let mut line = format!("  {kind:<25}");
         if names_first {
             show(std::mem::take(&mut line))?;
@@ -43,8 +43,12 @@ pub fn run(session: &Session) -> Result<u8> {
 
 fn describe(session: &Session) -> String {
     let machine = &session.machine;
-    let features = [("mpi", cfg!(feature = "mpi")), ("netcdf", cfg!(feature = "netcdf"))]
-        .map(|(name, on)| format!("{} {name}", if on { "with" } else { "without" }));
+    let features = [
+        ("mpi", cfg!(feature = "mpi")),
+        ("netcdf", cfg!(feature = "netcdf")),
+        ("shmem", cfg!(feature = "shmem")),
+    ]
+    .map(|(name, on)| format!("{} {name}", if on { "with" } else { "without" }));
     let launcher = Launch::detect().map(|launch| format!("{} is set", launch.variable));
     let windows = rustix::fs::statvfs("/dev/shm")
         .map(|store| format!("{} free in /dev/shm", format_bytes(store.f_bavail * store.f_frsize)));

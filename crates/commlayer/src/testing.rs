@@ -135,6 +135,8 @@ pub fn on_mpi(
 ) -> Result<()> {
     if is_relaunched() {
         let universe = crate::Universe::init(crate::ThreadSupport::Funneled)?;
+        #[cfg(feature = "shmem")]
+        universe.world().start_shmem()?;
         body(universe.world());
         return Ok(());
     }

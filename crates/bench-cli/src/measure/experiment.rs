@@ -1,8 +1,9 @@
 //! One resolved combination.
 
+use commlayer::TransportKind;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::settings::Config;
+use crate::settings::{Config, Kind};
 use crate::workloads::{self, Entry};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,6 +31,13 @@ fn read_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<&'static Entr
 }
 
 impl Experiment {
+    /// Whether any of its transports runs on OpenSHMEM.
+    pub fn uses_shmem(&self) -> bool {
+        let settings = self.workload.settings().into_iter();
+        let mut transports = settings.filter(|setting| matches!(setting.kind, Kind::Transport));
+        transports.any(|s| self.config.field(s.name).is_ok_and(TransportKind::needs_shmem))
+    }
+
     pub fn new(workload: &'static Entry, config: Config, memory: u64) -> Self {
         Self { workload, config, memory, index: 0, repeat: 0, samples: None, skip: None }
     }

@@ -106,6 +106,10 @@ impl Trial {
         let (config, workload) = (&experiment.config, experiment.workload);
         let common: Common = config.read()?;
         let context = bench.context(common.replicas, common.threads.unwrap_or(1))?;
+        if experiment.uses_shmem() {
+            // A job may plan on a part of the ranks, but OpenSHMEM starts only on all.
+            bench.session.comm.start_shmem()?;
+        }
         let start = bench.elapsed()?;
         let job = agree(&bench.session.comm, workload.set_up(config, &context))?;
         let mode = match (&bench.trace, workload.has_phases) {

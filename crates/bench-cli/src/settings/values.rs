@@ -94,8 +94,9 @@ impl Setting {
 
     fn transports(&self, entry: &str, name: &str) -> Parsed<Vec<Value>> {
         let family = format!("{}:", name.trim_end_matches(":*").trim_end_matches(":all"));
-        let members = self.choices.iter().filter(|choice| choice.starts_with(&family));
-        let members: Vec<Value> = members.map(|choice| choice.as_str().into()).collect();
+        let names = TransportKind::KNOWN.iter().map(TransportKind::to_string);
+        let members: Vec<Value> =
+            names.filter(|name| name.starts_with(&family)).map(Value::from).collect();
         if !members.is_empty() {
             return Ok(members);
         }
@@ -105,7 +106,7 @@ impl Setting {
         }
         match name.parse::<TransportKind>() {
             Ok(kind) => Ok(vec![kind.to_string().into()]),
-            Err(_) => Err(self.unknown_choice(entry, &["p2p", "rma"])),
+            Err(_) => Err(self.unknown_choice(entry, &["p2p", "rma", "shmem"])),
         }
     }
 

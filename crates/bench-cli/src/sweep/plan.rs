@@ -193,6 +193,14 @@ fn check(
     paths::fill_placeholders(settings, config, true)?;
 
     if let Some((name, kind)) =
+        kinds(config).into_iter().find(|(_, kind)| kind.needs_shmem() && !cfg!(feature = "shmem"))
+    {
+        return Err(Error::skip(format!(
+            "{name} {kind} needs OpenSHMEM; build with `--features shmem` on an Open MPI that has \
+             liboshmem, as `make build` does"
+        )));
+    }
+    if let Some((name, kind)) =
         kinds(config).into_iter().find(|(_, kind)| kind.needs_mpi() && !site.is_mpi)
     {
         let way_out = if cfg!(feature = "mpi") {

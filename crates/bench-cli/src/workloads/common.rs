@@ -26,7 +26,7 @@ commlayer::choice! {
 settings! {
     /// The last field of every workload.
     pub struct Common {
-        /// How messages travel; `p2p` and `rma` are whole families
+        /// How messages travel; `p2p`, `rma` and `shmem` are whole families
         transport: TransportKind = transport().default("auto"),
         /// Post later rounds' receives early, or also compute while messages fly
         overlap: Overlap = choice(Overlap::ALL).default("none").method(),

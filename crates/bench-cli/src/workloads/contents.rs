@@ -40,8 +40,8 @@ pub struct Contents {
 }
 
 impl Contents {
-    /// Untimed exchanges after each run: one for each place in which a transport keeps a message.
-    pub const AUDITS: u64 = 4;
+    /// Untimed exchanges after each run: one for each slot of a transport.
+    pub const AUDITS: u64 = 2;
 
     pub fn new(
         bytes: usize,

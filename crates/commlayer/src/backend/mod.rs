@@ -6,6 +6,8 @@
 pub(crate) mod local;
 #[cfg(feature = "mpi")]
 pub(crate) mod mpi;
+#[cfg(feature = "shmem")]
+pub(crate) mod shmem;
 mod window;
 mod wire;
 

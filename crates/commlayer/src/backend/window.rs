@@ -55,7 +55,7 @@ pub struct RankSet(pub usize);
 /// [`Comm::window`](crate::Comm::window) makes one. A byte is addressed by its rank and its
 /// *displacement*: that rank's [`origin`](Self::origin) plus its offset in that rank's
 /// [`memory`](Self::memory). A *flag* is 8 aligned bytes that are touched only by
-/// [`raise`](Self::raise) and [`flag`](Self::flag). A library with no active-target
+/// [`raise`](Self::raise) and [`has_reached`](Self::has_reached). A library with no active-target
 /// synchronisation leaves out the last six methods.
 ///
 /// # Safety
@@ -89,11 +89,11 @@ pub unsafe trait Window {
     /// The displacement must be that of a flag of the peer.
     unsafe fn raise(&mut self, peer: usize, displacement: usize) -> Result<()>;
 
-    /// Reads a flag of this rank.
+    /// Whether a flag of this rank has been raised `count` times.
     ///
     /// # Safety
     /// The displacement must be that of a flag of this rank.
-    unsafe fn flag(&mut self, displacement: usize) -> Result<u64>;
+    unsafe fn has_reached(&mut self, displacement: usize, count: u64) -> Result<bool>;
 
     /// Completes all that this rank has started towards `peer`, in a passive window.
     fn flush(&mut self, peer: usize) -> Result<()>;

@@ -8,6 +8,7 @@ mod process_grid;
 mod refusal;
 #[allow(unsafe_code)]
 mod registry;
+mod shmem;
 mod toolkit;
 #[cfg(feature = "mpi")]
 mod universe;

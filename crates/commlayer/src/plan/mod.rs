@@ -65,6 +65,10 @@ impl<T: Element> Plan<T> {
     pub fn new(comm: &Comm, schedule: &Schedule, options: impl Into<Options>) -> Result<Self> {
         let options = options.into();
         comm.require_same("a plan's options", &options)?;
+        if options.transport.needs_shmem() && !cfg!(feature = "shmem") {
+            // Its error names the feature, which matters more than the kind of ranks.
+            comm.start_shmem()?;
+        }
         Self::build(comm, schedule, options.transport.transport(), options)
     }
 

@@ -9,7 +9,7 @@
 //! | to | use |
 //! |---|---|
 //! | send and receive, in safe code | [`RequestSet`] |
-//! | put and get | [`Comm::window`]; or give your own [`Window`] to [`PutWithFlag`] or [`GetOnFlag`] |
+//! | put and get | [`Comm::window`], [`Comm::shmem_window`]; or give your own [`Window`] to [`PutWithFlag`] or [`GetOnFlag`] |
 //! | load and store within a node | [`Comm::share_memory`], [`Departures`], [`Deliveries`] |
 //! | call MPI directly | `Comm::to_rsmpi`, `Comm::mpi_alltoall` |
 //! | wait for a peer | [`Comm::waiter`] |

@@ -60,11 +60,22 @@ transports! {
     Neighbor => mpi_collective::Neighbor,
     /// `aggregate`: as `shared`, but all that one node sends to another travels as one message.
     Aggregate => shared::Aggregate,
+    // Those that need the feature `shmem` come last.
+    /// `shmem:put`: as `rma:signal`, by OpenSHMEM.
+    ShmemPut => one_sided::PutWithFlag(one_sided::SHMEM_PUT),
+    /// `shmem:get`: as `rma:get`, by OpenSHMEM.
+    ShmemGet => one_sided::GetOnFlag(one_sided::SHMEM_GET),
 }
 
 impl TransportKind {
-    /// Every built-in transport.
-    pub const ALL: &'static [Self] = &{
+    /// The built-in transports that this build has.
+    pub const ALL: &'static [Self] = match Self::KNOWN {
+        [others @ .., Self::ShmemPut, Self::ShmemGet] if !cfg!(feature = "shmem") => others,
+        all => all,
+    };
+
+    /// All built-in transports. Planning one that this build lacks says how to get it.
+    pub const KNOWN: &'static [Self] = &{
         let mut all = [Self::Auto; 1 + Protocol::ALL.len() + Self::TABLE.len()];
         let mut index = 1;
         while index < all.len() {
@@ -86,7 +97,7 @@ impl TransportKind {
         let name = transport.name();
         if name.trim().is_empty()
             || Options::from_worley(&name).is_some()
-            || find("transport", Self::ALL, &name).is_ok()
+            || find("transport", Self::KNOWN, &name).is_ok()
         {
             return Err(Error::Invalid(format!(
                 "a transport cannot be named `{name}`; give it a name that no built-in one has"
@@ -98,6 +109,11 @@ impl TransportKind {
         registered.retain(|other| normalize(&other.to_string()) != normalize(&name));
         registered.push(kind);
         Ok(kind)
+    }
+
+    /// Whether it runs on OpenSHMEM; see [`Comm::start_shmem`](crate::Comm::start_shmem).
+    pub fn needs_shmem(self) -> bool {
+        matches!(self, Self::ShmemPut | Self::ShmemGet)
     }
 
     /// Whether in-process ranks lack this transport.
@@ -169,7 +185,7 @@ impl FromStr for TransportKind {
             Some(Options { transport, .. }) => Err(Error::Invalid(format!(
                 "`{text}` is two settings; give transport `{transport}` and overlap `compute`"
             ))),
-            None => find("transport", &[Self::ALL, &registered()].concat(), text),
+            None => find("transport", &[Self::KNOWN, &registered()].concat(), text),
         }
     }
 }

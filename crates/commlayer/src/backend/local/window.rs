@@ -163,9 +163,9 @@ unsafe impl Window for LocalWindow {
         Ok(())
     }
 
-    unsafe fn flag(&mut self, displacement: usize) -> Result<u64> {
+    unsafe fn has_reached(&mut self, displacement: usize, count: u64) -> Result<bool> {
         // SAFETY: a flag is only accessed atomically.
-        Ok(unsafe { self.memory.counter(displacement) }.load(Acquire))
+        Ok(unsafe { self.memory.counter(displacement) }.load(Acquire) >= count)
     }
 
     fn flush(&mut self, peer: usize) -> Result<()> {

@@ -29,7 +29,7 @@ const SUCCESS: c_int = ffi::MPI_SUCCESS as c_int;
 
 static FINALIZED: AtomicBool = AtomicBool::new(false);
 /// Finalizing unmaps windows, so it is put off while one may still be lent to someone.
-pub(super) static OPEN_WINDOWS: AtomicUsize = AtomicUsize::new(0);
+pub(crate) static OPEN_WINDOWS: AtomicUsize = AtomicUsize::new(0);
 /// What is left to do at exit.
 static PUT_OFF: AtomicPtr<Shutdown> = AtomicPtr::new(null_mut());
 /// Whether the thread that put finalizing off has ended, so that another may finish its work.
@@ -157,6 +157,14 @@ unsafe extern "C" fn MPI_Finalize() -> c_int {
 /// # Safety
 /// MPI must be running, and not be used again.
 unsafe fn finalize_library() -> c_int {
+    #[cfg(feature = "shmem")]
+    {
+        // SAFETY: the caller makes the same promise.
+        unsafe { crate::backend::shmem::finalize() };
+        if mpi::is_finalized() {
+            return SUCCESS;
+        }
+    }
     let rtld_next = std::ptr::without_provenance_mut(usize::MAX);
     // SAFETY: the name ends in NUL, and a function of that name has this type.
     unsafe {

@@ -115,7 +115,7 @@ impl MpiGroup {
     }
 
     /// Lets the library work on whatever is in flight, on any communicator.
-    pub(super) fn progress(&self) -> Result<()> {
+    pub fn progress(&self) -> Result<()> {
         let (raw, mut found) = (self.raw()?, 0);
         // SAFETY: the communicator is live. No message ever has this tag, and libraries make
         // progress only when a probe finds nothing.
@@ -177,7 +177,7 @@ impl MpiGroup {
     }
 
     /// Collective. Fails on all ranks with the lowest rank's error, as [`Error::Unavailable`].
-    pub(super) fn all_succeed<T>(&self, result: Result<T>) -> Result<T> {
+    pub fn all_succeed<T>(&self, result: Result<T>) -> Result<T> {
         let cause = result.as_ref().err().map(Error::to_string).unwrap_or_default();
         match self.all_gather(cause.as_bytes())?.iter().find(|cause| !cause.is_empty()) {
             Some(cause) => Err(Error::Unavailable(String::from_utf8_lossy(cause).into_owned())),

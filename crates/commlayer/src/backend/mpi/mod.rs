@@ -25,6 +25,8 @@ mod wire;
 pub(super) use allocation::Allocation;
 pub(crate) use bare::Requests;
 pub use collective::{AlltoallFunction, MpiAlltoall};
+#[cfg(feature = "shmem")]
+pub(super) use finalize::OPEN_WINDOWS;
 pub(crate) use finalize::{Cleanup, at_finalize, end_process, is_finalized};
 pub(crate) use group::MpiGroup;
 
@@ -59,7 +61,7 @@ fn count(bytes: usize) -> Result<c_int> {
 }
 
 #[inline]
-fn check_running() -> Result<()> {
+pub(super) fn check_running() -> Result<()> {
     if is_finalized() { Err(Error::Finalized) } else { Ok(()) }
 }
 

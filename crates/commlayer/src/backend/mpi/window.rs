@@ -86,7 +86,7 @@ unsafe impl Window for MpiWindow {
         unsafe { call!(MPI_Accumulate(one, 1, WORD, peer, at, 1, WORD, ffi::RSMPI_SUM, window)) }
     }
 
-    unsafe fn flag(&mut self, displacement: usize) -> Result<u64> {
+    unsafe fn has_reached(&mut self, displacement: usize, count: u64) -> Result<bool> {
         let (zero, mut value, window) = (0_u64, 0_u64, self.allocation.raw()?);
         let (operand, result) = ((&raw const zero).cast(), (&raw mut value).cast());
         let (rank, at) = (self.group.rank() as c_int, displacement as MPI_Aint);
@@ -95,7 +95,7 @@ unsafe impl Window for MpiWindow {
             call!(MPI_Fetch_and_op(operand, result, WORD, rank, at, ffi::RSMPI_SUM, window))?;
             call!(MPI_Win_flush(rank, window))?;
         }
-        Ok(value)
+        Ok(value >= count)
     }
 
     fn flush(&mut self, peer: usize) -> Result<()> {

@@ -222,7 +222,7 @@ impl RouteWindow {
         let RoundBuffers { receives, turns, .. } = &self.rounds[round];
         let EdgeEnd { peer, own_flag, .. } = receives.edges[edge];
         // SAFETY: `new` set this flag aside.
-        let arrived = || Ok(unsafe { self.window.flag(own_flag)? } > *turns);
+        let arrived = || unsafe { self.window.has_reached(own_flag, turns + 1) };
         self.waiter.wait_until(Cause::Message, peer, arrived)
     }
 
@@ -234,7 +234,7 @@ impl RouteWindow {
         }
         let EdgeEnd { peer, own_flag, .. } = sends.edges[edge];
         // SAFETY: `new` set this flag aside.
-        let is_free = || Ok(unsafe { self.window.flag(own_flag)? } >= turns - 1);
+        let is_free = || unsafe { self.window.has_reached(own_flag, turns - 1) };
         self.waiter.wait_until(Cause::Acknowledgement, peer, is_free)
     }
 

@@ -42,10 +42,17 @@ impl WindowSource {
     const fn of_comm(name: &'static str) -> Self {
         Self { name, open: Comm::window, needs_mpi: false, has_put_threads: true }
     }
+
+    /// The windows of [`Comm::shmem_window`].
+    const fn of_shmem(name: &'static str) -> Self {
+        Self { name, open: Comm::shmem_window, needs_mpi: true, has_put_threads: false }
+    }
 }
 
 pub(super) const RMA_SIGNAL: WindowSource = WindowSource::of_comm("rma:signal");
 pub(super) const RMA_GET: WindowSource = WindowSource::of_comm("rma:get");
+pub(super) const SHMEM_PUT: WindowSource = WindowSource::of_shmem("shmem:put");
+pub(super) const SHMEM_GET: WindowSource = WindowSource::of_shmem("shmem:get");
 
 /// How one transport synchronises. Its methods are those of [`Exchange`].
 ///

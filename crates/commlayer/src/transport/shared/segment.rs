@@ -6,7 +6,7 @@ use std::array::from_fn;
 
 /// Processors fetch cache lines in pairs, so counters are kept two lines apart.
 pub(super) const SPACING: usize = 2 * ALIGN;
-/// A payload of up to this many bytes lies in its notice.
+/// A payload of up to this many bytes is copied into its notice.
 pub(super) const INLINE_BYTES: usize = 48;
 /// An edge has this many notices, which exchanges use in turn.
 pub(super) const TURNS: usize = 4;
@@ -19,7 +19,7 @@ const TWO_SLOT_BYTES: usize = 4 << 20;
 pub(super) enum Storage {
     /// In one slot, which the receiver must have read before the next turn.
     OneSlot,
-    /// In two slots or in the notices, so that the sender can be a turn ahead.
+    /// In two slots, so that the sender can be a turn ahead.
     TwoSlots,
     /// In one block of each rank, which the two trade with each turn.
     Traded,
@@ -28,7 +28,7 @@ pub(super) enum Storage {
 /// The offsets of an outgoing edge, by turn.
 pub(super) struct EdgeOffsets {
     pub notices: [usize; TURNS],
-    /// If the edge trades, this rank's one block.
+    /// Where it is packed. If the edge trades, this rank's one block.
     pub payloads: [usize; TURNS],
     pub storage: Storage,
 }
@@ -56,17 +56,17 @@ impl Segment {
             let saves_memory =
                 route.overlap() != Overlap::Compute && sends.bytes() > TWO_SLOT_BYTES;
             let of_edge = |edge: &Edge| {
-                let notices = from_fn(|_| take(SPACING));
                 let (payloads, storage) = match traded_bytes(edge, route.receives(round)) {
-                    _ if edge.bytes <= INLINE_BYTES => (notices, Storage::TwoSlots),
                     Some(bytes) => ([take(bytes); TURNS], Storage::Traded),
-                    None if saves_memory => ([take(edge.bytes); TURNS], Storage::OneSlot),
+                    None if saves_memory && edge.bytes > INLINE_BYTES => {
+                        ([take(edge.bytes); TURNS], Storage::OneSlot)
+                    }
                     None => {
                         let slots = [take(edge.bytes), take(edge.bytes)];
                         (from_fn(|turn| slots[turn % 2]), Storage::TwoSlots)
                     }
                 };
-                EdgeOffsets { notices, payloads, storage }
+                EdgeOffsets { notices: from_fn(|_| take(SPACING)), payloads, storage }
             };
             sends.edges().iter().map(of_edge).collect()
         };

@@ -2,8 +2,8 @@
 //!
 //! After packing, a rank writes a *notice*: one cache line that holds the number of that posting.
 //! The receiver polls the notice, reads the data, and acknowledges by counting up a line of its own.
-//! Two things keep a small swap down to one line in each direction: a payload that fits lies in the
-//! notice, and so does the latest acknowledgement. Notices rotate, so that a sender can win the next
+//! Two things keep a small swap down to one line in each direction: a payload that fits is put in the
+//! notice, and so is the latest acknowledgement. Notices rotate, so that a sender can win the next
 //! one's line back while it waits.
 //!
 //! Two ranks that send each other about as much in a round *trade* two blocks instead: each packs
@@ -23,7 +23,7 @@
 //!   wrote it before a notice that this one has acquired.
 
 use super::edge_blocks;
-use super::segment::{INLINE_BYTES, Segment, Storage, TURNS};
+use super::segment::{EdgeOffsets, INLINE_BYTES, Segment, Storage, TURNS};
 use crate::safeguard::Safeguard;
 use crate::transport::{ALIGN, Block, Cause, Route, SharedMemory, Waiter};
 use crate::{Comm, Error, Result};
@@ -58,8 +58,9 @@ impl std::ops::Deref for Counter {
     }
 }
 
-/// The two counters that follow a notice's payload.
+/// One cache line.
 struct Notice {
+    payload: Block,
     acknowledged: Counter,
     number: Counter,
 }
@@ -80,6 +81,9 @@ struct OutgoingEdge {
     neighbor: usize,
     notices: [Notice; TURNS],
     storage: Storage,
+    /// By turn: the whole words that are copied into the notice. Packing there directly would let
+    /// the polling receiver take the line away between the payload and the number.
+    inline: [Block; TURNS],
     /// The numbers of its last posting and of the one before.
     numbers: [u64; 2],
 }
@@ -117,9 +121,9 @@ impl Slots {
     /// Collective. Fails on all ranks or none.
     pub fn new(comm: &Comm, route: &Route) -> Result<(Self, MessageBlocks)> {
         let layout = Segment::new(route);
-        let told = route.tell_receivers(comm, |round, edge, _| {
-            let offsets = &layout.edges[round][edge];
-            [offsets.notices, offsets.payloads]
+        let told = route.tell_receivers(comm, |round, index, edge| {
+            let EdgeOffsets { notices, payloads, .. } = layout.edges[round][index];
+            [notices, if edge.bytes <= INLINE_BYTES { notices } else { payloads }]
         })?;
         let neighbor = |rank| layout.counts.partition_point(|count| count.0 < rank);
         let peer_counts = route.tell_peers(comm, |peer| layout.counts[neighbor(peer)].1)?;
@@ -129,6 +133,7 @@ impl Slots {
         // SAFETY: the layout gives each counter bytes of its own, and `close` drops them all.
         let counter = |segment: &Block, offset| unsafe { Counter::new(segment, offset) };
         let notice = |segment: &Block, offset: usize| Notice {
+            payload: segment.part(offset, INLINE_BYTES),
             acknowledged: counter(segment, offset + INLINE_BYTES),
             number: counter(segment, offset + ALIGN - 8),
         };
@@ -163,7 +168,9 @@ impl Slots {
                     };
                     blocks.extend(edge_blocks(sends, index, memory, start));
                 }
+                let inline = Some(edge.bytes.next_multiple_of(8)).filter(|&n| n <= INLINE_BYTES);
                 edges.outgoing.push(OutgoingEdge {
+                    inline: offsets[index].payloads.map(|at| own.part(at, inline.unwrap_or(0))),
                     neighbor: neighbor(edge.peer),
                     notices: offsets[index].notices.map(|offset| notice(own, offset)),
                     storage: offsets[index].storage,
@@ -240,10 +247,17 @@ impl Slots {
     #[inline(always)]
     pub unsafe fn post(&mut self, round: usize) {
         let RoundEdges { outgoing, turn, .. } = &mut self.rounds[round];
-        for OutgoingEdge { neighbor, notices, numbers, .. } in outgoing {
+        for OutgoingEdge { neighbor, notices, numbers, inline, .. } in outgoing {
             let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[*turn % TURNS]);
             neighbor.posted += 1;
             *numbers = [neighbor.posted, numbers[0]];
+            let inline = &inline[*turn % TURNS];
+            let [from, to] = [inline, &notice.payload].map(|block| block.start().cast::<u64>());
+            for word in 0..inline.len() / 8 {
+                // SAFETY: both blocks are aligned and hold the word, and `reserve` saw that the
+                // neighbour is done with this notice. A wider load would stall on the packing.
+                unsafe { to.add(word).write_volatile(from.add(word).read()) };
+            }
             notice.acknowledged.store(neighbor.read, Relaxed);
             notice.number.store(neighbor.posted, Release);
             // This store only fetches the next notice's cache line, in the shadow of the wait.
