@@ -12,9 +12,6 @@ use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::{path::Path, rc::Rc, sync::Arc};
 
-/// Polls of a flag before MPI and other processes get a turn between polls; a few microseconds.
-const SPINS: usize = 256;
-
 /// Valid until [`Group::free`], which its owner calls once and last.
 pub(crate) struct MpiGroup {
     pub(super) raw: MPI_Comm,
@@ -230,17 +227,7 @@ impl Group for MpiGroup {
     }
 
     fn wait_until(&self, ready: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
-        let mut polls = 0;
-        while !ready()? {
-            if polls < SPINS {
-                polls += 1;
-                std::hint::spin_loop();
-            } else {
-                self.progress()?;
-                std::thread::yield_now();
-            }
-        }
-        Ok(())
+        super::waiting::wait_until(self, ready)
     }
 
     fn as_mpi(self: Rc<Self>) -> Option<Rc<Self>> {

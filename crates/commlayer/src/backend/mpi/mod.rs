@@ -18,6 +18,7 @@ mod file;
 mod finalize;
 mod group;
 mod sparse;
+mod waiting;
 mod window;
 mod window_lock;
 mod wire;

@@ -6,6 +6,7 @@ use std::array::from_fn;
 
 /// Processors fetch cache lines in pairs, so counters are kept two lines apart.
 pub(super) const SPACING: usize = 2 * ALIGN;
+const PAGE: usize = 4 << 10;
 /// A payload of up to this many bytes is copied into its notice.
 pub(super) const INLINE_BYTES: usize = 48;
 /// An edge has this many notices, which exchanges use in turn.
@@ -66,11 +67,15 @@ impl Segment {
                         (from_fn(|turn| slots[turn % 2]), Storage::TwoSlots)
                     }
                 };
-                EdgeOffsets { notices: from_fn(|_| take(SPACING)), payloads, storage }
+                EdgeOffsets { notices: [0; TURNS], payloads, storage }
             };
             sends.edges().iter().map(of_edge).collect()
         };
-        let edges = (0..route.rounds()).map(&mut of_round).collect();
+        let mut edges: Vec<Vec<_>> = (0..route.rounds()).map(&mut of_round).collect();
+        // A processor that polls a notice also fetches other lines of its page, and so would take
+        // the lines above away from the rank that is about to write them.
+        take(PAGE);
+        edges.iter_mut().flatten().for_each(|edge| edge.notices = from_fn(|_| take(SPACING)));
         Self { counts, edges, bytes: end }
     }
 }
