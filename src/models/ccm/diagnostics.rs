@@ -75,6 +75,13 @@ impl Ccm {
         })
     }
 
+    /// Collective. The kinetic energy in m^2/s^2 of each degree, as a mean over the levels.
+    pub fn kinetic_energy_spectrum(&self) -> Result<Vec<f64>> {
+        let [vorticity, divergence] = [VORTICITY, DIVERGENCE].map(|field| self.state.get(field));
+        let energy = self.transform.kinetic_energy_spectrum(vorticity.view(), divergence.view())?;
+        Ok((energy.sum_axis(Axis(0)) / energy.nrows() as f64).to_vec())
+    }
+
     /// Collective. The same figures on every rank.
     pub fn diagnostics(&mut self) -> Result<Diagnostics> {
         let Fields { u, v, temperature, surface_pressure: ps, orography, tracers } =

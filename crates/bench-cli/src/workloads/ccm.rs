@@ -124,6 +124,7 @@ impl ModelWorkload for Ccm {
         outcome.metric("q_min", state.q_min);
         outcome.metric("q_max", state.q_max);
         outcome.metric("tracer_mass_change", state.tracer_mass_change);
+        outcome.metric("kinetic_energy_spectrum", model.kinetic_energy_spectrum()?);
         stages::report(model.transform(), Overlap::None, outcome);
         if self.common.overlap == Overlap::Compute {
             outcome.note("overlap compute does no more than recv-ahead: all levels travel at once");
