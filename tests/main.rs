@@ -1,6 +1,7 @@
 //! Tests of the `bench-cli` binary. Those that launch MPI have `mpi` in their names.
 
 mod acceptance;
+mod ccm;
 mod checkpoints;
 mod common;
 mod compatibility;
