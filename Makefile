@@ -20,7 +20,7 @@ BINARY := $(CARGO_TARGET_DIR)/release/bench-cli
 FEATURES ?= $(shell for folder in $$($(or $(MPICC),mpicc) --showme:libdirs 2>/dev/null); do \
     test -e "$$folder/liboshmem.so" && echo shmem && break; done)
 
-.PHONY: run test test-slow test-shmem test-miri test-cluster test-slurm test-arm bench dist build packages
+.PHONY: run test test-slow test-shmem test-miri test-cluster test-slurm test-arm bench held-suarez dist build packages
 
 run: build
 	@$(ALLOW) $(MPIRUN) -n $(RANKS) $(BINARY) run quick
@@ -63,6 +63,11 @@ bench: build
 	@scripts/install-packages.sh bench
 	cargo build --locked --release --example scattered
 	@$(ALLOW) scripts/bench.sh $(BINARY) $(ARGS)
+
+# The picture in docs/ccm.md.
+held-suarez: build
+	@scripts/install-packages.sh plots
+	/usr/bin/python3 scripts/held_suarez.py $(BINARY) docs/held-suarez.png
 
 dist:
 	@scripts/dist.sh

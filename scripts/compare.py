@@ -36,7 +36,7 @@ AS_OSU = (
 )
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
-GROUPS = ("shtns", "one-level", "ducc", "ectrans", "scaling", "mpi", "petsc", "osu")
+GROUPS = ("shtns", "one-level", "ducc", "ectrans", "scaling", "mpi", "petsc", "osu", "ccm", "dinosaur")
 
 
 @dataclass
@@ -99,6 +99,17 @@ class Programs:
         step = self.step(on_cores(CORES[0]), truncation, levels)
         pair = self.pair(on_cores(CORES[0]), f"T{truncation}L{levels}") if levels > 1 else 0.0
         return one_core_rows(truncation, levels, step, pair)
+
+    def dry_step(self, truncation: int) -> Times:
+        problem = f"--problem T{truncation}L18 --tracers 0 --steps {200_000 // truncation**2} --threads 1"
+        return dry_row(truncation, self.seconds(on_cores(CORES[0]), f"ccm {problem}"))
+
+    def dry_peer(self, script: str, share: float, truncation: int) -> Times:
+        """`share` scales the peer's step to the eleven transforms of ours."""
+        path = str(Path(__file__).parent / "peers" / script)
+        size = f"--truncation {truncation} --nlat {LATITUDES[truncation]} --levels 18"
+        report = json.loads(output([*on_cores(CORES[0]), str(self.peers / "python"), path, *size.split()]))
+        return dry_row(truncation, share * report["step_seconds"])
 
     def two_rank_pair(self, truncation: int) -> Times:
         problem = f"T{truncation}L16"
@@ -182,6 +193,10 @@ def one_field_row(truncation: int, seconds: float) -> Times:
     return {f"`transform` T{truncation}L1, smallest grid, one core": seconds}
 
 
+def dry_row(truncation: int, step: float) -> Times:
+    return {f"`ccm` T{truncation}L18, dry, one core": step}
+
+
 def scaling_rows(ranks: float, threads: float) -> Times:
     return {"`pstswm` T170L16, 2 ranks": ranks, "`pstswm` T170L16, 2 threads": threads}
 
@@ -210,6 +225,10 @@ def contests(programs: Programs) -> Iterator[Contest]:
     yield Contest("mpi", "C on MPI", programs.plain_c, programs.exchanges)
     yield Contest("osu", "OSU's loops in C", programs.osu_loops, programs.as_osu)
     yield Contest("petsc", "PetscSF", programs.star_forest, programs.pattern)
+    for group, peer, share in (("ccm", "SHTns", 11 / 9), ("dinosaur", "Dinosaur", 1.0)):
+        for truncation in (42, 85):
+            theirs = partial(programs.dry_peer, f"{peer.lower()}_time.py", share, truncation)
+            yield Contest(group, peer, theirs, partial(programs.dry_step, truncation))
 
 
 def spell(seconds: float) -> str:

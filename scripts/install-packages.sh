@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the system packages that the named jobs need and this machine lacks.
 #
-#   install-packages.sh [build] [openmpi] [mpich] [cluster] [slurm] [arm] [lint] [bench]
+#   install-packages.sh [build] [openmpi] [mpich] [cluster] [slurm] [arm] [lint] [bench] [plots]
 set -euo pipefail
 
 missing=()
@@ -52,6 +52,7 @@ for job in "$@"; do
         need flake8 has flake8
         need 'mypy python3-numpy' eval 'has mypy && /usr/bin/python3 -c "import numpy"'
         ;;
+    plots) need 'python3-matplotlib python3-netcdf4' /usr/bin/python3 -c 'import matplotlib, netCDF4' ;;
     bench)
         need ectrans-utils has ectrans-benchmark-dp
         need libpetsc-real-dev pkg-config --exists PETSc
