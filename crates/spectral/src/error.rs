@@ -28,7 +28,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Collective: returns any rank's error on all ranks, and costs one small reduction otherwise.
 pub(crate) fn agree(comm: &commlayer::Comm, local: Result<()>) -> Result<()> {
-    if comm.size() > 1 && comm.reduce(u8::from(local.is_err()), u8::max)? > 0 {
+    if comm.size() == 1 {
+        return local;
+    }
+    // This is where a rank with less work waits for the others.
+    let _span = comm.profiler().span("wait");
+    if comm.reduce(u8::from(local.is_err()), u8::max)? > 0 {
         return comm.agree(local);
     }
     local

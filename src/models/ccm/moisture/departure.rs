@@ -134,40 +134,28 @@ impl Departures {
             let count = own_winds.len();
             winds[..count].copy_from_slice(own_winds);
             // The middle of the trajectory, first from the wind at its end.
-            self.wide.vectorize(
+            self.locate(
+                &mut places,
                 #[inline(always)]
-                || {
-                    self.locate(
-                        &mut places,
-                        #[inline(always)]
-                        |i| {
-                            let x = [cos_lat * at.cos_lon[i], cos_lat * at.sin_lon[i], sin_lat];
-                            (
-                                upwind(x, winds[i], angle_per_speed),
-                                at.level[i] - 0.5 * levels_per_rate * winds[i][3],
-                            )
-                        },
-                    )
+                |i| {
+                    let x = [cos_lat * at.cos_lon[i], cos_lat * at.sin_lon[i], sin_lat];
+                    let level = at.level[i] - 0.5 * levels_per_rate * winds[i][3];
+                    (upwind(x, winds[i], angle_per_speed), level)
                 },
             );
-            dispatch!(self.narrow, V => self.winds_at::<V>(upstream.winds, &places, &mut winds[..count]));
+            let found = &mut winds[..count];
+            dispatch!(self.narrow, V => self.winds_at::<V>(upstream.winds, &places, found));
             // The departure point is the arrival point's mirror image in the middle, 2 (x.m) m - x
             // for a unit vector m. Only its direction matters, so m need not be one.
-            self.wide.vectorize(
+            self.locate(
+                &mut places,
                 #[inline(always)]
-                || {
-                    self.locate(
-                        &mut places,
-                        #[inline(always)]
-                        |i| {
-                            let x = [cos_lat * at.cos_lon[i], cos_lat * at.sin_lon[i], sin_lat];
-                            let m = upwind(x, winds[i], angle_per_speed);
-                            let (a, b) = (2.0 * dot(x, m), dot(m, m));
-                            let departure =
-                                [a * m[0] - b * x[0], a * m[1] - b * x[1], a * m[2] - b * x[2]];
-                            (departure, at.level[i] - levels_per_rate * winds[i][3])
-                        },
-                    )
+                |i| {
+                    let x = [cos_lat * at.cos_lon[i], cos_lat * at.sin_lon[i], sin_lat];
+                    let m = upwind(x, winds[i], angle_per_speed);
+                    let (a, b) = (2.0 * dot(x, m), dot(m, m));
+                    let departure = [a * m[0] - b * x[0], a * m[1] - b * x[1], a * m[2] - b * x[2]];
+                    (departure, at.level[i] - levels_per_rate * winds[i][3])
                 },
             );
             for (old, new) in upstream.tracers.iter().zip(&mut row.tracers) {
@@ -178,13 +166,21 @@ impl Departures {
     }
 
     /// Finds the places of points that are given by a direction and a fractional level.
-    #[inline(always)]
     fn locate(&self, places: &mut Places, point: impl Fn(usize) -> ([f64; 3], f64)) {
+        self.wide.vectorize(
+            #[inline(always)]
+            || self.locate_each(places, point),
+        );
+    }
+
+    #[inline(always)]
+    fn locate_each(&self, places: &mut Places, point: impl Fn(usize) -> ([f64; 3], f64)) {
         let (nlon, nlat) = (self.nlon as f64, (self.bands.len() + 3 - 2 * BEYOND) as f64);
         let (lowest, first) = ((self.levels - 1) as f64, (self.west + 1) as f64);
         for i in 0..PIECE {
             let (x, level) = point(i);
             let lon = atan2(x[1], x[0]) * (nlon / TAU);
+            // Counted from the halo's first column, it may be up to two turns short.
             let west = lon.floor() - first;
             let west = if west < 0.0 { west + nlon } else { west };
             places.west[i] = index(if west < 0.0 { west + nlon } else { west });

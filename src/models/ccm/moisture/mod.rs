@@ -7,6 +7,8 @@ mod angle;
 mod departure;
 mod halo;
 mod hermite;
+#[cfg(test)]
+mod tests;
 
 use std::f64::consts::PI;
 

@@ -2,7 +2,7 @@
 
 mod parallel;
 mod slow_model;
-mod slow_moisture;
+pub(super) mod slow_moisture;
 pub(super) mod slow_radiation;
 mod values;
 
