@@ -128,7 +128,7 @@ impl Parameters {
         }
         // In whole grid fields: the transform's buffers and the output, then winds and tracers with
         // their halos, then the columns of the radiation.
-        let fields = if ranks == 1 { 16 } else { 40 }
+        let fields = if ranks == 1 { 16 } else { 48 }
             + if self.tracers > 0 { 10 + 4 * self.tracers } else { 0 }
             + if self.physics == Physics::Radiation { 4 } else { 0 };
         let field = problem.levels() * problem.nlon() * problem.nlat() / ranks;
