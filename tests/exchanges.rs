@@ -84,7 +84,8 @@ fn gyros_array_moves_whole_in_any_number_of_pieces() {
 #[test]
 fn doctor_says_what_in_process_ranks_lack() {
     let stdout = Sandbox::new().run("doctor --ranks 2").ok().stdout;
-    assert_eq!((stdout.matches(" ok\n").count(), stdout.matches("needs MPI").count()), (17, 5));
+    assert_eq!((stdout.matches(" ok\n").count(), stdout.matches("unavailable").count()), (22, 3));
+    assert!(stdout.contains("neighbor needs MPI"), "{stdout}");
 }
 
 #[cfg(feature = "mpi")]

@@ -95,7 +95,7 @@ fn checksums_depend_on_the_problem_alone() {
 fn pop_reaches_the_known_solution_with_every_solver_and_sum() {
     let sweep = "pop --ranks 3 --size 40x30x4 --steps 1 --solver all --sum all";
     let rows = ran(Sandbox::new().results(sweep));
-    assert_eq!(rows.len(), 8);
+    assert_eq!(rows.len(), 10);
     for row in rows {
         assert!(metric(&row, "residual") <= 1e-10 && metric(&row, "solution_error") < 1e-8);
         assert!(metric(&row, "iterations") > 10.0);
