@@ -20,7 +20,8 @@ BINARY := $(CARGO_TARGET_DIR)/release/bench-cli
 FEATURES ?= $(shell for folder in $$($(or $(MPICC),mpicc) --showme:libdirs 2>/dev/null); do \
     test -e "$$folder/liboshmem.so" && echo shmem && break; done)
 
-.PHONY: run test test-slow test-shmem test-miri test-cluster test-slurm test-arm bench held-suarez dist build packages
+.PHONY: run test test-slow test-shmem test-miri test-cluster test-slurm test-arm test-api \
+    bench held-suarez dist build packages
 
 run: build
 	@$(ALLOW) $(MPIRUN) -n $(RANKS) $(BINARY) run quick
@@ -33,7 +34,7 @@ test-slow: packages
 
 test-shmem: packages
 	$(if $(FEATURES),,@echo 'NOT RUN: this MPI has no OpenSHMEM library' && exit 0;) \
-	cargo test --locked --workspace --tests --features shmem --config .ci/unoptimised.toml shmem
+	cargo test --locked --workspace --test '*' --features shmem --config .ci/unoptimised.toml shmem
 
 # Each seed gives Miri another order of the threads, and other stale values for weak loads.
 test-miri:
@@ -58,6 +59,9 @@ test-arm:
 	@scripts/install-packages.sh arm
 	rustup target add $(ARM)
 	cargo test --locked --target $(ARM) --no-default-features -p commlayer -p spectral -p fvgrid --tests
+
+test-api: packages
+	@scripts/check-api.sh
 
 bench: build
 	@scripts/install-packages.sh bench
