@@ -17,6 +17,9 @@ pub(crate) struct Prefetcher {
     done: usize,
     /// How many one [`Self::step`] asks for.
     quota: usize,
+    /// What one [`Self::tick`] adds to `credit`. A run is asked for whenever that overflows.
+    pace: u32,
+    credit: u32,
 }
 
 impl Prefetcher {
@@ -28,16 +31,16 @@ impl Prefetcher {
     /// Adds `count` stretches of `len` values, `stride` values apart.
     #[inline]
     pub fn add_strided(&mut self, start: *const f64, len: usize, stride: usize, count: usize) {
-        for offset in (0..8 * len).step_by(RUN) {
-            let first = start.addr().wrapping_add(offset);
-            self.runs.extend((0..count).map(|index| first.wrapping_add(8 * stride * index)));
+        for index in 0..count {
+            self.add(start.wrapping_add(stride * index), len);
         }
     }
 
     /// Adds `len` contiguous values.
     #[inline]
     pub fn add(&mut self, start: *const f64, len: usize) {
-        self.add_strided(start, 1, RUN / 8, (8 * len).div_ceil(RUN));
+        let runs = 0..(8 * len).div_ceil(RUN);
+        self.runs.extend(runs.map(|run| start.addr().wrapping_add(run * RUN)));
     }
 
     /// As [`Self::add`], for values that are needed before those that are still waiting.
@@ -51,7 +54,7 @@ impl Prefetcher {
         }
     }
 
-    /// Asks for the next run, if there is one. This is for the innermost loops.
+    /// Asks for the next run, if there is one.
     #[inline(always)]
     pub fn next_run(&mut self) {
         if let Some(&run) = self.runs.get(self.done) {
@@ -59,6 +62,23 @@ impl Prefetcher {
                 prefetch(run.wrapping_add(line * LINE));
             }
             self.done += 1;
+        }
+    }
+
+    /// Shares what has been added among `ticks` calls of [`Self::tick`], as far as they go.
+    #[inline]
+    pub fn pace(&mut self, ticks: usize) {
+        let pace = ((self.runs.len() as u64) << 32) / ticks.max(1) as u64;
+        self.pace = u32::try_from(pace).unwrap_or(u32::MAX);
+    }
+
+    /// Asks for at most one run. This is for short loop bodies.
+    #[inline(always)]
+    pub fn tick(&mut self) {
+        let is_due;
+        (self.credit, is_due) = self.credit.overflowing_add(self.pace);
+        if is_due {
+            self.next_run();
         }
     }
 

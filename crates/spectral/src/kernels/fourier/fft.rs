@@ -117,6 +117,16 @@ impl Fft {
         self.run::<true>(row, &mut Prefetcher::default());
     }
 
+    /// How often the transform of a row calls [`Prefetcher::tick`].
+    pub fn ticks(&self) -> usize {
+        let passes = match (self.cell_pass(), &self.method) {
+            (Some((_, rest)), _) => rest,
+            (None, Method::Vectors(passes)) => passes,
+            (None, Method::LaneByLane(_)) => &[],
+        };
+        passes.iter().map(|pass| self.len() / pass.radix).sum()
+    }
+
     /// The values in a row.
     fn values(&self) -> usize {
         2 * self.cpu.lanes() * self.len()
@@ -160,8 +170,8 @@ fn transform<const FORWARD: bool>(
 }
 
 fn lane_by_lane(plan: &dyn rustfft::Fft<f64>, lanes: usize, row: &mut [f64]) {
-    let mut room = vec![Complex::ZERO; plan.len() + plan.get_inplace_scratch_len()];
-    let (values, scratch) = room.split_at_mut(plan.len());
+    let mut buffer = vec![Complex::ZERO; plan.len() + plan.get_inplace_scratch_len()];
+    let (values, scratch) = buffer.split_at_mut(plan.len());
     for lane in 0..lanes {
         for (value, point) in values.iter_mut().zip(row.chunks_exact(2 * lanes)) {
             *value = Complex::new(point[lane], point[lanes + lane]);

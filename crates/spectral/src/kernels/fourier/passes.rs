@@ -81,7 +81,7 @@ impl Pass {
         let step = self.twiddles.len() / (R - 1);
         for span in data.chunks_exact_mut(R * step) {
             for (j, twiddles) in self.twiddles.chunks_exact(R - 1).enumerate() {
-                prefetcher.next_run();
+                prefetcher.tick();
                 let mut x = [Split::zero(); R];
                 for (point, x) in x.iter_mut().enumerate() {
                     // SAFETY: j < step and point < R, and the span has R * step points.
@@ -196,7 +196,7 @@ fn last<V: Vector, const R: usize, const FORWARD: bool>(
     prefetcher: &mut Prefetcher,
 ) {
     for points in data.as_chunks_mut::<R>().0 {
-        prefetcher.next_run();
+        prefetcher.tick();
         let mut x = *points;
         butterfly::<V, R, FORWARD>(&mut x);
         *points = x;

@@ -119,6 +119,7 @@ fn inverse(
         let row = own.rows.values(positions.len() * local.point());
         own.prefetcher.clear();
         cells.addresses().prefetch(index + 1, 1, reach, &mut own.prefetcher);
+        own.prefetcher.pace(local.fft.ticks());
         let scale = local.scale(batch.row(Direction::Synthesis, rows[index]));
         local.fft.synthesize(cells.rows(index, 1).row(0, reach), scale, row, &mut own.prefetcher);
         for (x, part) in parts.iter_mut().enumerate() {
@@ -145,6 +146,7 @@ fn forward(
         }
         own.prefetcher.clear();
         addresses.prefetch(index + 1, 1, reach, &mut own.prefetcher);
+        own.prefetcher.pace(local.fft.ticks());
         let scale = local.scale(batch.row(Direction::Analysis, rows[index]));
         local.fft.analyze(row, scale, cells.row_mut(0, reach), &mut own.prefetcher);
     });

@@ -59,6 +59,7 @@ impl LocalKernels {
         let (levels, pitch) = (batch.levels.len(), self.row_pitch(self.fft.len()));
         let (block, level) = (index / levels, batch.levels.start + index % levels);
         let (rows, reach) = (own.rows.values(batch.job.rows() * pitch), self.reach(batch, index));
+        own.prefetcher.pace((batch.counts.synthesized + batch.counts.analyzed) * self.fft.ticks());
         let fields = rows.chunks_exact_mut(pitch).zip(&batch.vector_fields[0]);
         for (field, (row, &is_vector)) in fields.enumerate() {
             let (cells, scale) = (input.row(field, reach), self.scale((block, is_vector)));
