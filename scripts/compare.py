@@ -34,6 +34,7 @@ AS_OSU = (
     "workload = 'swap'\ndirection = 'all'\nwindow = 64\ntransport = 'p2p:isend-irecv'",
     "workload = 'collective'",
 )
+SCALED = {"pstswm": "T170L16", "fvcore": "144x91x26"}
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
 GROUPS = ("shtns", "one-level", "ducc", "ectrans", "scaling", "mpi", "petsc", "osu", "ccm", "dinosaur")
@@ -115,15 +116,20 @@ class Programs:
         problem = f"T{truncation}L16"
         return {f"`transform` {problem}, 2 ranks": self.pair(TWO_RANKS, problem)}
 
-    def two_copies(self) -> Times:
+    def model_step(self, workload: str, launcher: list[str], threads: int = 1) -> float:
+        if workload == "pstswm":
+            return self.step(launcher, 170, 16, threads)
+        return self.seconds(launcher, f"{workload} --steps 24 --threads {threads}")
+
+    def two_copies(self, workload: str) -> Times:
         """Half the time of a step, since two copies make two steps in it."""
         with ThreadPoolExecutor() as pool:
-            steps = list(pool.map(lambda core: self.step(on_cores(core), 170, 16), CORES[:2]))
-        return scaling_rows(*[statistics.harmonic_mean(steps) / 2] * 2)
+            steps = list(pool.map(partial(self.model_step, workload), map(on_cores, CORES[:2])))
+        return scaling_rows(workload, *[statistics.harmonic_mean(steps) / 2] * 2)
 
-    def two_cores(self) -> Times:
-        threaded = self.step(on_cores(*CORES[:2]), 170, 16, threads=2)
-        return scaling_rows(self.step(TWO_RANKS, 170, 16), threaded)
+    def two_cores(self, workload: str) -> Times:
+        threaded = self.model_step(workload, on_cores(*CORES[:2]), threads=2)
+        return scaling_rows(workload, self.model_step(workload, TWO_RANKS), threaded)
 
     def plain_c(self) -> Times:
         report = json.loads(output([*TWO_RANKS, str(self.peers / "mpi_time")]))
@@ -197,8 +203,9 @@ def dry_row(truncation: int, step: float) -> Times:
     return {f"`ccm` T{truncation}L18, dry, one core": step}
 
 
-def scaling_rows(ranks: float, threads: float) -> Times:
-    return {"`pstswm` T170L16, 2 ranks": ranks, "`pstswm` T170L16, 2 threads": threads}
+def scaling_rows(workload: str, ranks: float, threads: float) -> Times:
+    name = f"`{workload}` {SCALED[workload]}"
+    return {f"{name}, 2 ranks": ranks, f"{name}, 2 threads": threads}
 
 
 def exchange_rows(report: Times) -> Times:
@@ -221,7 +228,9 @@ def contests(programs: Programs) -> Iterator[Contest]:
     for truncation in (85, 170):
         ours = partial(programs.two_rank_pair, truncation)
         yield Contest("ectrans", "ecTrans", partial(ectrans, truncation), ours)
-    yield Contest("scaling", "two one-core runs", programs.two_copies, programs.two_cores)
+    for workload in SCALED:
+        copies = partial(programs.two_copies, workload)
+        yield Contest("scaling", "two one-core runs", copies, partial(programs.two_cores, workload))
     yield Contest("mpi", "C on MPI", programs.plain_c, programs.exchanges)
     yield Contest("osu", "OSU's loops in C", programs.osu_loops, programs.as_osu)
     yield Contest("petsc", "PetscSF", programs.star_forest, programs.pattern)

@@ -8,6 +8,8 @@ mod compatibility;
 #[cfg(all(feature = "mpi", feature = "netcdf"))]
 mod docs;
 mod exchanges;
+mod fvcore;
+mod fvcore_cases;
 mod grids;
 mod launch;
 #[cfg(feature = "netcdf")]

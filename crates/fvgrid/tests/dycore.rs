@@ -144,5 +144,8 @@ fn what_cannot_work_is_explained_on_all_ranks() {
     run(2, "not finite", water, Gale { speed: f64::NAN, ..WATER });
     run(2, "the wind passed more than a row", longer(water, 30.0, 1), WATER);
     run(2, "use a dt shorter than 9000 s", longer(water, 4.0, 1), WATER);
+    let mut still = longer(water, 1.0, 20);
+    (still.rotation, still.tracers) = (0.0, 1);
+    run(2, "too long for the tracers", still, WATER);
     run(2, "layers crossed", longer(air, 3.0, 1), AIR);
 }

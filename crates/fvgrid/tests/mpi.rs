@@ -7,7 +7,7 @@ use fvgrid::commlayer::{Comm, SumAlgorithm, testing};
 use fvgrid::{ByteOrder, Ghosts, Grid, Result};
 
 use crate::common::{all_options, blocks};
-use crate::{advect, collectives, halo, pop};
+use crate::{advect, collectives, dycore, halo, pop};
 
 fn on_mpi(check: fn(&Comm, usize) -> Result<()>) {
     let ranks: &[usize] = if testing::oversubscribes_well() { &[2, 4] } else { &[2] };
@@ -43,6 +43,17 @@ fn mpi_kernels_have_the_bits_of_one_rank() {
         for (options, &sum) in options.zip(SumAlgorithm::ALL.iter().cycle()) {
             (bell.options, ocean.options, ocean.sum) = (options, options, sum);
             assert_eq!((advect::run(comm, bell, Some(25))?, pop::run(comm, px, ocean)?), reference);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn mpi_dynamics_have_the_bits_of_one_rank() {
+    on_mpi(|comm, px| {
+        let reference = dycore::fingerprint(&Comm::solo(), Default::default(), 1)?;
+        for options in all_options(true).into_iter().skip(px - 1).step_by(2) {
+            assert_eq!(dycore::fingerprint(comm, options, 1)?, reference, "{options:?}");
         }
         Ok(())
     });

@@ -64,7 +64,7 @@ pub struct Advection {
     scratch: Vec<Buffer<f64>>,
     cpu: Cpu,
     steps_taken: usize,
-    /// The tracer's first mass, and that of its size.
+    /// The first mass of the tracer, and of its absolute value.
     initial_mass: [f64; 2],
     /// Whether the tracer is the case's own, whose exact solution is known.
     standard: bool,

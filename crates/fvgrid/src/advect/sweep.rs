@@ -16,7 +16,7 @@ use commlayer::simd::{Cpu, MAX_LANES, Vector, dispatch};
 
 use super::GHOST_ROWS;
 use super::winds::RowWinds;
-use super::zonal::{self, Circle};
+use super::zonal::{self, ZonalRows};
 use crate::transport::loops::Loop;
 use crate::transport::ppm::{self, Faces};
 
@@ -49,6 +49,7 @@ pub(super) fn scratch_len(nlon: usize) -> usize {
 }
 
 impl Band<'_> {
+    /// Writes the band's new rows.
     pub fn step(self, cpu: Cpu) {
         // A constant argument takes the choice out of every loop.
         dispatch!(cpu, V => match self.limited {
@@ -61,9 +62,9 @@ impl Band<'_> {
     fn sweep<V: Vector>(self, limited: bool) {
         let Self { rows, old, new: [air, tracer], winds, mut scratch, .. } = self;
         let nlon = air.len() / rows.len();
-        let mut circle = Circle::<V>::new(nlon, take(&mut scratch, zonal::row_len(nlon)));
+        let mut zonal = ZonalRows::<V>::new(nlon, take(&mut scratch, zonal::row_len(nlon)));
         let len = row_len(nlon);
-        let mut window = Window::<V> {
+        let mut meridional = MeridionalRows::<V> {
             vector: PhantomData,
             len,
             cells: take(&mut scratch, WINDOW * len),
@@ -72,12 +73,12 @@ impl Band<'_> {
         let [mut west, mut south, mut north] =
             [take(&mut scratch, len), take(&mut scratch, len), take(&mut scratch, len)];
         for (earlier, newest) in (rows.start - GHOST_ROWS..rows.end + GHOST_ROWS).enumerate() {
-            for (cells, old) in window.cells.iter_mut().zip(old) {
+            for (cells, old) in meridional.cells.iter_mut().zip(old) {
                 let out = &mut cells[newest % WINDOW * len..];
-                circle.half_step(&winds[newest].east_centre, &old[newest * nlon..], out);
+                zonal.half_step(&winds[newest].east_centre, &old[newest * nlon..], out);
             }
             if earlier >= 2 {
-                window.find_slopes(newest - 1, nlon, limited);
+                meridional.find_slopes(newest - 1, nlon, limited);
             }
             if earlier < 2 * GHOST_ROWS - 1 {
                 continue;
@@ -88,7 +89,7 @@ impl Band<'_> {
             let (here, next) = (&winds[row], &winds[row + 1]);
             let soon = [&here.north_centre.fractions[..], &here.east_face.fractions, air, tracer];
             std::mem::swap(&mut south, &mut north);
-            window.fluxes(row + 1, next, limited, lend(&mut north), soon);
+            meridional.fluxes(row + 1, next, limited, lend(&mut north), soon);
             if row >= rows.start {
                 let coming = (newest + 1).min(winds.len() - 1);
                 let soon = [
@@ -97,15 +98,15 @@ impl Band<'_> {
                     &winds[coming].east_centre.fractions,
                     &winds[row + 2].north_face.fractions,
                 ];
-                circle.reconstruct(here, old, row, limited);
-                circle.fluxes(here, limited, lend(&mut west), soon);
+                zonal.reconstruct(here, old, row, limited);
+                zonal.fluxes(here, limited, lend(&mut west), soon);
                 (west[0][nlon], west[1][nlon]) = (west[0][0], west[1][0]);
                 let over = Loop::<V>::over(0..nlon);
-                let budgets = [
-                    Budget::new(over, &old[0][row * nlon..], [west[0], south[0], north[0]]),
-                    Budget::new(over, &old[1][row * nlon..], [west[1], south[1], north[1]]),
+                let fluxes = [
+                    CellFluxes::new(over, &old[0][row * nlon..], [west[0], south[0], north[0]]),
+                    CellFluxes::new(over, &old[1][row * nlon..], [west[1], south[1], north[1]]),
                 ];
-                converge(here.area, budgets, [air, tracer]);
+                write_row(here.area, fluxes, [air, tracer]);
             }
         }
     }
@@ -127,14 +128,14 @@ fn lend<'a>([air, tracer]: &'a mut [&mut [f64]; 2]) -> [&'a mut [f64]; 2] {
 }
 
 /// The last few rows after half a step east, and their slopes. Row j is at j mod [`WINDOW`].
-struct Window<'a, V> {
+struct MeridionalRows<'a, V> {
     vector: PhantomData<V>,
     len: usize,
     cells: [&'a mut [f64]; 2],
     slopes: [&'a mut [f64]; 2],
 }
 
-impl<V: Vector> Window<'_, V> {
+impl<V: Vector> MeridionalRows<'_, V> {
     #[inline(always)]
     fn origins(&self, [a, b, c]: [usize; 3]) -> [usize; 3] {
         [a % WINDOW * self.len, b % WINDOW * self.len, c % WINDOW * self.len]
@@ -172,12 +173,12 @@ impl<V: Vector> Window<'_, V> {
 }
 
 /// A row of one field, and the fluxes through its faces.
-struct Budget<'a, V: Vector> {
+struct CellFluxes<'a, V: Vector> {
     old: &'a [V],
     faces: [&'a [V]; 4],
 }
 
-impl<'a, V: Vector> Budget<'a, V> {
+impl<'a, V: Vector> CellFluxes<'a, V> {
     #[inline(always)]
     fn new(over: Loop<V>, old: &'a [f64], [west, south, north]: [&'a [f64]; 3]) -> Self {
         let (west, east) = (over.input(west, 0), over.input(west, 1));
@@ -194,7 +195,7 @@ impl<'a, V: Vector> Budget<'a, V> {
 
 /// The new air mass and mixing ratio.
 #[inline(always)]
-fn balance<V: Vector>([air, tracer]: &[Budget<V>; 2], area: f64, i: usize) -> [V; 2] {
+fn new_cell<V: Vector>([air, tracer]: &[CellFluxes<V>; 2], area: f64, i: usize) -> [V; 2] {
     let (old, inverse_area) = (air.old[i], V::splat(area.recip()));
     let mass = inverse_area.mul_add(air.inflow(i), old);
     [mass, inverse_area.mul_add(tracer.inflow(i), old * tracer.old[i]) / mass]
@@ -202,18 +203,18 @@ fn balance<V: Vector>([air, tracer]: &[Budget<V>; 2], area: f64, i: usize) -> [V
 
 /// Writes a new row. It has no room to spare, so its last vector is stored in part.
 #[inline(always)]
-fn converge<V: Vector>(area: f64, budgets: [Budget<V>; 2], [air, tracer]: [&mut [f64]; 2]) {
+fn write_row<V: Vector>(area: f64, fluxes: [CellFluxes<V>; 2], [air, tracer]: [&mut [f64]; 2]) {
     let whole = air.len() / V::LANES;
     let done = whole * V::LANES;
     let over = Loop::<V>::over(0..done);
     let (new_air, new_tracer) = (over.output(air, 0), over.output(tracer, 0));
     for i in over.indices() {
-        let [mass, ratio] = balance(&budgets, area, i);
+        let [mass, ratio] = new_cell(&fluxes, area, i);
         new_air[i] = mass;
         new_tracer[i] = ratio;
     }
     if done < air.len() {
-        let [mass, ratio] = balance(&budgets, area, whole);
+        let [mass, ratio] = new_cell(&fluxes, area, whole);
         mass.store_some(&mut air[done..]);
         ratio.store_some(&mut tracer[done..]);
     }

@@ -12,7 +12,7 @@ use crate::transport::loops::Loop;
 use crate::transport::ppm::{self, Donors, Faces};
 
 /// Working rows, each with room to go on around the circle at both ends.
-pub(super) struct Circle<'a, V> {
+pub(super) struct ZonalRows<'a, V> {
     vector: PhantomData<V>,
     nlon: usize,
     cells: [&'a mut [f64]; 2],
@@ -20,7 +20,7 @@ pub(super) struct Circle<'a, V> {
 }
 
 /// The index of column 0. Solid rotation goes once around in a step at most, and near a pole the
-/// northward limit allows another 1 / pi of the circle.
+/// northward limit allows another 1 / pi of the zonal.
 #[inline(always)]
 fn origin(nlon: usize) -> usize {
     2 * (nlon + MAX_LANES).next_multiple_of(MAX_LANES)
@@ -32,14 +32,14 @@ pub(super) fn row_len(nlon: usize) -> usize {
     origin(nlon) / 2 * 5
 }
 
-impl<'a, V: Vector> Circle<'a, V> {
+impl<'a, V: Vector> ZonalRows<'a, V> {
     /// Works in four rows of [`row_len`].
     #[inline(always)]
     pub fn new(nlon: usize, [a, b, c, d]: [&'a mut [f64]; 4]) -> Self {
         Self { vector: PhantomData, nlon, cells: [a, b], slopes: [c, d] }
     }
 
-    /// Half a step east of `row`.
+    /// Writes `row` after half a step east.
     #[inline(always)]
     pub fn half_step(&mut self, wind: &Courant, row: &[f64], out: &mut [f64]) {
         let (cells, nlon, origin) = (&mut *self.cells[0], self.nlon, origin(self.nlon));
@@ -52,7 +52,7 @@ impl<'a, V: Vector> Circle<'a, V> {
         }
     }
 
-    /// Takes in a `row` of the `old` levels, after half a step north.
+    /// Moves a `row` of the `old` levels half a step north, and finds the slopes along it.
     #[inline(always)]
     pub fn reconstruct(&mut self, winds: &RowWinds, old: [&[f64]; 2], row: usize, limited: bool) {
         let (nlon, origin, wind) = (self.nlon, origin(self.nlon), &winds.north_centre);

@@ -7,7 +7,7 @@ use commlayer::simd::{MAX_LANES, Vector, dispatch};
 
 use super::mesh::{Mesh, Metrics};
 use super::plane::{Rows, Scratch, View, ViewMut, for_vectors};
-use crate::transport::ppm::{leaving, slope};
+use crate::transport::ppm::{outflow_mean, slope};
 
 /// The profile of a value within its cell.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +34,7 @@ fn crossing<V: Vector>(courant: V, cells: [V; 4], slopes: [V; 4]) -> V {
     let backward = courant.less_than(V::zero());
     let sign = V::select(backward, V::splat(-1.0), V::splat(1.0));
     let (cells, slopes) = (in_order_of_flow(backward, cells), in_order_of_flow(backward, slopes));
-    leaving(cells, slopes, courant.abs(), sign, true)
+    outflow_mean(cells, slopes, courant.abs(), sign, true)
 }
 
 /// The value on the upwind side of a point between `before` and `after`.
@@ -168,7 +168,7 @@ impl Crossing<'_> {
     }
 }
 
-/// The column `cells` upwind of `column`, around the circle. No air passes more than all of it.
+/// The column `cells` upwind of `column`, around the zonal. No air passes more than all of it.
 #[inline(always)]
 pub(super) fn column_upwind(column: usize, cells: usize, eastward: bool, nlon: usize) -> usize {
     let column = if eastward { column + nlon - cells } else { column + cells };
@@ -214,7 +214,7 @@ fn long_fluxes(
         }
         let [q0, q1, q2, s0, s1, s2, passed, part] = vectors;
         let sign = upwind(courant, V::splat(1.0), V::splat(-1.0));
-        let mean = part.mul_add(leaving([q0, q1, q2], [s0, s1, s2], part, sign, true), passed) / courant.abs();
+        let mean = part.mul_add(outflow_mean([q0, q1, q2], [s0, s1, s2], part, sign, true), passed) / courant.abs();
         let (long, short) = (V::load(&carrier[start..]) * mean, V::load(&out[start..]));
         V::select(V::splat(1.0).less_than(courant.abs()), long, short).store(&mut out[start..]);
     });

@@ -48,6 +48,8 @@ mod initial;
 mod mesh;
 mod plane;
 mod pressure;
+#[cfg(test)]
+mod reference;
 mod remap;
 mod settings;
 mod step;

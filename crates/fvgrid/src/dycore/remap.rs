@@ -237,3 +237,62 @@ fn exchange<V: Vector>(
         (top_shift, top_passed) = (shift, passed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use commlayer::simd::Cpu;
+
+    use super::*;
+
+    /// The means of equal layers, from those of layers of these thicknesses.
+    fn remapped(thicknesses: &[f64], means: &[f64], extends: bool) -> Vec<f64> {
+        dispatch!(Cpu::SCALAR, V => {
+            let splat = |values: &[f64]| values.iter().map(|&x| V::splat(x)).collect::<Vec<_>>();
+            let (mut values, idle) = (splat(means), Fetcher::strided(0, 0));
+            let mut layers = vec![[V::zero(); LAYER]; means.len() + 2 * BEYOND];
+            let mut parabolas = vec![[V::zero(); PARABOLA]; layers.len()];
+            let (equal, reach) = measure(&splat(thicknesses), &mut layers, idle);
+            reconstruct(&values, &layers, extends, &mut parabolas, idle);
+            exchange(&layers, &parabolas, equal, reach, &mut values);
+            values.iter().map(|vector| vector.lanes()[1]).collect()
+        })
+    }
+
+    /// The means of a profile over layers, from its `integral`.
+    fn means(thicknesses: &[f64], integral: fn(f64) -> f64) -> Vec<f64> {
+        let next = |top: &mut f64, thickness: &f64| {
+            *top += thickness;
+            Some((integral(*top) - integral(*top - thickness)) / thickness)
+        };
+        thicknesses.iter().scan(0.0, next).collect()
+    }
+
+    #[test]
+    fn a_line_is_exact_everywhere_and_a_parabola_inside() {
+        let near = [1.2, 0.7, 1.1, 0.9, 1.3, 0.8, 1.1, 0.9, 1.0];
+        let far = [0.2, 0.3, 0.1, 3.4, 2.0, 2.5, 0.1, 0.2, 0.2];
+        let [line, parabola]: [fn(f64) -> f64; 2] = [|p| p * p, |p| (p + 9.0).powi(3)];
+        for (old, integral, exact) in
+            [(near, line, 0..9), (far, line, 0..9), (near, parabola, 3..6)]
+        {
+            let (found, expected) =
+                (remapped(&old, &means(&old, integral), true), means(&[1.0; 9], integral));
+            assert!(exact.into_iter().all(|k| (found[k] - expected[k]).abs() < 1e-10), "{found:?}");
+        }
+    }
+
+    #[test]
+    fn a_tracer_keeps_its_mass_and_its_range() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for levels in (2..12).cycle().take(200) {
+            let old: Vec<_> = (0..levels).map(|_| 0.01 + random.f64().powi(2)).collect();
+            let ratios: Vec<_> =
+                (0..levels).map(|_| (3.0 * random.f64() - 1.0).clamp(0.0, 1.0)).collect();
+            let (new, equal) =
+                (remapped(&old, &ratios, false), old.iter().sum::<f64>() / levels as f64);
+            let mass: f64 = old.iter().zip(&ratios).map(|(m, q)| m * q).sum();
+            assert!((new.iter().sum::<f64>() * equal - mass).abs() < 1e-13);
+            assert!(new.iter().all(|ratio| (-1e-13..1.0 + 1e-13).contains(ratio)), "{new:?}");
+        }
+    }
+}

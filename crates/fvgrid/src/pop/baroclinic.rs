@@ -22,7 +22,7 @@ const VERTICAL: f64 = 0.2;
 /// Of each eigenvector: waves along longitude, and half waves along latitude and in the vertical.
 const MODES: [[f64; 3]; 3] = [[3.0, 2.0, 0.0], [1.0, 1.0, 0.0], [5.0, 3.0, 1.0]];
 
-/// Rows that go down through all levels together, so that three levels of them stay in cache.
+/// RowLoop that go down through all levels together, so that three levels of them stay in cache.
 const BAND: usize = 16;
 
 pub(super) struct Baroclinic {

@@ -1,13 +1,14 @@
 //! Conjugate gradients with a diagonal preconditioner D.
 //!
 //! rho is r . D^-1 r, and |v| is the norm in D. Each dot product needs a bound on its terms
-//! beforehand (see `dot`). Since the eigenvalues of |D^-1 A| are at most 2, the terms of v . A v add
-//! up to at most 2 |v|^2, and a step of length alpha raises rho by at most (1 + sqrt(2 alpha))^2.
+//! beforehand (see `exact_dot`). Since the eigenvalues of |D^-1 A| are at most 2, the terms of
+//! v . A v add up to at most 2 |v|^2, and a step of length alpha raises rho by a factor of
+//! at most (1 + sqrt(2 alpha))^2.
 
 use commlayer::{Error, Report, Result, Sum};
 use ndarray::{Array3, Zip};
 
-use super::dot::Quantum;
+use super::exact_dot::FixedPoint;
 use super::operator::{GHOSTS, Operator};
 use super::{Settings, flat, flat_mut};
 use crate::Decomposition;
@@ -24,7 +25,7 @@ commlayer::choice! {
     }
 }
 
-/// Many times what the operator's condition number calls for at any size.
+/// The most iterations of a solve. The operator's condition number calls for far fewer at any size.
 const MOST_ITERATIONS: usize = 10_000;
 
 /// Every array is one haloed plane.
@@ -73,7 +74,7 @@ impl Barotropic {
 
     /// Solves A x = A `known`, starting from zero. Collective.
     pub fn solve(&mut self, known: &mut Array3<f64>) -> Result<()> {
-        let unused = Quantum::new(1.0);
+        let unused = FixedPoint::new(1.0);
         self.operator.apply(known, &mut self.right_side, unused)?;
         self.solution.fill(0.0);
         self.residual.assign(&self.right_side);
@@ -105,12 +106,12 @@ impl Barotropic {
         loop {
             self.turn(beta);
             length = rho.sqrt() + beta * length;
-            let quantum = Quantum::new(2.0 * length * length);
+            let quantum = FixedPoint::new(2.0 * length * length);
             let [p, product] = &mut self.direction;
             let quanta = self.operator.apply(p, product, quantum)?;
             let [curvature] = self.total([quanta], quantum)?;
             let alpha = rho / curvature;
-            let quantum = Quantum::new(rho * growth(alpha));
+            let quantum = FixedPoint::new(rho * growth(alpha));
             let quanta = self.descend(alpha, quantum);
             let [next] = self.total([quanta], quantum)?;
             if !self.goes_on(next, target, quantum) {
@@ -124,7 +125,7 @@ impl Barotropic {
         // A first step of length zero only finds z, A z and their dot products.
         let (mut alpha, mut beta) = (0.0, 0.0);
         loop {
-            let quantum = Quantum::new(2.0 * rho * growth(alpha));
+            let quantum = FixedPoint::new(2.0 * rho * growth(alpha));
             let of_residual = self.turn_and_descend(alpha, beta, quantum);
             let [z, product] = &mut self.preconditioned;
             let of_product = self.operator.apply(z, product, quantum)?;
@@ -140,8 +141,8 @@ impl Barotropic {
         }
     }
 
-    /// Counts an iteration. One that took rho down to the rounding of its sum ends the run too.
-    fn goes_on(&mut self, rho: f64, target: f64, quantum: Quantum) -> bool {
+    /// Counts an iteration. The iterations also stop once rho is as small as the rounding of its sum.
+    fn goes_on(&mut self, rho: f64, target: f64, quantum: FixedPoint) -> bool {
         self.iterations += 1;
         rho > target.max(64.0 * self.terms() * quantum.size()) && self.iterations < MOST_ITERATIONS
     }
@@ -151,7 +152,7 @@ impl Barotropic {
     }
 
     /// The dot products of which this rank has `quanta`. Collective.
-    fn total<const N: usize>(&mut self, quanta: [i64; N], quantum: Quantum) -> Result<[f64; N]> {
+    fn total<const N: usize>(&mut self, quanta: [i64; N], quantum: FixedPoint) -> Result<[f64; N]> {
         let mut values = quanta.map(|count| count as f64);
         self.sum.run(&mut values)?;
         Ok(values.map(|count| count * quantum.size()))
@@ -171,7 +172,7 @@ impl Barotropic {
         if !greatest.is_finite() {
             return Ok(f64::NAN);
         }
-        let quantum = Quantum::new(greatest * self.terms());
+        let quantum = FixedPoint::new(greatest * self.terms());
         let quanta = terms().fold(0, |count, term| quantum.add(count, term));
         Ok(self.cells.comm().reduce(quanta, i64::wrapping_add)? as f64 * quantum.size())
     }
@@ -194,7 +195,7 @@ impl Barotropic {
     }
 
     /// x += alpha p and r -= alpha A p. Returns this rank's quanta of the new rho.
-    fn descend(&mut self, alpha: f64, quantum: Quantum) -> i64 {
+    fn descend(&mut self, alpha: f64, quantum: FixedPoint) -> i64 {
         let Operator { rows, owned, inverse_diagonal, .. } = &self.operator;
         let ([p, product], d) = (self.direction.each_ref().map(flat), flat(inverse_diagonal));
         rows.each(
@@ -208,7 +209,7 @@ impl Barotropic {
     }
 
     /// p = z + beta p, and so A p = A z + beta A p; then as `descend`, and z = D^-1 r.
-    fn turn_and_descend(&mut self, alpha: f64, beta: f64, quantum: Quantum) -> i64 {
+    fn turn_and_descend(&mut self, alpha: f64, beta: f64, quantum: FixedPoint) -> i64 {
         let Operator { rows, owned, inverse_diagonal, .. } = &self.operator;
         let ([p, product], [z, z_product]) = (&mut self.direction, &mut self.preconditioned);
         let (z_product, d) = (flat(z_product), flat(inverse_diagonal));
@@ -238,7 +239,7 @@ fn descend_row(
     [p, product, d]: [&[f64]; 3],
     x: &mut [f64],
     r: &mut [f64],
-    quantum: Quantum,
+    quantum: FixedPoint,
 ) -> i64 {
     let mut count = 0;
     for ((((x, r), p), product), d) in x.iter_mut().zip(r).zip(p).zip(product).zip(d) {

@@ -20,9 +20,9 @@
 
 mod baroclinic;
 mod barotropic;
-mod dot;
+mod exact_dot;
 mod operator;
-mod rows;
+mod row_loop;
 
 use std::fmt;
 use std::time::Instant;

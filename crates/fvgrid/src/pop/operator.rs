@@ -9,8 +9,8 @@ use std::f64::consts::{PI, TAU};
 use commlayer::{Options, Overlap, Report, Result};
 use ndarray::Array3;
 
-use super::dot::Quantum;
-use super::rows::Rows;
+use super::exact_dot::FixedPoint;
+use super::row_loop::RowLoop;
 use super::{flat, flat_mut};
 use crate::{Decomposition, Ghosts, Grid, Halo, Region};
 
@@ -19,7 +19,7 @@ pub(super) const GHOSTS: Ghosts = Ghosts::all(1).with_corners();
 /// c over the deepest ocean: about 4 km, with steps of an hour and cells of 100 km.
 const DEEPEST: f64 = 50.0;
 
-/// No diagonal element is greater.
+/// An upper bound on the elements of the diagonal.
 pub(super) const GREATEST_DIAGONAL: f64 = 1.0 + 8.0 / 3.0 * DEEPEST;
 
 /// c at the south-western corner of global cell (`j`, `i`): basins, ridges and a few islands.
@@ -37,7 +37,7 @@ pub(super) struct Operator {
     /// c / 6 at each cell's south-western corner.
     corners: Array3<f64>,
     pub inverse_diagonal: Array3<f64>,
-    pub rows: Rows,
+    pub rows: RowLoop,
     pub owned: Region,
     halo: Halo<f64>,
     overlap: bool,
@@ -59,7 +59,8 @@ impl Operator {
                 [(j, i), (j, i + 1), (j + 1, i), (j + 1, i + 1)].map(|(j, i)| corners[[0, j, i]]);
             inverse_diagonal[[0, j, i]] = (1.0 + 4.0 * around.iter().sum::<f64>()).recip();
         }
-        let rows = Rows { threads: cells.comm().threads().clone(), stride: cells.shape(GHOSTS).1 };
+        let rows =
+            RowLoop { threads: cells.comm().threads().clone(), stride: cells.shape(GHOSTS).1 };
         Ok(Self {
             corners,
             inverse_diagonal,
@@ -76,7 +77,7 @@ impl Operator {
         &mut self,
         x: &mut Array3<f64>,
         product: &mut Array3<f64>,
-        quantum: Quantum,
+        quantum: FixedPoint,
     ) -> Result<i64> {
         if !self.overlap {
             self.halo.update(&mut [x])?;
@@ -98,7 +99,7 @@ impl Operator {
         region: &Region,
         x: &Array3<f64>,
         product: &mut Array3<f64>,
-        quantum: Quantum,
+        quantum: FixedPoint,
     ) -> i64 {
         let (x, corners, stride) = (flat(x), flat(&self.corners), self.rows.stride);
         self.rows.each(
@@ -157,7 +158,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         let mut x = cells.filled(1, GHOSTS, 0.0)?.mapv(|_| random.f64());
         let mut product = x.clone();
-        let quantum = Quantum::new(1e5);
+        let quantum = FixedPoint::new(1e5);
         let quanta =
             Operator::new(&cells, Options::default())?.apply(&mut x, &mut product, quantum)?;
         let expected = assembled_product(&grid, &GHOSTS.owned(&x));

@@ -6,7 +6,7 @@ use commlayer::simd::MAX_LANES;
 
 /// Consecutive columns whose Courant numbers have the same sign and the same whole part.
 #[derive(Clone, Copy)]
-pub(crate) struct Run {
+pub(crate) struct UpwindRun {
     pub start: usize,
     pub len: usize,
     /// Whether the air moves towards higher indices.
@@ -15,7 +15,7 @@ pub(crate) struct Run {
     pub whole: usize,
 }
 
-impl Run {
+impl UpwindRun {
     #[inline(always)]
     pub fn sign(self) -> f64 {
         if self.forward { 1.0 } else { -1.0 }
@@ -45,8 +45,9 @@ impl Run {
 pub(crate) struct Courant {
     /// The size of each fractional part, and room for a vector more.
     pub fractions: Vec<f64>,
-    /// From west to east, so that each run writes over what the one before wrote past its end.
-    pub runs: Vec<Run>,
+    /// They are in order from west to east. A run's last vector may write past its end, and the next
+    /// run then overwrites that.
+    pub runs: Vec<UpwindRun>,
     /// The greatest whole part.
     pub reach: usize,
 }
@@ -66,7 +67,8 @@ impl Courant {
         self.runs.clear();
         let mut start = 0;
         while let Some(&first) = row.get(start) {
-            let mut run = Run { start, len: 0, forward: first >= 0.0, whole: first.abs() as usize };
+            let mut run =
+                UpwindRun { start, len: 0, forward: first >= 0.0, whole: first.abs() as usize };
             let (sign, whole) = (run.sign(), run.whole as f64);
             let fits = |number: &f64| (sign * number >= whole) & (sign * number < whole + 1.0);
             let blocks = row[start + 1..].as_chunks::<8>().0.iter();

@@ -5,7 +5,7 @@
 
 use commlayer::simd::{Vector, prefetch};
 
-use super::courant::Run;
+use super::courant::UpwindRun;
 use super::loops::{Loop, Stencil};
 
 commlayer::choice! {
@@ -38,12 +38,12 @@ pub(crate) fn slopes<V: Vector>(over: Loop<V>, cells: Stencil<V>, limited: bool,
     }
 }
 
-/// The inner operator: the mean of each cell and of what arrives there in a step. The `cells` are
-/// itself and the two between which that left, a `fraction` of the way from the first.
+/// The inner operator: the mean of each cell and of the value at its departure point. The `cells`
+/// are the cell itself and the two around that point, which lies a `fraction` of the way between them.
 #[inline(always)]
 pub(crate) fn half_step<V: Vector>(
     over: Loop<V>,
-    run: Run,
+    run: UpwindRun,
     fraction: &[V],
     cells: Stencil<V>,
     out: &mut [V],
@@ -64,7 +64,7 @@ pub(crate) fn half_step<V: Vector>(
 /// The mean of the middle cell's parabola over the `fraction` of it that lies furthest downwind.
 /// The three cells are in the order of the flow, and `sign` is 1 if that is the order of the indices.
 #[inline(always)]
-pub(crate) fn leaving<V: Vector>(
+pub(crate) fn outflow_mean<V: Vector>(
     [behind, here, ahead]: [V; 3],
     [slope_behind, slope, slope_ahead]: [V; 3],
     fraction: V,
@@ -89,21 +89,21 @@ pub(crate) fn leaving<V: Vector>(
 #[derive(Clone, Copy)]
 pub(crate) struct Faces<'a, V: Vector> {
     pub over: Loop<V>,
-    pub run: Run,
+    pub run: UpwindRun,
     pub fraction: &'a [V],
     /// The area of a whole cell.
     pub area: f64,
     pub limited: bool,
 }
 
-/// Of one field: the cells of [`Run::donors`], and their slopes.
+/// Of one field: the cells of [`UpwindRun::donors`], and their slopes.
 pub(crate) type Donors<'a, V> = [Stencil<'a, V>; 2];
 
 impl<V: Vector> Faces<'_, V> {
     /// The mean of the part of a cell that crosses.
     #[inline(always)]
     pub fn mean(self, [cells, slopes]: Donors<V>, i: usize) -> V {
-        leaving(
+        outflow_mean(
             cells.at(i),
             slopes.at(i),
             self.fraction[i],
@@ -115,7 +115,7 @@ impl<V: Vector> Faces<'_, V> {
     /// The fluxes of air and tracer, if less than a cell crosses. The tracer moves with the air's
     /// own flux, which keeps a constant mixing ratio so.
     ///
-    /// These loops wait for no memory, so they fetch the rows that are needed `soon`.
+    /// These loops only compute, so meanwhile they prefetch the rows that are needed `soon`.
     #[inline(always)]
     pub fn fluxes(
         self,

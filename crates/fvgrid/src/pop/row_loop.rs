@@ -10,14 +10,14 @@ use crate::Region;
 /// A thread's band has at least this many cells; waking it for fewer would cost more than it saves.
 const BAND_CELLS: usize = 16_384;
 
-/// Planes of one shape, as flat slices.
-pub(super) struct Rows {
+/// A loop over the rows of planes that have one shape and are given as flat slices.
+pub(super) struct RowLoop {
     pub threads: Threads,
     /// The length of a row with its ghost cells.
     pub stride: usize,
 }
 
-impl Rows {
+impl RowLoop {
     /// Calls `kernel` with the flat index at which each row of `region` starts, and that row of
     /// each of the `outputs`. Returns the sum of what it returns.
     pub fn each<const N: usize>(

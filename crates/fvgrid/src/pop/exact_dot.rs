@@ -1,17 +1,18 @@
 //! Dot products whose bits depend on neither the decomposition nor the order of the sum.
 //!
-//! Each term is rounded to a whole number of quanta. The quantum is so large that every partial
-//! sum stays below 2^53 of them, and so is exact in the single `f64` that a global sum carries.
+//! Each term is rounded to a whole number of *quanta*, as in fixed-point arithmetic. The quantum is a
+//! power of two, and so large that every partial sum stays below 2^53 quanta. It is therefore exact
+//! in the single `f64` that a global sum carries.
 
-/// The rounding of one dot product.
+/// The fixed-point format of one dot product.
 #[derive(Clone, Copy)]
-pub(super) struct Quantum {
+pub(super) struct FixedPoint {
     /// 1.5 x 2^52 quanta: adding a term to it leaves the term's quanta in the low bits.
     offset: f64,
     size: f64,
 }
 
-impl Quantum {
+impl FixedPoint {
     /// For terms whose sizes add up to at most `bound`, which must be the same on all ranks. That
     /// is 2^47 to 2^48 quanta, which leaves room for rounding in the bound itself.
     pub fn new(bound: f64) -> Self {
