@@ -70,7 +70,8 @@ static PetscErrorCode median(PetscSFType type, PetscInt n, int shuffled, int red
 
 int main(int argc, char **argv) {
     const PetscInt sizes[] = {100, 10000, 1000000};
-    const PetscSFType types[] = {PETSCSFBASIC, PETSCSFNEIGHBOR, PETSCSFWINDOW};
+    /* The only other type for any graph, `window`, is hundreds of times slower on these. */
+    const PetscSFType types[] = {PETSCSFBASIC, PETSCSFNEIGHBOR};
     PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
     for (int row = 0; row < 12; row++) {
         int shuffled = row < 6, reduces = row / 3 % 2;
@@ -78,11 +79,11 @@ int main(int argc, char **argv) {
         PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%s\"%s, %d leaves %s\": {", row ? ",\n" : "{",
                               reduces ? "reduce" : "broadcast", (int)n,
                               shuffled ? "shuffled" : "in order"));
-        for (int type = 0; type < 3; type++) {
+        for (int type = 0; type < 2; type++) {
             double seconds;
             PetscCall(median(types[type], n, shuffled, reduces, &seconds));
             PetscCall(PetscPrintf(PETSC_COMM_WORLD, "\"%s\": %.4e%s", types[type], seconds,
-                                  type < 2 ? ", " : "}"));
+                                  type == 0 ? ", " : "}"));
         }
     }
     PetscCall(PetscPrintf(PETSC_COMM_WORLD, "}\n"));
