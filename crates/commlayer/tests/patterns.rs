@@ -61,7 +61,7 @@ fn compare_with_reference(comm: &Comm, options: Options, seed: u64) {
         let [mut leaves, mut roots, mut expected_leaves, mut expected_roots] =
             [(); 4].map(|()| all[rank].clone());
         for (holder, edges) in forest.iter().enumerate() {
-            for &(leaf, (owner, root)) in edges {
+            for &(leaf, (owner, root)) in std::collections::BTreeSet::from_iter(edges) {
                 for ((field, leaf), (_, root)) in places(leaf).zip(places(root)) {
                     if holder == rank {
                         expected_leaves[field][leaf] = all[owner][field][root];

@@ -76,8 +76,8 @@ impl Geometry<'_> {
         from_fn(|axis| self.directions[axis].around(share[axis].len()))
     }
 
-    /// Lists the ghost cells side by side, so that each side is copied as a run. The widths must
-    /// have passed `check_widths`.
+    /// Lists the ghost cells of each side, edge and corner. The widths must have passed
+    /// `check_widths`.
     pub fn sources(&self) -> Sources {
         let mine = (self.share)(self.rank);
         let [_, rows, columns] = self.extents(&mine);

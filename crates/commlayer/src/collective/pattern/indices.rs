@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice::{from_mut, from_ref};
 
 /// Shorter runs are quicker to copy from a list.
-const SHORTEST_RUN: usize = 16;
+const SHORTEST_RUN: usize = 8;
 
 /// A list of points in an array. Contiguous and evenly spaced points are kept and copied as runs.
 ///

@@ -22,7 +22,7 @@ use std::{path::Path, rc::Rc};
 pub struct Link {
     /// The rank at the other end.
     pub peer: usize,
-    /// This rank's points. The peer lists its own in the matching order.
+    /// This rank's points. Both ends list theirs in the order of the leaves' indices.
     pub indices: Indices,
 }
 
@@ -231,8 +231,13 @@ fn group_by_owner(
 ) -> Result<BTreeMap<usize, Wanted>> {
     let refuse =
         |leaf, fault| Err(Error::Invalid(format!("leaf {leaf} of rank {} {fault}", comm.rank())));
+    // In the order of their array, leaves are read and written in one sweep, and often as one run.
+    let mut leaves = Vec::from_iter(leaves);
+    leaves.sort_unstable_by_key(|&(leaf, _)| leaf);
+    if let Some(pair) = leaves.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        return refuse(pair[0].0, "is listed twice; a leaf has one root".into());
+    }
     let mut by_owner = BTreeMap::<usize, Wanted>::new();
-    let mut all = Vec::new();
     for (leaf, (owner, root)) in leaves {
         if owner >= comm.size() {
             let last = comm.size() - 1;
@@ -244,11 +249,6 @@ fn group_by_owner(
         let wanted = by_owner.entry(owner).or_default();
         wanted.leaves.push(leaf);
         wanted.roots.push(root);
-        all.push(leaf);
     }
-    all.sort_unstable();
-    match all.windows(2).find(|pair| pair[0] == pair[1]) {
-        Some(pair) => refuse(pair[0], "is listed twice; a leaf has one root".into()),
-        None => Ok(by_owner),
-    }
+    Ok(by_owner)
 }

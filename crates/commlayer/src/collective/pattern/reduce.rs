@@ -6,7 +6,7 @@ use crate::{Element, Report, Result};
 /// A planned combining of leaves into their roots, from [`Pattern::reduce`](crate::Pattern::reduce).
 ///
 /// Each root starts from its own value and takes in its leaves one by one: by ascending rank, and
-/// within a rank in the order in which they were listed. So the result has the same bits on every
+/// within a rank by ascending index. So the result has the same bits on every
 /// transport. [`combine`](crate::combine) has the usual operations. In all else this is a
 /// [`Broadcast`](crate::Broadcast) run backwards.
 #[derive(Debug)]
