@@ -71,8 +71,11 @@ fn describe(session: &Session) -> String {
     }
     for host in &machine.hosts {
         let places = machine.placement.iter().enumerate().filter(|(_, place)| place.host == *host);
-        let cores: Vec<_> =
-            places.map(|(rank, place)| format!("{rank} on {}", place.cores)).collect();
+        let cores: Vec<_> = places
+            .map(|(rank, place)| {
+                format!("{} on {}", place.ranks.clone().unwrap_or(rank.to_string()), place.cores)
+            })
+            .collect();
         _ = writeln!(text, "{:<11}{host}: rank {}", "cores", cores.join("; "));
     }
     text + "\nTransports, each checked on random exchanges:\n"

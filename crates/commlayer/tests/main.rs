@@ -11,6 +11,7 @@ mod own_transports;
 mod patterns;
 mod planning;
 mod resources;
+mod scale;
 mod shmem;
 
 // `own_transports` compiles the built-in transports, which find all they need under `crate`.

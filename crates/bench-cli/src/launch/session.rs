@@ -1,6 +1,6 @@
 //! The ranks of this launch, and what they have to work with.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use commlayer::Comm;
 use serde::de::DeserializeOwned;
@@ -13,7 +13,8 @@ use crate::units::counted;
 /// Assumed where the system does not say how much memory it has.
 const UNKNOWN_MEMORY: u64 = 64 << 30;
 
-/// One rank's view of the launch. All but `comm` and `progress` is the same on every rank.
+/// One rank's view of the launch. All but `comm` and `progress` is the same on every rank, except
+/// that only rank 0's `machine` lists hosts and cores.
 pub struct Session {
     pub comm: Comm,
     pub machine: Machine,
@@ -28,12 +29,16 @@ pub struct Session {
     pub memory: u64,
     /// The fewest cores that a rank is bound to, if that is less than its node has.
     bound_to: Option<usize>,
-    node_of: Vec<usize>,
+    /// The lowest rank of each node, in ascending order.
+    node_leaders: Vec<usize>,
 }
 
 /// What one rank finds.
 #[derive(Serialize, Deserialize)]
 struct Survey {
+    host: String,
+    /// The lowest rank of its node.
+    node_leader: usize,
     binding: String,
     parallelism: usize,
     cores: usize,
@@ -42,44 +47,73 @@ struct Survey {
     threads_asked: Option<usize>,
 }
 
+/// What rank 0 makes of all ranks' surveys. [`Session`] explains the fields.
+#[derive(Serialize, Deserialize)]
+struct Resources {
+    threads: usize,
+    free_threads: usize,
+    memory: u64,
+    bound_to: Option<usize>,
+    node_leaders: Vec<usize>,
+}
+
+impl Resources {
+    /// `in_one_process` ranks share an address space.
+    fn new(surveys: &[Survey], in_one_process: usize) -> Self {
+        let mut nodes = BTreeMap::<usize, Vec<&Survey>>::new();
+        surveys.iter().for_each(|survey| nodes.entry(survey.node_leader).or_default().push(survey));
+        let (mut free_threads, mut memory) = (usize::MAX, u64::MAX);
+        for node in nodes.values() {
+            let users = CoreUsers::new(node.iter().map(|survey| &*survey.binding));
+            for survey in node {
+                let addressable = survey.address_space.unwrap_or(u64::MAX) / in_one_process as u64;
+                memory = memory.min(addressable).min(survey.memory / node.len() as u64);
+                free_threads =
+                    free_threads.min(users.fair_share(&survey.binding, survey.parallelism));
+            }
+        }
+        let bound = |survey: &Survey| {
+            Some(host::core_list(&survey.binding).len()).filter(|&n| n < survey.cores)
+        };
+        // The least, since a launcher may not pass the environment on to other hosts.
+        let threads =
+            surveys.iter().map(|survey| survey.threads_asked.unwrap_or(free_threads.max(1))).min();
+        Self {
+            threads: threads.unwrap_or(1),
+            free_threads,
+            memory,
+            bound_to: surveys.iter().filter_map(bound).min(),
+            node_leaders: nodes.into_keys().collect(),
+        }
+    }
+}
+
 impl Session {
     /// Collective.
     pub fn new(comm: &Comm, quiet: bool) -> Result<Self> {
-        let placement = comm.placement()?;
-        let surveys = comm.all_gather_values(&Survey {
+        let survey = Survey {
+            host: comm.host()?,
+            node_leader: comm.node_members()?[0],
             binding: host::binding(),
             parallelism: host::parallelism(),
             cores: host::cores(),
             memory: host::memory().unwrap_or(UNKNOWN_MEMORY),
             address_space: host::address_space(),
             threads_asked: host::threads_asked(),
-        })?;
-        let mine = &surveys[comm.rank()];
-        // Cores and memory are shared within a real node, whatever `--nodes` says.
-        let real_node = comm.with_nodes(1)?.node_members()?;
-        let neighbours: Vec<&str> = real_node.iter().map(|&rank| &*surveys[rank].binding).collect();
-        let free_threads =
-            comm.reduce(fair_share(&mine.binding, &neighbours, mine.parallelism), usize::min)?;
-        let in_this_process = if comm.is_mpi() { 1 } else { comm.size() as u64 };
-        let addressable = mine.address_space.unwrap_or(u64::MAX) / in_this_process;
-        let memory =
-            comm.reduce(addressable.min(mine.memory / neighbours.len() as u64), u64::min)?;
-        let bound = |survey: &Survey| {
-            Some(host::core_list(&survey.binding).len()).filter(|&n| n < survey.cores)
         };
+        let surveys = comm.gather_values(0, &survey)?.unwrap_or_default();
+        let in_one_process = if comm.is_mpi() { 1 } else { comm.size() };
+        let resources = Resources::new(&surveys, in_one_process);
+        let Resources { threads, free_threads, memory, bound_to, node_leaders } =
+            comm.broadcast_value(0, Some(&resources))?;
 
-        // The least, since a launcher may not pass the environment on to other hosts.
-        let threads =
-            surveys.iter().map(|survey| survey.threads_asked.unwrap_or(free_threads.max(1))).min();
-
-        let mut hosts = placement.hosts.clone();
-        let mut seen = std::collections::HashSet::new();
-        hosts.retain(|host| seen.insert(host.clone()));
-        let place =
-            |(host, survey): (String, &Survey)| Place { host, cores: survey.binding.clone() };
+        let mut seen = HashSet::new();
+        let hosts = surveys.iter().map(|survey| survey.host.clone());
+        let hosts = hosts.filter(|host| seen.insert(host.clone())).collect();
+        let places = surveys.into_iter().map(|survey| (survey.host, survey.binding));
         let machine = Machine {
             ranks: comm.size(),
-            nodes: placement.nodes,
+            nodes: node_leaders.len(),
             simulated_nodes: None,
             cpu: host::cpu(),
             hosts,
@@ -87,7 +121,7 @@ impl Session {
             thread_level: None,
             environment: Some(environment::steering()),
             simd: host::simd().to_string(),
-            placement: placement.hosts.into_iter().zip(&surveys).map(place).collect(),
+            placement: Place::list(places.collect()),
         };
         Ok(Self {
             comm: comm.clone(),
@@ -98,11 +132,11 @@ impl Session {
                 Progress::shown()
             },
             quiet,
-            threads: threads.unwrap_or(1),
+            threads,
             free_threads,
             memory,
-            bound_to: surveys.iter().filter_map(bound).min(),
-            node_of: placement.node_of,
+            bound_to,
+            node_leaders,
         })
     }
 
@@ -122,8 +156,8 @@ impl Session {
     /// Where the first of `replicas` runs.
     pub fn site(&self, replicas: usize) -> Site {
         let ranks = (self.comm.size() / replicas).max(1);
-        let nodes: std::collections::HashSet<_> = self.node_of[..ranks].iter().collect();
-        Site { ranks, nodes: nodes.len(), is_mpi: self.comm.is_mpi(), memory: self.memory }
+        let nodes = self.node_leaders.partition_point(|&leader| leader < ranks);
+        Site { ranks, nodes, is_mpi: self.comm.is_mpi(), memory: self.memory }
     }
 
     /// Says so if this many threads on every rank must share cores, and how to mend it.
@@ -153,21 +187,36 @@ impl Session {
     }
 }
 
-/// The whole cores that fall to a rank when each core is shared among the ranks bound to it.
-/// A quota may allow less `parallelism` than the binding does.
-fn fair_share(binding: &str, on_node: &[&str], parallelism: usize) -> usize {
-    let mut users = HashMap::new();
-    for core in on_node.iter().flat_map(|binding| host::core_list(binding)) {
-        *users.entry(core).or_insert(0.0) += 1.0;
+/// How many ranks a node has, and how many of them are bound to each core.
+struct CoreUsers {
+    ranks: usize,
+    by_core: HashMap<usize, f64>,
+}
+
+impl CoreUsers {
+    fn new<'a>(bindings: impl ExactSizeIterator<Item = &'a str>) -> Self {
+        let (ranks, mut by_core) = (bindings.len(), HashMap::new());
+        bindings
+            .flat_map(host::core_list)
+            .for_each(|core| *by_core.entry(core).or_default() += 1.0);
+        Self { ranks, by_core }
     }
-    let cores = host::core_list(binding);
-    let share = (cores.iter().map(|core| 1.0 / users[core]).sum::<f64>() + 1e-9) as usize;
-    if parallelism < cores.len() { share.min(parallelism / on_node.len()) } else { share }
+
+    /// The whole cores that fall to a rank when each core is shared among the ranks bound to it.
+    /// A quota may allow less `parallelism` than the binding does.
+    fn fair_share(&self, binding: &str, parallelism: usize) -> usize {
+        let cores = host::core_list(binding);
+        let share =
+            (cores.iter().map(|core| 1.0 / self.by_core[core]).sum::<f64>() + 1e-9) as usize;
+        if parallelism < cores.len() { share.min(parallelism / self.ranks) } else { share }
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::fair_share;
+    fn fair_share(binding: &str, on_node: &[&str], parallelism: usize) -> usize {
+        super::CoreUsers::new(on_node.iter().copied()).fair_share(binding, parallelism)
+    }
 
     #[test]
     fn cores_are_shared_among_the_ranks_bound_to_them() {

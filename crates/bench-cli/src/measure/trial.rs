@@ -444,9 +444,10 @@ impl Trial {
             let mut mine = totals.phases.clone();
             let spanned: f64 = mine.iter().map(|(_, seconds)| seconds).sum();
             mine.push(("other".into(), (totals.seconds - spanned).max(0.0)));
-            for (name, seconds) in world.all_gather_values(&mine)?.concat() {
+            for (name, seconds) in world.gather_values(0, &mine)?.unwrap_or_default().concat() {
                 add_to(&mut timing.phases, &name, per_operation(seconds) / world.size() as f64);
             }
+            timing.phases = world.broadcast_value(0, Some(&timing.phases))?;
         }
         let mut outcome = Outcome::default();
         agree(world, self.job.finish(&timing, &mut outcome))?;

@@ -22,6 +22,9 @@ use std::{ops::Range, path::Path, rc::Rc, sync::Arc};
 /// Messages, each with the rank that it goes to or came from.
 pub(crate) type Addressed = Vec<(usize, Vec<u8>)>;
 
+/// Takes one rank's bytes into the total so far.
+pub(crate) type Fold<'a> = dyn FnMut(&mut [u8], &[u8]) + 'a;
+
 /// A group of ranks. Its methods are collective, but for those above `barrier`, and `abort`.
 pub(crate) trait Group {
     fn rank(&self) -> usize;
@@ -47,6 +50,22 @@ pub(crate) trait Group {
 
     fn barrier(&self) -> Result<()>;
     fn broadcast(&self, root: usize, bytes: &[u8]) -> Result<Vec<u8>>;
+
+    /// The least over the ranks of each value.
+    fn least(&self, values: [i64; 2]) -> Result<[i64; 2]>;
+
+    /// The lowest rank on which `condition` holds.
+    fn first_rank_where(&self, condition: bool) -> Result<Option<usize>> {
+        let [first, _] = self.least([if condition { self.rank() as i64 } else { i64::MAX }, 0])?;
+        Ok((first < i64::MAX).then_some(first as usize))
+    }
+
+    /// One rank folds the `bytes` of all, which are equally many, in rank order. All get the total.
+    fn fold(&self, bytes: &[u8], fold: &mut Fold) -> Result<Vec<u8>>;
+
+    /// Every rank's `words`, which are equally many, one rank after another.
+    fn all_gather_words(&self, words: &[usize]) -> Result<Arc<[usize]>>;
+
     fn all_gather(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>>;
     fn all_to_all(&self, parts: &[&[u8]]) -> Result<Vec<Vec<u8>>>;
 
@@ -91,16 +110,19 @@ pub(crate) trait Group {
 /// [`Comm::share_memory`](crate::Comm::share_memory) makes it.
 pub struct SharedMemory {
     /// The ranks of this node, in ascending order, and their segments.
-    pub(crate) segments: Vec<(usize, Block)>,
+    segments: Arc<[(usize, Block)]>,
+    /// Those of them that count as this node, if nodes are only pretended.
+    pub(crate) near: Option<Arc<[usize]>>,
     #[cfg(feature = "mpi")]
     allocation: Option<mpi::Allocation>,
 }
 
 impl SharedMemory {
     /// Memory that needs no collective call to be freed.
-    fn on_heap(segments: Vec<(usize, Block)>) -> Self {
+    fn on_heap(segments: Arc<[(usize, Block)]>) -> Self {
         Self {
             segments,
+            near: None,
             #[cfg(feature = "mpi")]
             allocation: None,
         }
@@ -109,7 +131,8 @@ impl SharedMemory {
     /// A rank's segment, if that rank is on this node. It starts on a 64-byte boundary.
     pub fn segment(&self, rank: usize) -> Option<&Block> {
         let found = self.segments.binary_search_by_key(&rank, |segment| segment.0);
-        found.ok().map(|at| &self.segments[at].1)
+        let is_near = self.near.as_ref().is_none_or(|near| near.binary_search(&rank).is_ok());
+        found.ok().filter(|_| is_near).map(|at| &self.segments[at].1)
     }
 
     /// Collective. Gives the memory back; merely dropping it does not.
@@ -117,7 +140,7 @@ impl SharedMemory {
     /// # Safety
     /// No part of any segment may be used again.
     pub unsafe fn free(&mut self) -> Result<()> {
-        self.segments.clear();
+        self.segments = Arc::default();
         #[cfg(feature = "mpi")]
         if let Some(mut allocation) = self.allocation.take() {
             // SAFETY: the caller makes the same promise.

@@ -1,10 +1,15 @@
 //! Collectives for setting up and reporting. They allocate, so keep them out of hot loops.
+//!
+//! Only those named `all_gather` or `all_to_all` give every rank something of every other. In the
+//! rest, a rank's work does not grow with the job, unless it is the root.
 
 use super::Comm;
 use crate::{Element, Error, Result};
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, pod_read_unaligned};
 use serde::{Serialize, de::DeserializeOwned};
 use std::fmt::Debug;
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::Arc;
 
 impl Comm {
     /// Collective. Returns once every rank has called it.
@@ -24,32 +29,33 @@ impl Comm {
         parts.into_iter().map(typed).collect()
     }
 
+    /// Collective. Returns every rank's `N` words in one flat table, which in-process ranks share.
+    pub fn all_gather_words<const N: usize>(&self, words: [usize; N]) -> Result<Arc<[usize]>> {
+        self.collective(|group| group.all_gather_words(&words))
+    }
+
     /// Collective; `root` must be the same on all ranks. Returns every rank's `values` on the root.
     pub fn gather<T: Element>(&self, root: usize, values: &[T]) -> Result<Option<Vec<Vec<T>>>> {
         self.check_root(root)?;
-        let mut parts = vec![&[][..]; self.size()];
-        parts[root] = values;
-        let parts = self.exchange_parts(&parts)?;
-        Ok((self.rank() == root).then_some(parts))
+        let parts = self.sparse_exchange([(root, values.to_vec())])?;
+        Ok((self.rank() == root).then(|| parts.into_iter().map(|(_, part)| part).collect()))
     }
 
     /// Collective; `root` must be the same on all ranks. Returns this rank's element of the root's
     /// `parts`. The other ranks' `parts` are not read.
     pub fn scatter<T: Element>(&self, root: usize, parts: &[Vec<T>]) -> Result<Vec<T>> {
         self.check_root(root)?;
-        let nothing = vec![Vec::new(); self.size()];
-        Ok(self.all_to_all(if self.rank() == root { parts } else { &nothing })?.swap_remove(root))
+        let is_root = self.rank() == root;
+        self.agree(if is_root { self.check_parts(parts.len()) } else { Ok(()) })?;
+        let parts = parts.iter().filter(|_| is_root).cloned().enumerate();
+        Ok(self.sparse_exchange(parts)?.pop().unwrap_or_default().1)
     }
 
     /// Collective. Sends `parts[i]` to rank `i`, and returns what each rank sent here.
     pub fn all_to_all<T: Element>(&self, parts: &[Vec<T>]) -> Result<Vec<Vec<T>>> {
-        let (given, size) = (parts.len(), self.size());
-        self.agree(if given == size {
-            Ok(())
-        } else {
-            Err(Error::Invalid(format!("{given} parts for {size} ranks; give one for each rank")))
-        })?;
-        self.exchange_parts(&parts.iter().map(Vec::as_slice).collect::<Vec<_>>())
+        self.agree(self.check_parts(parts.len()))?;
+        let parts: Vec<&[u8]> = parts.iter().map(|part| cast_slice(part)).collect();
+        self.collective(|group| group.all_to_all(&parts))?.into_iter().map(typed).collect()
     }
 
     /// Collective. Sends each `(rank, part)` to its rank, and returns the `(source, part)` that
@@ -77,9 +83,36 @@ impl Comm {
         received.into_iter().map(|(source, bytes)| Ok((source, typed(bytes)?))).collect()
     }
 
-    /// Collective. Folds every rank's `value` in rank order, so all ranks get the same bits.
+    /// Collective; `fold` must be the same on all ranks. One rank folds every rank's `value` in rank
+    /// order, so all ranks get the same bits.
     pub fn reduce<T: Element>(&self, value: T, fold: impl FnMut(T, T) -> T) -> Result<T> {
-        Ok(self.all_gather(&[value])?.into_iter().flatten().reduce(fold).unwrap_or(value))
+        Ok(self.fold(&[value], fold)?.pop().unwrap_or(value))
+    }
+
+    /// Collective. As [`Self::reduce`] for each of `values`, which are equally many on all ranks.
+    pub fn reduce_each<T: Element>(
+        &self,
+        values: &[T],
+        fold: impl FnMut(T, T) -> T,
+    ) -> Result<Vec<T>> {
+        self.require_same("the number of values to reduce", &values.len())?;
+        self.fold(values, fold)
+    }
+
+    /// Collective. Whether `condition` holds on any rank.
+    pub fn any(&self, condition: bool) -> Result<bool> {
+        Ok(self.collective(|group| group.first_rank_where(condition))?.is_some())
+    }
+
+    /// Collective; `root` must be the same on all ranks. Returns every rank's `value` on the root,
+    /// sent as JSON.
+    pub fn gather_values<V: Serialize + DeserializeOwned>(
+        &self,
+        root: usize,
+        value: &V,
+    ) -> Result<Option<Vec<V>>> {
+        let all = self.gather(root, &encode(value))?;
+        self.agree(all.map(|all| all.iter().map(|bytes| decode(bytes)).collect()).transpose())
     }
 
     /// Collective. Returns every rank's `value`. Values travel as JSON, which has no NaN.
@@ -103,28 +136,49 @@ impl Comm {
     where
         E: Serialize + DeserializeOwned + From<Error>,
     {
-        let failure = result.as_ref().err().map(encode).unwrap_or_default();
-        match self.all_gather(&failure)?.iter().find(|bytes| !bytes.is_empty()) {
-            Some(bytes) => Err(decode(bytes)?),
-            None => result,
-        }
+        let Some(first) = self.collective(|group| group.first_rank_where(result.is_err()))? else {
+            return result;
+        };
+        Err(self.broadcast_value(first, result.as_ref().err())?)
     }
 
     /// Collective. Fails on all ranks, naming `what`, unless `value` prints the same on all.
     pub fn require_same(&self, what: &str, value: &impl Debug) -> Result<()> {
-        let all = self.all_gather_values(&format!("{value:?}"))?;
-        match all.iter().position(|value| *value != all[0]) {
-            None => Ok(()),
-            Some(rank) => Err(Error::Mismatch(format!(
-                "{what} must be the same on all ranks, but rank 0 has {} and rank {rank} has {}",
-                all[0], all[rank]
-            ))),
+        // The values are all the same if the least of their hashes is also the greatest.
+        let (text, mut hasher) = (format!("{value:?}"), DefaultHasher::new());
+        hasher.write(text.as_bytes());
+        let hash = hasher.finish() as i64;
+        let [least, greatest_inverted] = self.collective(|group| group.least([hash, !hash]))?;
+        if least == !greatest_inverted {
+            return Ok(());
         }
+        let (first, rank) = (self.broadcast_value(0, Some(&text))?, self.rank());
+        self.agree(match text == first {
+            true => Ok(()),
+            false => Err(Error::Mismatch(format!(
+                "{what} must be the same on all ranks, but rank 0 has {first} and rank {rank} has {text}"
+            ))),
+        })
     }
 
-    fn exchange_parts<T: Element>(&self, parts: &[&[T]]) -> Result<Vec<Vec<T>>> {
-        let parts: Vec<&[u8]> = parts.iter().map(|part| cast_slice(part)).collect();
-        self.collective(|group| group.all_to_all(&parts))?.into_iter().map(typed).collect()
+    fn fold<T: Element>(&self, values: &[T], mut fold: impl FnMut(T, T) -> T) -> Result<Vec<T>> {
+        let size = size_of::<T>().max(1);
+        let mut take_in = |total: &mut [u8], next: &[u8]| {
+            for (total, next) in total.chunks_exact_mut(size).zip(next.chunks_exact(size)) {
+                let folded = fold(pod_read_unaligned(total), pod_read_unaligned(next));
+                total.copy_from_slice(bytemuck::bytes_of(&folded));
+            }
+        };
+        typed(self.collective(|group| group.fold(cast_slice(values), &mut take_in))?)
+    }
+
+    fn check_parts(&self, given: usize) -> Result<()> {
+        match self.size() {
+            size if size == given => Ok(()),
+            size => Err(Error::Invalid(format!(
+                "{given} parts for {size} ranks; give one for each rank"
+            ))),
+        }
     }
 
     fn check_root(&self, root: usize) -> Result<()> {

@@ -124,5 +124,5 @@ fn join(world: &Arc<World>, rendezvous: &Arc<Rendezvous>, rank: usize) -> (Comm,
     let context = Rc::new(Context::new(job, "in-process".into(), true, world.enter(rank)));
     let group = Rc::new(LocalGroup::new(world.clone(), rendezvous.clone(), rank));
     let threads = if rendezvous.size() == 1 { Threads::global() } else { Threads::serial() };
-    (Comm::root(group, context.clone(), threads), context)
+    (Comm::root(group, rendezvous.ranks.clone(), context.clone(), threads), context)
 }

@@ -25,7 +25,7 @@ pub use universe::{ThreadSupport, Universe};
 use crate::backend::Group;
 use crate::monitor::Cause;
 use crate::{Error, Monitor, Profiler, Result, Threads};
-use std::{fmt, rc::Rc};
+use std::{fmt, rc::Rc, sync::Arc};
 
 /// What all the communicators of one rank have in common.
 pub(crate) struct Context {
@@ -62,7 +62,7 @@ pub struct Comm {
     group: Rc<dyn Group>,
     context: Rc<Context>,
     /// By rank: its number in the whole job, for messages.
-    job_ranks: Rc<[usize]>,
+    job_ranks: Arc<[usize]>,
     threads: Threads,
     is_mpi: bool,
     /// How many nodes the job is treated as; 1 leaves the real nodes as they are.
@@ -71,14 +71,18 @@ pub struct Comm {
 
 impl Comm {
     /// A communicator that needs no freeing.
-    pub(crate) fn root(group: Rc<dyn Group>, context: Rc<Context>, threads: Threads) -> Self {
-        let job_ranks = (0..group.size()).collect();
+    pub(crate) fn root(
+        group: Rc<dyn Group>,
+        job_ranks: Arc<[usize]>,
+        context: Rc<Context>,
+        threads: Threads,
+    ) -> Self {
         Self { job_ranks, group, context, threads, is_mpi: false, pretended_nodes: 1 }
     }
 
     /// Collective. Takes charge of a new group, which must be freed one day.
     fn register(mut self) -> Result<Self> {
-        self.job_ranks = self.all_gather(&[self.context.job_rank])?.concat().into();
+        self.job_ranks = self.all_gather_words([self.context.job_rank])?;
         self.context.registry.add(&self, None)?;
         Ok(self)
     }
@@ -137,12 +141,16 @@ impl Comm {
     /// Collective. Groups the ranks by `color`, numbered in the order of `key` and then of rank.
     pub fn split(&self, color: usize, key: usize) -> Result<Self> {
         self.collect()?;
-        // MPI's colours and keys are 32-bit, so pass the first rank of that colour and the order.
-        let all = self.all_gather(&[[color, key]])?.concat();
-        let mut members: Vec<_> = (0..all.len()).filter(|&rank| all[rank][0] == color).collect();
-        members.sort_by_key(|&rank| all[rank][1]);
-        let place = members.iter().take_while(|&&rank| rank != self.rank()).count();
-        let group = self.collective(|group| group.split(members[0], place))?;
+        // MPI's colours and keys are 32-bit. For larger ones, pass the first rank that has this
+        // colour, and the number of smaller keys.
+        let mut small = [color, key];
+        if self.any(color.max(key) > i32::MAX as usize)? {
+            let all = self.all_gather_words(small)?;
+            let all = || all.as_chunks::<2>().0.iter();
+            small[0] = all().take_while(|&&[other, _]| other != color).count();
+            small[1] = all().filter(|&&[_, other]| other < key).count();
+        }
+        let group = self.collective(|group| group.split(small[0], small[1]))?;
         Self { group, ..self.clone() }.register()
     }
 

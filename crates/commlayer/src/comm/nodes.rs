@@ -69,7 +69,7 @@ impl Comm {
         let leaders = self.split(within.rank().min(1), 0)?;
         let mut summary = Vec::new();
         if within.rank() == 0 {
-            let sizes = leaders.all_gather(&[within.size()])?.concat();
+            let sizes = leaders.all_gather_words([within.size()])?;
             let before = sizes[..leaders.rank()].iter().sum();
             let range = sizes.iter().fold([usize::MAX, 0], |[a, b], &n| [a.min(n), b.max(n)]);
             summary.push([leaders.size(), leaders.rank(), before, range[0], range[1]]);
@@ -78,12 +78,26 @@ impl Comm {
         Ok(Nodes { within, count, index, ranks_before, smallest, largest })
     }
 
-    /// Collective. Finds out where every rank runs.
+    /// The name of this rank's host. Not collective.
+    pub fn host(&self) -> Result<String> {
+        self.check_alive()?;
+        self.group.host()
+    }
+
+    /// Collective. Finds out where every rank runs. Every rank gets a name for every other, so a
+    /// large job is better served by [`Self::nodes`] or [`Self::node_members`].
     pub fn placement(&self) -> Result<Placement> {
-        let hosts = self.all_gather_values(&self.collective(|group| group.host())?)?;
-        let leaders = self.all_gather(&[self.node_members()?[0]])?.concat();
+        let leaders = self.all_gather_words([self.node_members()?[0]])?;
         let firsts: Vec<_> = (0..self.size()).filter(|&rank| leaders[rank] == rank).collect();
         let node_of = leaders.iter().map(|leader| firsts.partition_point(|first| first < leader));
-        Ok(Placement { hosts, node_of: node_of.collect(), nodes: firsts.len() })
+        let node_of: Vec<_> = node_of.collect();
+
+        let is_first = leaders[self.rank()] == self.rank();
+        let own = self.agree(self.host())?.into_bytes();
+        let names = self.sparse_exchange(is_first.then_some((0, own)))?;
+        let names = names.iter().map(|(_, name)| String::from_utf8_lossy(name).into_owned());
+        let names: Vec<String> = self.broadcast_value(0, Some(&names.collect()))?;
+        let hosts = node_of.iter().map(|&node| names[node].clone()).collect();
+        Ok(Placement { hosts, node_of, nodes: firsts.len() })
     }
 }

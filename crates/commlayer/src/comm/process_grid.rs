@@ -1,7 +1,7 @@
 //! Ranks arranged as a two-dimensional grid.
 
 use crate::{Comm, Error, Result};
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::Arc};
 
 /// The extents of a process grid, written `PXxPY`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,10 +89,37 @@ pub struct ProcessGrid {
     comm: Comm,
     row: Comm,
     column: Comm,
-    /// By rank: x + PX y.
-    positions: Vec<usize>,
-    /// By position.
-    ranks: Vec<usize>,
+    order: Order,
+}
+
+/// Where the ranks sit. A position is x + PX y.
+#[derive(Clone, Debug)]
+enum Order {
+    ByRow,
+    ByColumn,
+    /// Only an order that follows no formula needs tables: by rank, and by position.
+    Listed {
+        positions: Arc<[usize]>,
+        ranks: Arc<[usize]>,
+    },
+}
+
+impl Order {
+    /// Collective.
+    fn listed(comm: &Comm, position: usize) -> Result<Self> {
+        let by_position = comm.sparse_exchange([(position, vec![comm.rank()])])?;
+        let rank_here = by_position.first().map_or(0, |&(rank, _)| rank);
+        let positions = comm.all_gather_words([position])?;
+        Ok(Self::Listed { positions, ranks: comm.all_gather_words([rank_here])? })
+    }
+
+    fn coordinates(&self, Shape { px, py }: Shape, rank: usize) -> (usize, usize) {
+        match self {
+            Self::ByRow => (rank % px, rank / px),
+            Self::ByColumn => (rank / py, rank % py),
+            Self::Listed { positions, .. } => (positions[rank] % px, positions[rank] / px),
+        }
+    }
 }
 
 impl ProcessGrid {
@@ -106,20 +133,19 @@ impl ProcessGrid {
                 shape.ranks()
             )));
         }
-        let position = match mapping {
-            Mapping::Row => rank,
-            Mapping::Column => rank / shape.py + rank % shape.py * shape.px,
+        let order = match mapping {
+            Mapping::Row => Order::ByRow,
+            Mapping::Column => Order::ByColumn,
             Mapping::Cart => {
-                comm.collective(|group| group.cartesian_position(shape.px, shape.py))?
+                let position =
+                    comm.collective(|group| group.cartesian_position(shape.px, shape.py));
+                Order::listed(comm, position?)?
             }
-            Mapping::Blocked => blocked_position(comm, shape)?,
+            Mapping::Blocked => Order::listed(comm, blocked_position(comm, shape)?)?,
         };
-        let positions = comm.all_gather(&[position])?.concat();
-        let mut ranks: Vec<_> = (0..size).collect();
-        ranks.sort_by_key(|&rank| positions[rank]);
-        let (x, y) = (position % shape.px, position / shape.px);
+        let (x, y) = order.coordinates(shape, rank);
         let (row, column) = (comm.split(y, x)?, comm.split(x, y)?);
-        Ok(Self { shape, comm: comm.clone(), row, column, positions, ranks })
+        Ok(Self { shape, comm: comm.clone(), row, column, order })
     }
 
     /// The grid's extents.
@@ -142,8 +168,13 @@ impl ProcessGrid {
     /// # Panics
     /// If the place is off the grid.
     pub fn rank_at(&self, x: usize, y: usize) -> usize {
-        assert!(x < self.shape.px, "x = {x} is off the grid {}", self.shape);
-        self.ranks[x + y * self.shape.px]
+        let Shape { px, py } = self.shape;
+        assert!(x < px && y < py, "({x}, {y}) is off the grid {}", self.shape);
+        match &self.order {
+            Order::ByRow => x + y * px,
+            Order::ByColumn => y + x * py,
+            Order::Listed { ranks, .. } => ranks[x + y * px],
+        }
     }
 
     /// The place `(x, y)` of a rank of [`Self::comm`].
@@ -151,7 +182,8 @@ impl ProcessGrid {
     /// # Panics
     /// If there is no such rank.
     pub fn coordinates(&self, rank: usize) -> (usize, usize) {
-        (self.positions[rank] % self.shape.px, self.positions[rank] / self.shape.px)
+        assert!(rank < self.comm.size(), "rank {rank} is off the grid {}", self.shape);
+        self.order.coordinates(self.shape, rank)
     }
 
     /// All ranks, numbered as they were given.

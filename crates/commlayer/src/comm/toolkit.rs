@@ -6,7 +6,7 @@ use crate::backend::mpi::{AlltoallFunction, MpiAlltoall, MpiGroup};
 use crate::backend::{Group, SharedMemory, Window, WindowRequest, Wire};
 use crate::monitor::Cause;
 use crate::{Monitor, Result};
-use std::rc::Rc;
+use std::{rc::Rc, sync::Arc};
 
 /// Polls before the monitor and the back end hear of a wait; under a microsecond.
 const EAGER_POLLS: usize = 24;
@@ -27,7 +27,7 @@ impl Comm {
     pub fn share_memory(&self, bytes: usize) -> Result<SharedMemory> {
         let members = self.node_members()?;
         let mut memory = self.collective(|group| group.share_memory(bytes))?;
-        memory.segments.retain(|(rank, _)| members.binary_search(rank).is_ok());
+        memory.near = (self.pretended_nodes > 1).then_some(members);
         Ok(memory)
     }
 
@@ -76,7 +76,7 @@ impl Comm {
 pub struct Waiter {
     group: Rc<dyn Group>,
     monitor: Monitor,
-    job_ranks: Rc<[usize]>,
+    job_ranks: Arc<[usize]>,
     /// Whether waiting ranks may be asleep, as in-process ranks may.
     sleeps: bool,
 }

@@ -118,7 +118,7 @@ impl Comm {
         let group = Rc::new(MpiGroup::adopt(communicator)?);
         let context = context(threading != Threading::Single)?;
         let threads = if context.allows_threads { Threads::global() } else { Threads::serial() };
-        let comm = Self::root(group, context, threads).on_mpi().register()?;
+        let comm = Self::root(group, Default::default(), context, threads).on_mpi().register()?;
         comm.collect()?;
         Ok(comm)
     }

@@ -1,7 +1,7 @@
 //! A grid that is cut along its levels too.
 
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use commlayer::{Comm, Error, Mapping, ProcessGrid, Result, Shape, share};
 
@@ -57,7 +57,8 @@ pub struct Boxes {
     comm: Comm,
     slab: Decomposition,
     levels: Levels,
-    shares: Rc<[Cuboid]>,
+    /// By rank: the start and the end of its levels, rows and columns.
+    ends: Arc<[usize]>,
 }
 
 impl Boxes {
@@ -82,10 +83,10 @@ impl Boxes {
         let processes = ProcessGrid::new(&comm.split(z, 0)?, shape, mapping);
         let slab = comm.agree(processes.and_then(|slab| Decomposition::blocks(&slab, grid)))?;
         let Region { lat, lon } = slab.share().clone();
-        let mine = [share(levels.count, pz, z), lat, lon].map(|range| [range.start, range.end]);
-        let all = comm.all_gather(&[mine])?.into_iter().flatten();
-        let shares = all.map(|ends| ends.map(|[start, end]| start..end)).collect();
-        Ok(Self { comm: comm.clone(), slab, levels, shares })
+        let own = share(levels.count, pz, z);
+        let ends =
+            comm.all_gather_words([own.start, own.end, lat.start, lat.end, lon.start, lon.end])?;
+        Ok(Self { comm: comm.clone(), slab, levels, ends })
     }
 
     /// All ranks. Not collective.
@@ -106,10 +107,10 @@ impl Boxes {
 
     /// The global indices of this rank's levels. Not collective.
     pub fn own_levels(&self) -> Range<usize> {
-        self.shares[self.comm.rank()][0].clone()
+        self.share_of(self.comm.rank())[0].clone()
     }
 
     pub(crate) fn share_of(&self, rank: usize) -> Cuboid {
-        self.shares[rank].clone()
+        [0, 2, 4].map(|at| self.ends[6 * rank + at]..self.ends[6 * rank + at + 1])
     }
 }

@@ -1,7 +1,9 @@
 //! Which rank owns which cells.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use commlayer::{Comm, Error, ProcessGrid, Result, Shape, share};
 use ndarray::{Array1, Array3, s};
@@ -20,7 +22,11 @@ const CACHE_LINE: usize = 64;
 pub struct Decomposition {
     comm: Comm,
     grid: Grid,
-    shares: Rc<[Region]>,
+    share: Region,
+    /// By rank: the start and the end of its rows, and of its columns.
+    ends: Arc<[usize]>,
+    /// The same as regions, if anyone has asked.
+    shares: Rc<OnceCell<Vec<Region>>>,
 }
 
 impl Decomposition {
@@ -42,22 +48,19 @@ impl Decomposition {
     pub fn from_share(comm: &Comm, grid: Grid, share: Region) -> Result<Self> {
         comm.require_same("the grid", &grid)?;
         grid.check()?;
-        let Region { lat, lon } = share;
-        let all = comm.all_gather(&[lat.start, lat.end, lon.start, lon.end])?;
-        let shares: Rc<[Region]> = all
-            .iter()
-            .map(|ends| Region { lat: ends[0]..ends[1], lon: ends[2]..ends[3] })
-            .collect();
-        check_within(&grid, &shares)?;
-        comm.agree(check_disjoint(comm.rank(), &shares))?;
-        let (owned, cells) =
-            (shares.iter().map(Region::cells).sum::<usize>(), grid.nlon * grid.nlat);
+        let (rank, Region { lat, lon }) = (comm.rank(), &share);
+        comm.agree(check_within(&grid, rank, &share))?;
+        let ends = comm.all_gather_words([lat.start, lat.end, lon.start, lon.end])?;
+        let this = Self { comm: comm.clone(), grid, share, ends, shares: Rc::default() };
+        comm.agree(this.check_disjoint())?;
+        let owned = comm.reduce(this.share.cells(), usize::saturating_add)?;
+        let cells = grid.nlon * grid.nlat;
         if owned != cells {
             return Err(Error::Invalid(format!(
                 "the ranks own {owned} of the grid's {cells} cells; every cell needs an owner"
             )));
         }
-        Ok(Self { comm: comm.clone(), grid, shares })
+        Ok(this)
     }
 
     /// The ranks. Not collective.
@@ -72,12 +75,31 @@ impl Decomposition {
 
     /// The global indices of this rank's cells. Not collective.
     pub fn share(&self) -> &Region {
-        &self.shares[self.comm.rank()]
+        &self.share
     }
 
     /// The global indices of every rank's cells, by rank. Not collective.
     pub fn shares(&self) -> &[Region] {
-        &self.shares
+        self.shares.get_or_init(|| (0..self.comm.size()).map(|rank| self.share_of(rank)).collect())
+    }
+
+    pub(crate) fn share_of(&self, rank: usize) -> Region {
+        let [south, north, west, east] = self.ends.as_chunks().0[rank];
+        Region { lat: south..north, lon: west..east }
+    }
+
+    fn check_disjoint(&self) -> Result<()> {
+        let rank = self.comm.rank();
+        match (rank + 1..self.comm.size()).find(|&other| self.share.overlaps(&self.share_of(other)))
+        {
+            Some(other) => Err(Error::Invalid(format!(
+                "ranks {rank} and {other} claim the same cells ({:?} and {:?}); \
+                 leave ghost cells out of a share",
+                self.share,
+                self.share_of(other)
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// The rows and columns of this rank's arrays, with room for `ghosts`. Not collective.
@@ -113,19 +135,17 @@ impl Decomposition {
     /// Checks that every rank's array fits its share, and that all have the same leading axes.
     /// Collective.
     pub(crate) fn check_shape(&self, what: &str, shape: &[usize], ghosts: Ghosts) -> Result<()> {
-        let shapes = self.comm.all_gather(shape)?;
-        let leading = &shapes[0][..shapes[0].len().saturating_sub(2)];
-        for (rank, (shape, share)) in shapes.iter().zip(self.shares()).enumerate() {
-            let expected = [leading, &ghosts.around(share.lat.len(), share.lon.len())].concat();
-            if *shape != expected {
-                let cells = if ghosts == Ghosts::default() { "without" } else { "with its" };
-                return Err(Error::Invalid(format!(
-                    "{what} has the shape {shape:?} on rank {rank}, but must have {expected:?}: \
-                     the same levels on all ranks, then the rank's share {cells} ghost cells"
-                )));
-            }
-        }
-        Ok(())
+        let leading = self.comm.broadcast(0, &shape[..shape.len().saturating_sub(2)])?;
+        let (rank, (rows, columns)) = (self.comm.rank(), self.shape(ghosts));
+        let expected = [&leading[..], &[rows, columns]].concat();
+        let cells = if ghosts == Ghosts::default() { "without" } else { "with its" };
+        self.comm.agree(match shape == expected {
+            true => Ok(()),
+            false => Err(Error::Invalid(format!(
+                "{what} has the shape {shape:?} on rank {rank}, but must have {expected:?}: \
+                 the same levels on all ranks, then the rank's share {cells} ghost cells"
+            ))),
+        })
     }
 
     /// Checks that every rank's array holds exactly its own cells. Collective.
@@ -154,9 +174,9 @@ impl Grid {
             return Err(owns_nothing(self, &who, shape.py > self.nlat));
         }
         let places = Region { lat: 0..shape.py, lon: 0..shape.px }.indices();
-        let shares: Vec<_> = places.map(|(y, x)| self.block(shape, x, y)).collect();
-        check_within(self, &shares)?;
-        check_widths(self, ghosts, &shares)
+        places.enumerate().try_for_each(|(rank, (y, x))| {
+            check_widths(self, ghosts, rank, &self.block(shape, x, y))
+        })
     }
 
     fn block(&self, shape: Shape, x: usize, y: usize) -> Region {
@@ -176,17 +196,15 @@ pub(crate) fn layers(shape: &[usize]) -> usize {
     shape.iter().rev().skip(2).product()
 }
 
-fn check_within(grid: &Grid, shares: &[Region]) -> Result<()> {
+fn check_within(grid: &Grid, rank: usize, Region { lat, lon }: &Region) -> Result<()> {
     let Grid { nlon, nlat, .. } = *grid;
-    for (rank, Region { lat, lon }) in shares.iter().enumerate() {
-        if lat.end > nlat || lon.end > nlon {
-            return Err(Error::Invalid(format!(
-                "rank {rank} claims rows {lat:?} and columns {lon:?}, beyond the {nlon}x{nlat} grid"
-            )));
-        }
-        if lat.is_empty() || lon.is_empty() {
-            return Err(owns_nothing(grid, &format!("rank {rank}"), lat.is_empty()));
-        }
+    if lat.end > nlat || lon.end > nlon {
+        return Err(Error::Invalid(format!(
+            "rank {rank} claims rows {lat:?} and columns {lon:?}, beyond the {nlon}x{nlat} grid"
+        )));
+    }
+    if lat.is_empty() || lon.is_empty() {
+        return Err(owns_nothing(grid, &format!("rank {rank}"), lat.is_empty()));
     }
     Ok(())
 }
@@ -197,15 +215,4 @@ fn owns_nothing(grid: &Grid, who: &str, lacks_rows: bool) -> Error {
         "{who} owns no {lacks} of the {}x{} grid; use fewer ranks along {along}, or a larger grid",
         grid.nlon, grid.nlat
     ))
-}
-
-fn check_disjoint(rank: usize, shares: &[Region]) -> Result<()> {
-    match (rank + 1..shares.len()).find(|&other| shares[rank].overlaps(&shares[other])) {
-        Some(other) => Err(Error::Invalid(format!(
-            "ranks {rank} and {other} claim the same cells ({:?} and {:?}); \
-             leave ghost cells out of a share",
-            shares[rank], shares[other]
-        ))),
-        None => Ok(()),
-    }
 }

@@ -161,7 +161,9 @@ impl Cursor {
         self.cells.comm().require_same("the size of an element", &value_bytes)?;
         let byte = |index: u64| self.position + index * value_bytes as u64;
         let (grid, Region { lat, lon }) = (self.cells.grid(), self.cells.share());
-        let largest = self.cells.shares().iter().map(Region::cells).fold(1, usize::max);
+        let largest = (0..self.cells.comm().size())
+            .map(|rank| self.cells.share_of(rank).cells())
+            .fold(1, usize::max);
         let rows = lat.len() * (CALL_BYTES / value_bytes / largest).max(1);
         let starts: Vec<_> = self.cells.row_starts(shape).collect();
         let pieces = starts.chunks(rows).enumerate().map(|(index, starts)| {

@@ -79,31 +79,29 @@ impl Ghosts {
     }
 }
 
-/// Checks that no halo reaches past the share next to it.
-pub(crate) fn check_widths(grid: &Grid, ghosts: Ghosts, shares: &[Region]) -> Result<()> {
-    for (rank, Region { lat, lon }) in shares.iter().enumerate() {
-        let rows = ("rows", "latitude", lat, grid.nlat, grid.lat, [ghosts.south, ghosts.north]);
-        let columns =
-            ("columns", "longitude", lon, grid.nlon, grid.lon, [ghosts.west, ghosts.east]);
-        for (unit, along, owned, cells, boundary, [before, after]) in [rows, columns] {
-            // At each end of the share: whether the grid ends there too, the width of the halo on
-            // that side, and of the halo that a neighbour there turns towards it.
-            for (at_edge, own, facing) in
-                [(owned.start == 0, before, after), (owned.end == cells, after, before)]
-            {
-                let (width, on_pole) = match boundary.rows_on_pole() {
-                    Some(on_pole) if at_edge => (own, on_pole),
-                    None if at_edge && boundary == Boundary::Closed => continue,
-                    _ => (facing, 0),
-                };
-                let has = owned.len() - on_pole;
-                if width > has {
-                    return Err(Error::Invalid(format!(
-                        "a halo of {width} {unit} is wider than a neighbour's share: rank {rank} \
-                         can supply {has}; use fewer ranks along {along}, a larger grid or a \
-                         narrower halo"
-                    )));
-                }
+/// Checks that no halo reaches past one rank's share.
+pub(crate) fn check_widths(grid: &Grid, ghosts: Ghosts, rank: usize, share: &Region) -> Result<()> {
+    let Region { lat, lon } = share;
+    let rows = ("rows", "latitude", lat, grid.nlat, grid.lat, [ghosts.south, ghosts.north]);
+    let columns = ("columns", "longitude", lon, grid.nlon, grid.lon, [ghosts.west, ghosts.east]);
+    for (unit, along, owned, cells, boundary, [before, after]) in [rows, columns] {
+        // At each end of the share: whether the grid ends there too, the width of the halo on
+        // that side, and of the halo that a neighbour there turns towards it.
+        for (at_edge, own, facing) in
+            [(owned.start == 0, before, after), (owned.end == cells, after, before)]
+        {
+            let (width, on_pole) = match boundary.rows_on_pole() {
+                Some(on_pole) if at_edge => (own, on_pole),
+                None if at_edge && boundary == Boundary::Closed => continue,
+                _ => (facing, 0),
+            };
+            let has = owned.len() - on_pole;
+            if width > has {
+                return Err(Error::Invalid(format!(
+                    "a halo of {width} {unit} is wider than a neighbour's share: rank {rank} \
+                     can supply {has}; use fewer ranks along {along}, a larger grid or a \
+                     narrower halo"
+                )));
             }
         }
     }

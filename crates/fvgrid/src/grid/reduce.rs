@@ -30,7 +30,7 @@ impl Decomposition {
         self.check_owned(owned.shape())?;
         let (mut local, mut total) = (ExactSum::new(), ExactSum::new());
         owned.for_each(|&value| local.add(value.widened()));
-        self.comm().all_gather(local.limbs())?.iter().for_each(|limbs| total.merge(limbs));
+        total.merge(&self.comm().reduce_each(local.limbs(), |a, b| a + b)?);
         Ok(total.round())
     }
 

@@ -54,7 +54,7 @@ impl<T: Value> Halo<T> {
         options: impl Into<Options>,
     ) -> Result<Self> {
         let share = |rank: usize| {
-            let Region { lat, lon } = cells.shares()[rank].clone();
+            let Region { lat, lon } = cells.share_of(rank);
             [0..1, lat, lon]
         };
         Self::plan(cells.comm(), cells, ghosts, None, &share, fields, options.into())
@@ -89,7 +89,7 @@ impl<T: Value> Halo<T> {
         let levels = vertical.unwrap_or(Direction::ONE_LEVEL);
         let kind = (ghosts, levels.before, levels.after, fields.len(), std::any::type_name::<T>());
         comm.require_same("a halo's ghosts, number of fields and element type", &kind)?;
-        comm.agree(check_widths(&slab.grid(), ghosts, slab.shares()))?;
+        comm.agree(check_widths(&slab.grid(), ghosts, comm.rank(), slab.share()))?;
 
         let Grid { nlon, nlat, lon, lat, .. } = slab.grid();
         let rows =

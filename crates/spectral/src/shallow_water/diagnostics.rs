@@ -202,10 +202,7 @@ impl Model {
                 own.push(lines.fold(NO_TALLY, merge));
             }
         }
-        let all = self.transform.comm().all_gather(&own)?;
-        Ok((0..own.len())
-            .map(|level| all.iter().map(|rank| rank[level]).fold(NO_TALLY, merge))
-            .collect())
+        Ok(self.transform.comm().reduce_each(&own, merge)?)
     }
 
     /// Collective. This rank's u, v, vorticity, divergence, height and orography, each as

@@ -128,10 +128,8 @@ impl Transform {
                     if m == 0 { value.re * value.re } else { 2.0 * value.norm_sqr() };
             }
         }
-        let parts = self.comm().all_gather(&power.iter().copied().collect::<Vec<f64>>())?;
-        Ok(Array2::from_shape_fn(shape, |(level, n)| {
-            parts.iter().map(|part| part[level * shape[1] + n]).sum()
-        }))
+        let sums = self.comm().reduce_each(&Vec::from_iter(power), |a, b| a + b)?;
+        Ok(Array2::from_shape_fn(shape, |(level, n)| sums[level * shape[1] + n]))
     }
 
     /// Collective; `root` and `level` must be the same on all ranks. Returns one level's coefficients

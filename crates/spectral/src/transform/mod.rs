@@ -192,9 +192,9 @@ impl fmt::Debug for Transform {
 
 /// Collective. Messages are laid out by the width of the vectors, so all ranks use the same.
 fn common_cpu(comm: &Comm, wanted: Option<Simd>) -> Result<(Simd, Cpu)> {
-    let mine: Vec<_> = Simd::ALL.iter().copied().filter(|simd| simd.is_available()).collect();
-    let all = comm.all_gather_values(&mine)?;
-    let common = mine.into_iter().rfind(|simd| all.iter().all(|theirs| theirs.contains(simd)));
+    let available: Vec<u8> = Simd::ALL.iter().map(|simd| simd.is_available().into()).collect();
+    let everywhere = comm.reduce_each(&available, u8::min)?;
+    let common = everywhere.iter().rposition(|&is| is == 1).map(|at| Simd::ALL[at]);
     let simd = wanted.or(common).unwrap_or(Simd::Scalar);
     Ok((simd, Cpu::new(simd).unwrap_or(Cpu::SCALAR)))
 }

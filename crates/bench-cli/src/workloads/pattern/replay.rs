@@ -65,7 +65,7 @@ impl Replay {
         let own = comm.sparse_exchange(parts)?.pop().unwrap_or_default().1;
         let rounds = comm.broadcast_value(0, recording.map(|recording| &recording.rounds))?;
         let (schedule, messages) = schedule(comm, rounds, &own);
-        let node_of = comm.placement()?.node_of;
+        let node_of = comm.gather(0, &comm.node_members()?[..1])?.unwrap_or_default().concat();
         let mut replay = Self {
             plan: Plan::new(comm, &schedule, options)?,
             messages,

@@ -1,53 +1,14 @@
 //! The collective calls of in-process ranks.
 
 use super::matching::MatchQueue;
+use super::rendezvous::Rendezvous;
 use super::{file::LocalFile, window::LocalWindow, wire::LocalWire, world::World};
-use crate::backend::{Addressed, File, Group, SharedMemory, Window, WindowRequest, Wire};
+use crate::backend::{Addressed, File, Fold, Group, SharedMemory, Window, WindowRequest, Wire};
 use crate::memory::Block;
 use crate::{Error, Result};
 use std::any::Any;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::{path::Path, rc::Rc};
-
-type Item = Arc<dyn Any + Send + Sync>;
-
-struct Meeting {
-    /// By rank: what it has brought to the current meeting.
-    brought: Vec<Option<Item>>,
-    /// By rank: the outcome of the last meeting, until it has been fetched.
-    outcomes: Vec<Option<Arc<[Item]>>>,
-    /// By rank: what the current sparse exchange has brought it.
-    inboxes: Vec<Addressed>,
-}
-
-/// Where the ranks of a group meet.
-pub(crate) struct Rendezvous {
-    /// By rank: its number in the world.
-    members: Vec<usize>,
-    /// All its ranks, since they share one node.
-    node_members: Arc<[usize]>,
-    meeting: Mutex<Meeting>,
-    meetings_held: AtomicU64,
-}
-
-impl Rendezvous {
-    pub fn new(members: Vec<usize>) -> Self {
-        let (brought, outcomes) = (vec![None; members.len()], vec![None; members.len()]);
-        let inboxes = vec![Vec::new(); members.len()];
-        let meeting = Mutex::new(Meeting { brought, outcomes, inboxes });
-        let node_members = (0..members.len()).collect();
-        Self { members, node_members, meeting, meetings_held: AtomicU64::new(0) }
-    }
-
-    pub fn size(&self) -> usize {
-        self.members.len()
-    }
-
-    fn meeting(&self) -> MutexGuard<'_, Meeting> {
-        self.meeting.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+use std::collections::BTreeMap;
+use std::{path::Path, rc::Rc, sync::Arc};
 
 #[derive(Clone)]
 pub(crate) struct LocalGroup {
@@ -77,30 +38,40 @@ impl LocalGroup {
     }
 
     /// Collective. Shows every rank what every rank has brought.
-    pub(super) fn meet<T: Any + Send + Sync>(&self, item: T) -> Result<Vec<Arc<T>>> {
-        self.world.check()?;
-        self.delay_randomly();
-        let rendezvous = &self.rendezvous;
-        let mut meeting = rendezvous.meeting();
-        let held = rendezvous.meetings_held.load(Ordering::Relaxed);
-        meeting.brought[self.rank] = Some(Arc::new(item));
-        if meeting.brought.iter().all(Option::is_some) {
-            let outcome = meeting.brought.iter_mut().filter_map(Option::take).collect();
-            meeting.outcomes.fill(Some(outcome));
-            rendezvous.meetings_held.store(held + 1, Ordering::Release);
-            drop(meeting);
-            (0..rendezvous.size()).for_each(|rank| self.wake(rank));
-        } else {
-            drop(meeting);
-            self.wait_until(&mut || Ok(rendezvous.meetings_held.load(Ordering::Acquire) > held))?;
-        }
-        let outcome = rendezvous.meeting().outcomes[self.rank].take().unwrap_or_default();
-        let typed = outcome.iter().map(|item| item.clone().downcast().ok());
-        typed.collect::<Option<_>>().ok_or_else(|| {
+    pub(super) fn meet<T: Any + Send + Sync>(&self, item: T) -> Result<Arc<Vec<T>>> {
+        self.meet_and(item, |all| all)
+    }
+
+    /// Collective. One rank calls `conclude` on what all have brought, and all share the outcome.
+    fn meet_and<T: Any + Send, R: Any + Send + Sync>(
+        &self,
+        item: T,
+        conclude: impl FnOnce(Vec<T>) -> R,
+    ) -> Result<Arc<R>> {
+        let mismatch = || {
             let cause = "the ranks made different collective calls; make them in the same order";
             self.world.fail(Error::Mismatch(cause.into()))
-        })
+        };
+        self.world.check()?;
+        self.delay_randomly();
+        let (rendezvous, held) = (&self.rendezvous, self.rendezvous.meetings_held());
+        if let Some(all) = rendezvous.arrive(self.rank, Box::new(item)) {
+            let all = all.into_iter().map(|item| item.downcast().ok().map(|item| *item));
+            rendezvous
+                .conclude(Arc::new(conclude(all.collect::<Option<_>>().ok_or_else(mismatch)?)));
+            (0..rendezvous.size()).for_each(|rank| self.wake(rank));
+        } else {
+            self.wait_until(&mut || Ok(rendezvous.meetings_held() > held))?;
+        }
+        rendezvous.fetch().and_then(|outcome| outcome.downcast().ok()).ok_or_else(mismatch)
     }
+}
+
+fn have_one_length<T>(lists: &[Vec<T>]) -> Result<()> {
+    if lists.iter().all(|list| list.len() == lists[0].len()) {
+        return Ok(());
+    }
+    Err(Error::Mismatch("the ranks passed different types to a collective call".into()))
 }
 
 impl Group for LocalGroup {
@@ -141,8 +112,29 @@ impl Group for LocalGroup {
         })
     }
 
+    fn least(&self, values: [i64; 2]) -> Result<[i64; 2]> {
+        let least =
+            |all: Vec<[i64; 2]>| all.iter().fold(values, |a, b| [0, 1].map(|at| a[at].min(b[at])));
+        Ok(*self.meet_and(values, least)?)
+    }
+
+    fn fold(&self, bytes: &[u8], fold: &mut Fold) -> Result<Vec<u8>> {
+        let folded = self.meet_and(bytes.to_vec(), |mut all| {
+            have_one_length(&all)?;
+            let mut total = std::mem::take(&mut all[0]);
+            all[1..].iter().for_each(|next| fold(&mut total, next));
+            Ok(total)
+        });
+        Result::clone(&*folded?)
+    }
+
+    fn all_gather_words(&self, words: &[usize]) -> Result<Arc<[usize]>> {
+        let join = |all: Vec<Vec<usize>>| have_one_length(&all).map(|()| all.concat().into());
+        Result::clone(&*self.meet_and(words.to_vec(), join)?)
+    }
+
     fn all_gather(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
-        Ok(self.meet(bytes.to_vec())?.iter().map(|bytes| bytes.to_vec()).collect())
+        Ok(self.meet(bytes.to_vec())?.to_vec())
     }
 
     fn all_to_all(&self, parts: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
@@ -151,29 +143,33 @@ impl Group for LocalGroup {
     }
 
     fn sparse_exchange(&self, parts: Addressed) -> Result<Addressed> {
-        for (peer, bytes) in parts {
-            self.rendezvous.meeting().inboxes[peer].push((self.rank, bytes));
-        }
+        self.rendezvous.deliver(self.rank, parts);
         self.barrier()?;
-        Ok(std::mem::take(&mut self.rendezvous.meeting().inboxes[self.rank]))
+        Ok(self.rendezvous.take_inbox(self.rank))
     }
 
     fn split(&self, color: usize, key: usize) -> Result<Rc<dyn Group>> {
-        let all = self.meet([color, key])?;
-        let mut members: Vec<_> = (0..all.len()).filter(|&rank| all[rank][0] == color).collect();
-        members.sort_by_key(|&rank| all[rank][1]);
-        let in_world = members.iter().map(|&rank| self.rendezvous.members[rank]);
-        let boards = self.meet(
-            (members[0] == self.rank).then(|| Arc::new(Rendezvous::new(in_world.collect()))),
-        )?;
-        let rendezvous =
-            Option::clone(&boards[members[0]]).expect("the first member brings the rendezvous");
-        let rank = members.iter().take_while(|&&rank| rank != self.rank).count();
+        let places = self.meet_and((color, key), |all| {
+            let mut groups = BTreeMap::<usize, Vec<(usize, usize)>>::new();
+            for (rank, &(color, key)) in all.iter().enumerate() {
+                groups.entry(color).or_default().push((key, rank));
+            }
+            let mut places = BTreeMap::new();
+            for mut members in groups.into_values() {
+                members.sort_unstable();
+                let in_world = members.iter().map(|&(_, rank)| self.rendezvous.members[rank]);
+                let rendezvous = Arc::new(Rendezvous::new(in_world.collect()));
+                let place = |(new, (_, old))| (old, (rendezvous.clone(), new));
+                places.extend(members.into_iter().enumerate().map(place));
+            }
+            places
+        })?;
+        let (rendezvous, rank) = places[&self.rank].clone();
         Ok(Rc::new(Self::new(self.world.clone(), rendezvous, rank)))
     }
 
     fn node_members(&self) -> Result<Arc<[usize]>> {
-        Ok(self.rendezvous.node_members.clone())
+        Ok(self.rendezvous.ranks.clone())
     }
 
     fn cartesian_position(&self, _: usize, _: usize) -> Result<usize> {
@@ -189,9 +185,10 @@ impl Group for LocalGroup {
     }
 
     fn share_memory(&self, bytes: usize) -> Result<SharedMemory> {
-        let blocks = self.meet(Block::new(bytes))?;
-        let segments = (0..).zip(blocks).map(|(rank, block)| Ok((rank, Result::clone(&block)?)));
-        Ok(SharedMemory::on_heap(segments.collect::<Result<_>>()?))
+        let segments = self.meet_and(Block::new(bytes), |blocks| {
+            (0..).zip(blocks).map(|(rank, block)| Ok((rank, block?))).collect::<Result<Arc<[_]>>>()
+        })?;
+        Ok(SharedMemory::on_heap(Result::clone(&segments)?))
     }
 
     fn open(&self, path: &Path, create: bool) -> Result<Box<dyn File>> {

@@ -50,7 +50,7 @@ pub(super) struct LocalWindow {
     group: LocalGroup,
     memory: Block,
     /// By rank.
-    targets: Vec<Arc<Target>>,
+    targets: Arc<Vec<Target>>,
     /// Each is sorted.
     rank_sets: Vec<Vec<usize>>,
     epoch: Epoch,
@@ -64,9 +64,12 @@ impl LocalWindow {
     pub fn new(group: &LocalGroup, request: WindowRequest) -> Result<Self> {
         let threads = Threads::new(request.put_threads);
         let memory = threads.clone().and_then(|_| Block::new(request.bytes));
+        let has_failed = memory.is_err();
         let own = Target { memory, origins: Mutex::default(), fence_calls: AtomicUsize::new(0) };
         let targets = group.meet(own)?;
-        targets.iter().try_for_each(|target| target.memory.clone().map(drop))?;
+        if let Some(rank) = group.first_rank_where(has_failed)? {
+            targets[rank].memory.clone()?;
+        }
         Ok(Self {
             group: group.clone(),
             memory: targets[group.rank()].memory.clone()?,

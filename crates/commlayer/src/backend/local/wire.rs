@@ -22,12 +22,12 @@ struct Request {
 pub(super) struct LocalWire {
     group: LocalGroup,
     /// By receiver.
-    queues: Vec<Arc<MatchQueue>>,
+    queues: Arc<Vec<MatchQueue>>,
     requests: Vec<Request>,
 }
 
 impl LocalWire {
-    pub fn new(group: LocalGroup, queues: Vec<Arc<MatchQueue>>) -> Self {
+    pub fn new(group: LocalGroup, queues: Arc<Vec<MatchQueue>>) -> Self {
         Self { group, queues, requests: Vec::new() }
     }
 }

@@ -1,7 +1,7 @@
 //! An MPI communicator of ours.
 
 use super::{allocation, check_running, count, file::MpiFile, window::MpiWindow, wire::MpiWire};
-use crate::backend::{Addressed, File, Group, SharedMemory, Window, WindowRequest, Wire};
+use crate::backend::{Addressed, File, Fold, Group, SharedMemory, Window, WindowRequest, Wire};
 use crate::{Error, Result};
 use mpi::ffi::{self, MPI_Comm, RSMPI_UINT8_T as BYTE, RSMPI_UINT64_T as WORD};
 use mpi::raw::FromRaw;
@@ -151,35 +151,16 @@ impl MpiGroup {
                 ))
             })?
         };
-        let members = group.gather_words(self.rank)?.into();
+        let members = group.all_gather_words(&[self.rank])?;
         Ok(self.node.get_or_init(|| Box::new(Node { group, members })))
-    }
-
-    /// Collective. Every rank's `word`.
-    pub(super) fn gather_words(&self, word: usize) -> Result<Vec<usize>> {
-        let (word, mut all) = (word as u64, vec![0_u64; self.size]);
-        // SAFETY: one word goes out, and one for each rank comes in.
-        unsafe {
-            call!(MPI_Allgather(
-                (&raw const word).cast(),
-                1,
-                WORD,
-                all.as_mut_ptr().cast(),
-                1,
-                WORD,
-                self.raw
-            ))?;
-        }
-        Ok(all.into_iter().map(|word| word as usize).collect())
     }
 
     /// Collective. Fails on all ranks with the lowest rank's error, as [`Error::Unavailable`].
     pub fn all_succeed<T>(&self, result: Result<T>) -> Result<T> {
-        let cause = result.as_ref().err().map(Error::to_string).unwrap_or_default();
-        match self.all_gather(cause.as_bytes())?.iter().find(|cause| !cause.is_empty()) {
-            Some(cause) => Err(Error::Unavailable(String::from_utf8_lossy(cause).into_owned())),
-            None => result,
-        }
+        let Some(first) = self.first_rank_where(result.is_err())? else { return result };
+        let cause = result.err().map(|error| error.to_string()).unwrap_or_default();
+        let cause = self.broadcast(first, cause.as_bytes())?;
+        Err(Error::Unavailable(String::from_utf8_lossy(&cause).into_owned()))
     }
 }
 
@@ -254,8 +235,41 @@ impl Group for MpiGroup {
         Ok(bytes)
     }
 
+    fn least(&self, values: [i64; 2]) -> Result<[i64; 2]> {
+        let mut least = [0; 2];
+        let (from, to) = (values.as_ptr().cast(), least.as_mut_ptr().cast());
+        // SAFETY: both arrays hold two values.
+        unsafe { call!(MPI_Allreduce(from, to, 2, ffi::RSMPI_INT64_T, ffi::RSMPI_MIN, self.raw))? };
+        Ok(least)
+    }
+
+    fn fold(&self, bytes: &[u8], fold: &mut Fold) -> Result<Vec<u8>> {
+        let (len, mut total) = (count(bytes.len())?, [bytes, &[0]].concat());
+        let mut all = zeroed_buffer(if self.rank == 0 { self.size * bytes.len() } else { 0 });
+        let (from, to) = (total.as_ptr().cast(), all.as_mut_ptr().cast());
+        // SAFETY: `total` holds `len` bytes, and on rank 0 `all` as many for each rank.
+        unsafe { call!(MPI_Gather(from, len, BYTE, to, len, BYTE, 0, self.raw))? };
+        total.pop();
+        for rank in (1..self.size).filter(|_| self.rank == 0) {
+            fold(&mut total, &all[rank * bytes.len()..][..bytes.len()]);
+        }
+        // SAFETY: `total` holds `len` bytes.
+        unsafe { call!(MPI_Bcast(total.as_mut_ptr().cast(), len, BYTE, 0, self.raw))? };
+        Ok(total)
+    }
+
+    fn all_gather_words(&self, words: &[usize]) -> Result<Arc<[usize]>> {
+        let (len, mut all) = (count(size_of_val(words))?, vec![0_usize; self.size * words.len()]);
+        let (from, to) = (words.as_ptr().cast(), all.as_mut_ptr().cast());
+        if len > 0 {
+            // SAFETY: `words` holds `len` bytes, and `all` as many for each rank.
+            unsafe { call!(MPI_Allgather(from, len, BYTE, to, len, BYTE, self.raw))? };
+        }
+        Ok(all.into())
+    }
+
     fn all_gather(&self, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let parts = Parts::new(self.gather_words(bytes.len())?)?;
+        let parts = Parts::new(self.all_gather_words(&[bytes.len()])?.iter().copied())?;
         let (own, mut all) = ([bytes, &[0]].concat(), zeroed_buffer(parts.total));
         if parts.total > 0 {
             let (counts, offsets) = (parts.counts.as_ptr(), parts.offsets.as_ptr());

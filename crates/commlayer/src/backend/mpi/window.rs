@@ -24,8 +24,8 @@ impl MpiWindow {
     /// Collective. Fails on all ranks or none.
     pub fn new(group: Rc<MpiGroup>, request: WindowRequest) -> Result<Self> {
         let threads = group.all_succeed(put_threads(request.put_threads))?;
-        let allocation = Allocation::new(&group, request.bytes)?;
         let is_locked = request.synchronization == Synchronization::Passive;
+        let allocation = Allocation::new(&group, request.bytes, is_locked)?;
         if is_locked {
             // SAFETY: the window is live, and nobody takes an exclusive lock on it.
             unsafe { call!(MPI_Win_lock_all(ffi::MPI_MODE_NOCHECK as c_int, allocation.raw()?))? };

@@ -28,6 +28,9 @@ pub(super) fn lock_nodes(group: &MpiGroup) -> Result<Option<File>> {
     loop {
         let taken = |lock: &File| matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
         let awaited = if lock.as_ref().is_some_and(taken) { host.as_bytes() } else { &[] };
+        if group.first_rank_where(!awaited.is_empty())?.is_none() {
+            return Ok(lock);
+        }
         let awaited = group.all_gather(awaited)?.into_iter().filter(|host| !host.is_empty());
         let Some(first) = awaited.min() else { return Ok(lock) };
         // Locks are held in the order of the hosts' names, so two groups cannot block each other.

@@ -38,7 +38,7 @@ pub(super) fn nodesum(comm: &Comm, len: usize) -> Result<Vec<Stage>> {
     let own = if is_owner { slice(place) } else { 0..0 };
     let mut stages = between_nodes(nodes.index, nodes.count, own.len());
     if is_owner {
-        let ranks = across.all_gather(&[comm.rank()])?.concat();
+        let ranks = across.all_gather_words([comm.rank()])?;
         for part in stages.iter_mut().flat_map(|s| s.sends.iter_mut().chain(&mut s.receives)) {
             part.peer = ranks[part.peer];
             part.range = own.start + part.range.start..own.start + part.range.end;

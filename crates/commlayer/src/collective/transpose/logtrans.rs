@@ -33,6 +33,25 @@ impl Geometry {
     }
 }
 
+/// Collective. By round and distance, the length of the block that this rank holds before that round
+/// and after the last. The lengths take the same hops as the blocks will.
+fn held_lengths(comm: &Comm, send_counts: &[usize], rounds: usize) -> Result<Vec<Vec<usize>>> {
+    let (rank, size, geometry) = (comm.rank(), comm.size(), Geometry(comm.size()));
+    // A block too long for any message is cut to a length that planning still refuses.
+    let own = (0..size).map(|distance| send_counts[geometry.ahead(rank, distance)].min(1 << 31));
+    let mut lengths = vec![own.collect::<Vec<_>>()];
+    for round in 0..rounds {
+        let moving = || (0..size).filter(|distance| distance >> round & 1 == 1);
+        let mut held = lengths[round].clone();
+        let leaving = moving().map(|distance| held[distance]).collect();
+        for (_, arrived) in comm.sparse_exchange([(geometry.ahead(rank, 1 << round), leaving)])? {
+            moving().zip(arrived).for_each(|(distance, len)| held[distance] = len);
+        }
+        lengths.push(held);
+    }
+    Ok(lengths)
+}
+
 /// The parts of the store, in bytes, that one round sends and receives.
 #[derive(Debug)]
 struct Hop {
@@ -54,14 +73,9 @@ impl<T: Element> Forwarder<T> {
     /// Collective.
     pub fn new(comm: &Comm, send_counts: &[usize]) -> Result<(Self, Schedule)> {
         let (rank, size, geometry) = (comm.rank(), comm.size(), Geometry(comm.size()));
-        let counts = comm.all_gather(send_counts)?;
         let rounds = size.next_power_of_two().ilog2() as usize;
-        // The length of the block of this distance that we hold before a round. One too long for
-        // any message is cut to a length that planning still refuses.
-        let held = |distance: usize, round: usize| {
-            let source = geometry.behind(rank, distance % (1 << round));
-            counts[source][geometry.ahead(source, distance)].min(1 << 31)
-        };
+        let lengths = held_lengths(comm, send_counts, rounds)?;
+        let held = |distance: usize, round: usize| lengths[round][distance];
         let mut starts = vec![0];
         for distance in 0..size {
             let longest = (0..=rounds).map(|round| held(distance, round)).max().unwrap_or(0);

@@ -80,7 +80,7 @@ pub(super) fn plan(comm: &Comm, route: &Route, protocol: Protocol) -> Result<Box
         splits: overlap == Overlap::Compute && P2p(protocol).can_split(),
     };
     let added = (0..route.rounds()).try_for_each(|round| {
-        let first = |step| order.as_ref().is_none_or(|o| o.sends_first(round, step, comm.rank()));
+        let first = |step| order.as_ref().is_none_or(|o| o.sends_first(round, step));
         this.add_round(route, round, protocol, ordered, first)
     });
     let attached = added.and_then(|()| this.requests.attach_buffer());

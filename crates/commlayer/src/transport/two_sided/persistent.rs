@@ -6,6 +6,10 @@ use crate::transport::{
 };
 use crate::{Comm, Overlap, Result};
 
+/// Unless the caller overlaps, no more of a round's sends than this are in flight at once. MPI
+/// libraries search their queues linearly, and a network has only so much room.
+const IN_FLIGHT: usize = 32;
+
 pub(crate) struct Persistent;
 
 impl Transport for Persistent {
@@ -64,8 +68,10 @@ impl PersistentExchange {
 fn add_round(requests: &mut RequestSet, route: &Route, round: usize) -> Result<RoundRequests> {
     let mut add = |call, side: &Side| -> Result<(BufferId, Vec<RequestId>)> {
         let buffer = requests.allocate(side.bytes())?;
-        let added =
-            side.messages().iter().map(|m| requests.add(call, envelope(m), buffer, m.range()));
+        // In the order of the steps, not of the peers, or all ranks would send to rank 0 first.
+        let mut messages = Vec::from_iter(side.messages());
+        messages.sort_by_key(|message| message.step);
+        let added = messages.iter().map(|m| requests.add(call, envelope(m), buffer, m.range()));
         Ok((buffer, added.collect::<Result<_>>()?))
     };
     let first = add(Call::PersistentSend, route.sends(round))?;
@@ -98,8 +104,16 @@ impl Exchange for PersistentExchange {
             _ => &[],
         };
         let RoundRequests { sends, slot, .. } = &self.rounds[round];
-        let receives = expected.iter().flat_map(|round| &round.receives);
-        receives.chain(&sends[*slot]).try_for_each(|&request| self.requests.begin(request))
+        let mut receives = expected.iter().flat_map(|round| &round.receives);
+        receives.try_for_each(|&receive| self.requests.begin(receive))?;
+        // Every rank posts its receives before it waits for a send, so this cannot deadlock.
+        for (at, &send) in sends[*slot].iter().enumerate() {
+            if at >= IN_FLIGHT && self.overlap != Overlap::Compute {
+                self.requests.wait(sends[*slot][at - IN_FLIGHT])?;
+            }
+            self.requests.begin(send)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
