@@ -109,16 +109,16 @@ impl Indices {
     /// The points, in order, as ranges of consecutive ones.
     pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
         self.runs.iter().flat_map(|run| {
-            let count = match run {
-                Run::Strided { rows, .. } => *rows,
-                Run::Scattered(points) => points.len(),
-            };
-            (0..count).map(move |at| match run {
-                Run::Strided { start, width, stride, .. } => {
-                    start + at * stride..start + at * stride + width
+            let (start, width, stride, rows, points) = match *run {
+                Run::Strided { start, width, stride, rows } => {
+                    (start, width, stride, rows, &[][..])
                 }
-                Run::Scattered(points) => points[at] as usize..points[at] as usize + 1,
-            })
+                Run::Scattered(ref points) => (0, 0, 0, 0, &points[..]),
+            };
+            let strided = (0..rows).map(move |row| (start + row * stride, width));
+            let listed = points.chunk_by(|&a, &b| a as usize + 1 == b as usize);
+            let listed = listed.map(|points| (points[0] as usize, points.len()));
+            strided.chain(listed).map(|(first, len)| first..first + len)
         })
     }
 
