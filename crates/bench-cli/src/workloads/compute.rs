@@ -84,7 +84,9 @@ impl Job for Alone {
 
     fn finish(&mut self, _: &Timing, outcome: &mut Outcome) -> Result<()> {
         let placement = self.comm.placement()?;
-        let times = self.comm.all_gather_values(&estimate(&self.times))?;
+        let Some(times) = self.comm.gather_values(0, &estimate(&self.times))? else {
+            return Ok(());
+        };
         let times: Vec<Estimate> = times.into_iter().flatten().collect();
         let (usual, slow) = slow_ranks(&times);
         for node in 0..placement.nodes {

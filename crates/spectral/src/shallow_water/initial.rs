@@ -128,7 +128,9 @@ impl Model {
         let levels = layout.levels().iter().filter(|_| layout.wavenumbers().first() == Some(&0));
         let mean = |&k: &usize| Some([k as f64, self.state.level(GEOPOTENTIAL, k)?[0].re]);
         let own: Vec<_> = levels.filter_map(mean).collect();
-        for [level, mean] in self.transform.comm().all_gather(&own)?.concat() {
+        let comm = self.transform.comm();
+        let all = comm.gather(0, &own)?.unwrap_or_default().concat();
+        for [level, mean] in comm.broadcast(0, &all)? {
             self.means[level as usize] = mean;
         }
         self.forget_previous();

@@ -83,10 +83,8 @@ impl Transform {
         for (&level, values) in layout.levels().iter().zip(held).filter(|_| layout.is_primary()) {
             own.row_mut(level).assign(&aview1(values));
         }
-        let parts = self.comm().all_gather(&Vec::from_iter(own.iter().copied()))?;
-        Ok(Array2::from_shape_fn(own.dim(), |(level, at)| {
-            parts.iter().map(|part| part[level * len + at]).sum()
-        }))
+        let sums = self.comm().reduce_each(&Vec::from_iter(own.iter().copied()), |a, b| a + b)?;
+        Ok(Array2::from_shape_fn(own.dim(), |(level, at)| sums[level * len + at]))
     }
 }
 
