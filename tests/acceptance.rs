@@ -161,11 +161,7 @@ fn every_study_has_the_rows_for_its_questions() {
     {
         let screen = answers(preset, |_| 1.0);
         assert!(screen.matches("<li><b>").count() >= 5, "{screen}");
-        let mut answers = screen.lines().filter(|line| !line.contains("SHMEM?"));
-        assert!(
-            answers.all(|line| !line.contains("Not measured") && !line.contains("Yes.")),
-            "{screen}"
-        );
+        assert!(!screen.contains("Not measured") && !screen.contains("Yes."), "{screen}");
     }
 }
 
