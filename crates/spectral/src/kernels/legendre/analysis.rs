@@ -34,8 +34,7 @@ fn analyze_with<V: Vector>(
     for guarded in panel.chunks_exact_mut(size) {
         (guarded[0], guarded[size - 1]) = (V::zero(), V::zero());
     }
-    // AVX-512 has twice the registers.
-    let tiling = Tiling::new(fields, if V::LANES == 8 { 5 } else { 3 }, size_of::<[V; 2]>());
+    let tiling = Tiling::new(fields, size_of::<[V; 2]>());
     let first =
         input.chunks[..input.chunks.len() - 1].iter().take_while(|cells| cells.is_empty()).count();
     prefetcher.spread((input.chunks.len() - first) * strips * tiling.tiles);
@@ -64,10 +63,6 @@ fn analyze_with<V: Vector>(
                 let out = &mut panel[field * size + 1 + 2 * number..];
                 prefetcher.step();
                 match (count, width) {
-                    (5, 2) if V::LANES == 8 => tile.run::<5, 2>(field, out),
-                    (5, _) if V::LANES == 8 => tile.run::<5, 1>(field, out),
-                    (4, 2) if V::LANES == 8 => tile.run::<4, 2>(field, out),
-                    (4, _) if V::LANES == 8 => tile.run::<4, 1>(field, out),
                     (3, 2) => tile.run::<3, 2>(field, out),
                     (2, 2) => tile.run::<2, 2>(field, out),
                     (_, 2) => tile.run::<1, 2>(field, out),

@@ -33,7 +33,7 @@ fn synthesize_with<V: Vector>(
     prefetcher: &mut Prefetcher,
 ) {
     let CellsOut { pieces, width, places } = out;
-    let tiling = Tiling::new(places.len(), 3, size_of::<[V; 2]>());
+    let tiling = Tiling::new(places.len(), size_of::<[V; 2]>());
     prefetcher.spread((table.lengths.len() - first_block / 2) * tiling.tiles);
     let mut blocks = pieces
         .iter_mut()

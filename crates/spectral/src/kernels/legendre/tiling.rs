@@ -1,6 +1,6 @@
 //! How the matrix products are cut up to fit the registers.
 //!
-//! A *tile* holds two vectors of a table's strip against a few fields in registers, and
+//! A *tile* holds two vectors of a table's strip against up to three fields in registers, and
 //! broadcasts the fields' values. Every sum runs in one order, over degrees or over latitudes,
 //! whatever the tile's size. So a result does not depend on which fields or latitudes travel with it.
 
@@ -21,10 +21,10 @@ pub(super) struct Tiling {
 }
 
 impl Tiling {
-    /// For tiles of at `most` so many fields, which read `step` bytes of a strip at a time.
+    /// For tiles that read `step` bytes of a strip at a time.
     #[inline(always)]
-    pub fn new(fields: usize, most: usize, step: usize) -> Self {
-        let tiles = fields.div_ceil(most);
+    pub fn new(fields: usize, step: usize) -> Self {
+        let tiles = fields.div_ceil(3);
         Self { least: fields / tiles, larger: fields % tiles, tiles, pace: step.div_ceil(tiles) }
     }
 
