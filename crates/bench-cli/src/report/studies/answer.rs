@@ -5,7 +5,7 @@ use crate::report::Source;
 use crate::report::figures::method;
 use crate::report::html::{self, code, escape, figure};
 use crate::results::{Record, Section, Status, groups};
-use crate::stats::{is_behind, median};
+use crate::stats::{TIE_MARGIN, is_behind, median};
 use crate::units::{counted, format_seconds};
 
 /// The timed rows of one launch that agree in the settings of a question's `cases`.
@@ -144,6 +144,7 @@ fn slower(
         0 if pairs.iter().any(|pair| pair.behind[0].is_none()) => {
             "There are too few samples to say."
         }
+        0 if middle > 1.0 + TIE_MARGIN => "The samples scatter too much to say.",
         0 => "No.",
         _ if losses == pairs.len() => "Yes.",
         _ if 2 * losses > pairs.len() => "Mostly.",

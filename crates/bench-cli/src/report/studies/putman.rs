@@ -10,7 +10,7 @@ use crate::workloads::{Common, Fvcore, Ghost, Workload};
 const THREADS: &str = key!(Common.threads).name;
 
 const OTHERS: Side = ("the best other way", |row| !TWO_SIDED.1(row));
-const FENCES: Side = ("MPI's fences", |row| is(row, TRANSPORT, &["rma:fence"]));
+const FENCES: Side = ("MPI_Win_fence", |row| is(row, TRANSPORT, &["rma:fence"]));
 
 fn is_even(row: &Record) -> bool {
     !row.config.has(key!(Ghost.imbalance).name)
