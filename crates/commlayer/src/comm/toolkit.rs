@@ -102,6 +102,18 @@ impl Waiter {
             }
             std::hint::spin_loop();
         }
+        self.wait_long(cause, peer, ready)
+    }
+
+    /// Kept out of line, so that a short wait stays a few instructions.
+    #[cold]
+    #[inline(never)]
+    fn wait_long(
+        &self,
+        cause: Cause,
+        peer: usize,
+        mut ready: impl FnMut() -> Result<bool>,
+    ) -> Result<()> {
         self.during(cause, peer, || self.group.wait_until(&mut ready))
     }
 
@@ -109,7 +121,13 @@ impl Waiter {
     #[inline]
     pub fn wake(&self, peer: usize) {
         if self.sleeps {
-            self.group.wake(peer);
+            self.wake_thread(peer);
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wake_thread(&self, peer: usize) {
+        self.group.wake(peer);
     }
 }

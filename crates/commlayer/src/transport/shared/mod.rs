@@ -45,7 +45,9 @@ unsafe trait BetweenNodes: Sized + 'static {
     fn internode_messages(&self, round: usize) -> Option<usize>;
 }
 
-struct NodeAware<Far> {
+/// Within one node, `SPANS_NODES` is false, and the calls to `far` are compiled away. A small
+/// exchange would notice even the registers that they make it save.
+struct NodeAware<Far, const SPANS_NODES: bool> {
     order: CallOrder,
     near: Slots,
     /// `None` if all ranks share one node.
@@ -83,7 +85,11 @@ fn plan<Far: BetweenNodes>(comm: &Comm, route: &Route, name: &str) -> Result<Box
     };
     let blocks =
         (0..route.rounds()).map(|round| std::array::from_fn(|turn| of_turn(round, turn))).collect();
-    Ok(Box::new(NodeAware { order: CallOrder::new(route.rounds()), near, far, blocks }))
+    let order = CallOrder::new(route.rounds());
+    Ok(match far {
+        Some(_) => Box::new(NodeAware::<Far, true> { order, near, far, blocks }),
+        None => Box::new(NodeAware::<Far, false> { order, near, far, blocks }),
+    })
 }
 
 /// The blocks of the messages of one edge, which starts at `start` in `memory`.
@@ -93,11 +99,11 @@ fn edge_blocks(side: &Side, edge: usize, memory: &Block, start: usize) -> Vec<Bl
     messages.map(|m| memory.part(start + m.offset - edge.offset, m.bytes)).collect()
 }
 
-impl<Far: BetweenNodes> Exchange for NodeAware<Far> {
+impl<Far: BetweenNodes, const SPANS_NODES: bool> Exchange for NodeAware<Far, SPANS_NODES> {
     #[inline(always)]
     fn reserve(&mut self, round: usize) -> Result<()> {
         self.order.step(Phase::Reserve, round, || {
-            if let Some(far) = &mut self.far {
+            if SPANS_NODES && let Some(far) = &mut self.far {
                 // SAFETY: the call is in order.
                 unsafe { far.reserve(round)? };
             }
@@ -125,14 +131,14 @@ impl<Far: BetweenNodes> Exchange for NodeAware<Far> {
         // SAFETY: the calls are in order.
         self.order.step(Phase::Post, round, || unsafe {
             self.near.post(round);
-            self.far.as_mut().map_or(Ok(()), |far| far.post(round))
+            self.far.as_mut().filter(|_| SPANS_NODES).map_or(Ok(()), |far| far.post(round))
         })
     }
 
     #[inline(always)]
     fn wait(&mut self, round: usize) -> Result<()> {
         self.order.step(Phase::Wait, round, || {
-            if let Some(far) = &mut self.far {
+            if SPANS_NODES && let Some(far) = &mut self.far {
                 // SAFETY: the call is in order.
                 unsafe { far.wait(round)? };
             }
@@ -144,7 +150,7 @@ impl<Far: BetweenNodes> Exchange for NodeAware<Far> {
         // SAFETY: the calls are in order.
         self.order.step(Phase::Release, round, || unsafe {
             self.near.release(round);
-            if let Some(far) = &mut self.far {
+            if SPANS_NODES && let Some(far) = &mut self.far {
                 far.release(round);
             }
             Ok(())

@@ -273,7 +273,7 @@ impl Slots {
         for IncomingEdge { neighbor, notices } in incoming {
             let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[*turn % TURNS]);
             let (number, read) = (&*notice.number, neighbor.read);
-            let arrived = || Ok(number.load(Acquire) > read);
+            let arrived = move || Ok(number.load(Acquire) > read);
             self.waiter.wait_until(Cause::Message, neighbor.rank, arrived)?;
             neighbor.acknowledged = neighbor.acknowledged.max(notice.acknowledged.load(Relaxed));
         }
