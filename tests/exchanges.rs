@@ -60,7 +60,7 @@ fn sums_and_transposes_run_by_every_algorithm() {
     let sandbox = Sandbox::new();
     let common = "--ranks 3 --buffers rewrite,reuse --transport shared,persistent --samples 2";
     // A native collective runs once, whatever the transports.
-    all_ok(&sandbox.results(&format!("allreduce --bytes 8,1000 {common}")), 4 * (3 * 2 + 1));
+    all_ok(&sandbox.results(&format!("allreduce --bytes 8,1000 {common}")), 4 * (4 * 2 + 1));
     let mut rows = sandbox.results(&format!("alltoall --bytes 5,1000 {common}"));
     rows.retain(|row| !row["reason"].as_str().is_some_and(|why| why.contains("cannot reuse")));
     all_ok(&rows, 4 * (3 * 2 + 2) - 2 * 2);

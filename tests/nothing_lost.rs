@@ -42,7 +42,8 @@ fn a_requeued_job_keeps_the_checkpoint_that_it_left() {
     dir.run("pstswm --restart state --steps 4 --checkpoint state").ok();
     assert_eq!((files(&dir).len(), saved_step(&dir, "state")), (3, 4));
     // A restart from elsewhere would replace this checkpoint too.
-    dir.run("pstswm --restart state.bak2 --steps 3 --checkpoint state").ok();
+    dir.run(&format!("{RUN} --steps 1 --checkpoint other")).ok();
+    dir.run("pstswm --restart other --steps 3 --checkpoint state").ok();
     assert_eq!(saved_step(&dir, "state.bak3"), 4);
 }
 

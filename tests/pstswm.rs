@@ -140,7 +140,7 @@ fn combinations_that_do_the_same_thing_run_once() {
 #[test]
 fn round_trips_are_right_with_every_algorithm() {
     let dir = Sandbox::new();
-    for (sweep, count) in [("2x1 --fft all", 9), ("1x2 --legendre all", 9)] {
+    for (sweep, count) in [("2x1 --fft all", 9), ("1x2 --legendre all", 10)] {
         let rows = dir.results(&format!(
             "transform --problem T21L3 --samples 1 --ranks 2 --process-grid {sweep}"
         ));

@@ -116,7 +116,8 @@ fn bad_input_is_refused_before_any_work() {
 #[test]
 fn a_sweep_of_which_nothing_can_run_is_refused() {
     let cases = [
-        ("swap --transport neighbor", "nothing can run"),
+        ("swap --transport neighbor,shmem", "nothing can run"),
+        ("swap --transport neighbor", "needs MPI"),
         ("swap --replicas 3", "choose a divisor"),
         ("halo --process-grid 3x3", "choose from 1x2, 2x1"),
         ("transform --problem T5000L4000", "of memory"),

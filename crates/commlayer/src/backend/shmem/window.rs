@@ -8,13 +8,14 @@ use crate::memory::Block;
 use crate::{Error, Result};
 use std::ffi::{c_int, c_long};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 pub(crate) struct ShmemWindow {
     library: &'static Library,
     group: Rc<MpiGroup>,
     /// By rank: its number in the job, which is its processing element.
-    job_ranks: Rc<[usize]>,
+    job_ranks: Arc<[usize]>,
     arena: Block,
     memory: Block,
     origin: usize,
@@ -25,7 +26,7 @@ pub(crate) struct ShmemWindow {
 
 impl ShmemWindow {
     /// Collective. Fails on all ranks or none.
-    pub fn new(group: Rc<MpiGroup>, job_ranks: Rc<[usize]>, bytes: usize) -> Result<Self> {
+    pub fn new(group: Rc<MpiGroup>, job_ranks: Arc<[usize]>, bytes: usize) -> Result<Self> {
         let taken = take(bytes);
         // Agreeing also keeps the peers away until the memory has been zeroed.
         let (arena, origin) = group.all_succeed(taken.clone()).inspect_err(|_| {
