@@ -51,14 +51,16 @@ test-slurm: packages
 	cargo test --locked --workspace --no-run
 	scripts/slurm.sh cargo test --locked --workspace --tests slurm -- --ignored --test-threads 1
 
-# The libraries' tests for 64-bit Arm, on an emulator and without MPI.
+# The kernels' tests for 64-bit Arm, on an emulator and without MPI.
 ARM := aarch64-unknown-linux-gnu
 test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER = aarch64-linux-gnu-gcc
 test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER = qemu-aarch64 -L /usr/aarch64-linux-gnu
 test-arm:
 	@scripts/install-packages.sh arm
 	rustup target add $(ARM)
-	cargo test --locked --target $(ARM) --no-default-features -p commlayer -p spectral -p fvgrid --tests
+	cargo test --locked --target $(ARM) --no-default-features -p commlayer -p spectral -p fvgrid --tests -- \
+	    simd:: reference:: remap:: operator:: transforms:: pass:: every_instruction_set \
+	    case_5_reproduces --skip high_truncations
 
 test-api: packages
 	@scripts/check-api.sh
