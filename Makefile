@@ -37,8 +37,9 @@ test-shmem: packages
 	cargo test --locked --workspace --test '*' --features shmem --config .ci/unoptimised.toml shmem
 
 # Each seed gives Miri another order of the threads, and other stale values for weak loads.
+# One test panics on purpose, and Miri would take minutes over its backtrace.
 test-miri:
-	MIRIFLAGS='-Zmiri-disable-isolation -Zmiri-many-seeds=0..4' cargo +nightly miri test --locked \
+	RUST_BACKTRACE=0 MIRIFLAGS='-Zmiri-disable-isolation -Zmiri-many-seeds=0..4' cargo +nightly miri test --locked \
 	    -p commlayer --no-default-features --test main soundness
 
 test-cluster: packages
