@@ -72,7 +72,7 @@ fn named(row: &Value, list: &str, field: &str) -> Vec<Value> {
 fn a_rank_that_computes_slowly_is_named() {
     let rows = Sandbox::new().results("compute --ranks 3 --problem T10 --slow-rank 2 --samples 9");
     assert!(named(&rows[0], "slow_ranks", "rank").contains(&json!(2)), "{}", rows[0]);
-    assert_eq!(rows[0]["metrics"]["rank_seconds"].as_array().unwrap().len(), 3);
+    assert_eq!(named(&rows[0], "slowest_ranks", "rank").len(), 3);
 }
 
 #[test]

@@ -1,19 +1,13 @@
 //! Whether the machine is sound: its limits, its slow nodes, links and ranks.
 
-use std::collections::{BTreeMap, HashMap};
-
 use serde::Deserialize;
 
 use super::charts::{self, Bar};
 use super::html::{escape, figure, list};
 use super::matrix;
-use crate::results::{Record, ResultFile, Section, limits};
+use crate::results::{LinkMatrix, Record, ResultFile, Section, limits};
 use crate::units::format_seconds;
 
-/// The most rows of the matrix of nodes. More nodes share a row, which shows their slowest link.
-const MOST_ROWS: usize = 64;
-/// The most ranks that get a bar. They are the slowest.
-const MOST_BARS: usize = 16;
 /// The most lines that the top of the page gives to one kind of fault.
 const MOST_LINES: usize = 12;
 
@@ -77,33 +71,12 @@ pub fn figures(section: &Section) -> Vec<String> {
 }
 
 fn node_matrix(row: &Record, settings: &str) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Pair {
-        nodes: [usize; 2],
-        hosts: [String; 2],
-        seconds: f64,
-    }
     let usual = row.metric("usual_seconds")?;
-    let pairs = Vec::<Pair>::deserialize(row.metrics.get("pairs")?).ok()?;
-    let hosts: BTreeMap<usize, &String> =
-        pairs.iter().flat_map(|pair| pair.nodes.into_iter().zip(&pair.hosts)).collect();
-    let nodes: Vec<usize> = hosts.keys().copied().collect();
-    let per_row = nodes.len().div_ceil(MOST_ROWS).max(1);
-    let label = |nodes: &[usize]| match nodes {
-        [node] => format!("{node} {}", hosts[node]),
-        _ => format!("{} to {}", nodes[0], nodes[nodes.len() - 1]),
-    };
-    let mut slowest = HashMap::new();
-    for pair in &pairs {
-        let [a, b] = pair.nodes.map(|node| nodes.partition_point(|&other| other < node) / per_row);
-        let cell = slowest.entry((a.min(b), a.max(b))).or_insert(pair.seconds);
-        *cell = pair.seconds.max(*cell);
-    }
+    let links = LinkMatrix::deserialize(row.metrics.get(LinkMatrix::METRIC)?).ok()?;
     let cell = |a: usize, b: usize| {
-        let seconds = *slowest.get(&(a.min(b), a.max(b)))?;
+        let seconds = links.between(a, b)?;
         Some((seconds / usual - 1.0, format_seconds(seconds)))
     };
-    let labels: Vec<String> = nodes.chunks(per_row).map(label).collect();
     let key = format!(
         "<p class=dim>The usual link takes {}, and the darkest twice that or more. A slow node is a \
          dark cross.</p>\n",
@@ -112,23 +85,26 @@ fn node_matrix(row: &Record, settings: &str) -> Option<String> {
     let caption = format!("Time between each pair of nodes {settings}");
     Some(figure(
         caption.trim_end(),
-        &(matrix::draw("node", &labels, &cell) + &key),
-        labels.len() > 24,
+        &(matrix::draw("node", &links.labels, &cell) + &key),
+        links.labels.len() > 24,
     ))
 }
 
 fn rank_bars(row: &Record, settings: &str) -> Option<String> {
-    let seconds = Vec::<f64>::deserialize(row.metrics.get("rank_seconds")?).ok()?;
-    let slow = row.metrics.get("slow_ranks")?.as_array()?;
-    let mut ranks: Vec<usize> = (0..seconds.len()).collect();
-    ranks.sort_by(|&a, &b| seconds[b].total_cmp(&seconds[a]));
-    let bar = |&rank: &usize| {
-        let is_slow = slow.iter().any(|entry| entry["rank"] == rank);
-        let (name, value) = (format!("rank {rank}"), format_seconds(seconds[rank]));
+    #[derive(Deserialize)]
+    struct Rank {
+        rank: usize,
+        seconds: f64,
+    }
+    let list = |name: &str| Vec::<Rank>::deserialize(row.metrics.get(name)?).ok();
+    let (slowest, slow) = (list("slowest_ranks")?, list("slow_ranks")?);
+    let bar = |&Rank { rank, seconds }: &Rank| {
+        let is_slow = slow.iter().any(|entry| entry.rank == rank);
+        let (name, value) = (format!("rank {rank}"), format_seconds(seconds));
         let colour = if is_slow { charts::colour(1) } else { "#9dbcd9" };
-        Bar { parts: vec![(seconds[rank], colour, name.clone())], name, interval: None, value }
+        Bar { parts: vec![(seconds, colour, name.clone())], name, interval: None, value }
     };
-    let bars: Vec<Bar> = ranks.iter().take(MOST_BARS).map(bar).collect();
-    let which = if ranks.len() > MOST_BARS { "the slowest ranks" } else { "each rank" };
-    Some(figure(format!("Time of {which} {settings}").trim_end(), &charts::bars(&bars), false))
+    let bars: Vec<Bar> = slowest.iter().map(bar).collect();
+    let caption = format!("Time of the slowest ranks {settings}");
+    Some(figure(caption.trim_end(), &charts::bars(&bars), false))
 }

@@ -2,6 +2,7 @@
 
 pub mod csv;
 pub mod limits;
+mod links;
 mod ranking;
 mod record;
 mod section;
@@ -10,6 +11,7 @@ pub mod table;
 mod traffic;
 
 pub use limits::Limit;
+pub use links::LinkMatrix;
 pub use ranking::{Ranking, UNTRIED, Verdict, groups, rank};
 pub use record::{Record, ResultFile, Seconds, Status};
 pub use section::{Section, sections};

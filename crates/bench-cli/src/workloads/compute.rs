@@ -6,6 +6,7 @@ use serde_json::json;
 use spectral::Problem;
 
 use super::prelude::*;
+use super::slowest::{MOST_LISTED, note_slowest, slowest};
 use super::transform::{RoundTrips, memory};
 use crate::error::agree;
 use crate::stats::{Estimate, estimate, median};
@@ -15,6 +16,8 @@ use crate::units::{counted, format_seconds};
 const SLOW: f64 = 1.2;
 /// `slow-rank` does its work this many times over.
 const SLOWED: u64 = 4;
+/// The ranks in `slowest_ranks`, which the report draws.
+const MOST_BARS: usize = 16;
 
 settings! {
     pub struct Compute {
@@ -89,6 +92,7 @@ impl Job for Alone {
         };
         let times: Vec<Estimate> = times.into_iter().flatten().collect();
         let (usual, slow) = slow_ranks(&times);
+        let mut notes = Vec::new();
         for node in 0..placement.nodes {
             let here = |rank: &usize| placement.node_of[*rank] == node;
             let ranks: Vec<usize> = slow.iter().copied().filter(here).collect();
@@ -103,20 +107,26 @@ impl Job for Alone {
                 }
                 _ => format!("slow ranks: {} on {place} take", list.join(", ")),
             };
-            outcome.note(format!(
+            let note = format!(
                 "{subject} {}, {:.1} times the usual {}",
                 format_seconds(seconds),
                 seconds / usual,
                 format_seconds(usual)
-            ));
+            );
+            notes.push((seconds, note));
         }
+        note_slowest(outcome, "hosts", notes);
         let entry = |&rank: &usize| {
             let (host, node) = (&placement.hosts[rank], placement.node_of[rank]);
             json!({"rank": rank, "host": host, "node": node, "seconds": times[rank].median})
         };
         outcome.metric("usual_seconds", usual);
+        let seconds = |&rank: &usize| times[rank].median;
+        let slow = slowest(slow, MOST_LISTED, seconds);
         outcome.metric("slow_ranks", slow.iter().map(entry).collect::<Vec<_>>());
-        outcome.metric("rank_seconds", times.iter().map(|time| time.median).collect::<Vec<_>>());
+        let mut last = slowest((0..times.len()).collect(), MOST_BARS, seconds);
+        last.sort_by(|a, b| seconds(b).total_cmp(&seconds(a)));
+        outcome.metric("slowest_ranks", last.iter().map(entry).collect::<Vec<_>>());
         Ok(())
     }
 }

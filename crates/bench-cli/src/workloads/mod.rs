@@ -14,6 +14,7 @@ mod model;
 mod pattern;
 mod payload;
 mod pstswm;
+mod slowest;
 mod stages;
 mod swap;
 mod traffic;

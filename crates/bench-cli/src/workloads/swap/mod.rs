@@ -74,15 +74,15 @@ impl Workload for Swap {
 
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
         let (comm, placement) = (context.comm.clone(), context.comm.placement()?);
-        let all = self.pairs.turns(&placement.node_of);
-        let rings_at_once = all[0].len();
+        let mut all = self.pairs.turns(&placement.node_of).peekable();
+        let rings_at_once = all.peek().map_or(0, Vec::len);
         let turn = |rings: Vec<Ring>| Turn {
             ring: rings.into_iter().find(|ring| ring.contains(&comm.rank())),
             times: Vec::new(),
         };
         let mut job = SwapJob {
             swap: self.clone(),
-            turns: all.into_iter().map(turn).collect(),
+            turns: all.map(turn).collect(),
             rings_at_once,
             comm,
             placement,
@@ -225,8 +225,8 @@ impl Job for SwapJob {
             outcome.metric("messages", messages);
             outcome.metric("bytes_sent", messages * bytes);
             let node_of = &self.placement.node_of;
-            let rings = pairs.turns(node_of).concat();
-            let crossing = rings.iter().filter(|ring| node_of[ring[0]] != node_of[ring[1]]).count();
+            let rings = pairs.turns(node_of).flatten();
+            let crossing = rings.filter(|ring| node_of[ring[0]] != node_of[ring[1]]).count();
             let senders =
                 if direction == Direction::OneWay && uncounted && window > 1 { 1 } else { 2 };
             outcome.metric("internode_messages", crossing * senders * window);

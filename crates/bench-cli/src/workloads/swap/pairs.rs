@@ -47,9 +47,9 @@ impl Pairs {
 
     /// The turns that make one operation, each with the rings that run at once. No rank is in
     /// two rings of a turn.
-    pub fn turns(self, node_of: &[usize]) -> Vec<Vec<Ring>> {
+    pub fn turns(self, node_of: &[usize]) -> Box<dyn Iterator<Item = Vec<Ring>>> {
         let (ranks, half) = (node_of.len(), node_of.len() / 2);
-        vec![match self {
+        Box::new(std::iter::once(match self {
             Self::Single => vec![vec![0, 1]],
             Self::Neighbors => (0..half).map(|pair| vec![2 * pair, 2 * pair + 1]).collect(),
             Self::Distance(distance) => vec![vec![0, distance]],
@@ -58,14 +58,20 @@ impl Pairs {
             }
             Self::Ring => vec![(0..ranks).collect()],
             Self::AllNodes => {
-                let first = |node| node_of.iter().position(|&other| other == node);
-                let firsts: Vec<usize> = (0..).map_while(first).collect();
-                let of_ranks = |nodes: [usize; 2]| nodes.map(|node| firsts[node]).into();
-                let rounds = tournament(firsts.len());
-                return rounds.map(|pairs| pairs.into_iter().map(of_ranks).collect()).collect();
+                let firsts = first_ranks(node_of);
+                return Box::new(tournament(firsts.len()).map(move |pairs| {
+                    pairs.into_iter().map(|nodes| nodes.map(|node| firsts[node]).into()).collect()
+                }));
             }
-        }]
+        }))
     }
+}
+
+/// The lowest rank of each node.
+pub fn first_ranks(node_of: &[usize]) -> Vec<usize> {
+    let mut firsts = vec![0; node_of.iter().max().map_or(0, |last| last + 1)];
+    node_of.iter().enumerate().rev().for_each(|(rank, &node)| firsts[node] = rank);
+    firsts
 }
 
 /// A round-robin tournament: all meet once, and nobody has two meetings in one round. That takes
@@ -146,7 +152,8 @@ mod tests {
 
     #[test]
     fn placements_pair_the_ranks_they_name() {
-        let turns = |text: &str| text.parse::<Pairs>().unwrap().turns(&[0, 0, 1, 1, 2]);
+        let turns =
+            |text: &str| Vec::from_iter(text.parse::<Pairs>().unwrap().turns(&[0, 0, 1, 1, 2]));
         assert_eq!(turns("single"), [[[0, 1]]]);
         assert_eq!(turns("Neighbors"), [[[0, 1], [2, 3]]]);
         assert_eq!(turns("distance:3"), [[[0, 3]]]);

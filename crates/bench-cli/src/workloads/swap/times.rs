@@ -6,13 +6,12 @@ use commlayer::Placement;
 use serde_json::json;
 
 use super::diagnosis::{LinkTime, SLOW, diagnose};
-use super::pairs::Ring;
+use super::pairs::{Ring, first_ranks};
+use crate::results::LinkMatrix;
 use crate::stats::{Estimate, estimate, median};
 use crate::units::{counted, format_seconds};
 use crate::workloads::prelude::*;
-
-/// The most slow links that get a note each. The record lists all.
-const MOST_NOTES: usize = 10;
+use crate::workloads::slowest::{MOST_LISTED, note_slowest, slowest};
 
 /// The time of each pair or ring, on its slowest rank.
 pub struct PairTimes<'a> {
@@ -40,23 +39,29 @@ impl<'a> PairTimes<'a> {
         Ok(Self { times, placement })
     }
 
-    /// Lists every pair with its hosts.
+    /// Lists the pairs with their hosts: all of them, or the slowest of very many.
     pub fn record(&self, outcome: &mut Outcome) {
         let entry = |(ranks, time): (&Ring, &Estimate)| {
+            let ranks = &ranks[..ranks.len().min(MOST_LISTED)];
             let hosts: Vec<_> = ranks.iter().map(|&rank| &self.placement.hosts[rank]).collect();
             let nodes: Vec<_> = ranks.iter().map(|&rank| self.placement.node_of[rank]).collect();
             json!({"ranks": ranks, "hosts": hosts, "nodes": nodes, "seconds": time.median})
         };
-        outcome.metric("pairs", self.times.iter().map(entry).collect::<Vec<_>>());
+        let listed = slowest(self.times.iter().collect(), MOST_LISTED, |(_, time)| time.median);
+        if listed.len() < self.times.len() {
+            outcome.metric("pairs_left_out", self.times.len() - listed.len());
+        }
+        outcome.metric("pairs", listed.into_iter().map(entry).collect::<Vec<_>>());
     }
 
     /// For pairs that share no rank: names those that are slow beside the others.
     pub fn name_slow_pairs(&self, outcome: &mut Outcome) {
         let medians: Vec<f64> = self.times.values().map(|time| time.median).collect();
         let usual = median(&medians).unwrap_or_default();
-        for (ranks, time) in self.times.iter().filter(|(_, time)| time.low > SLOW * usual) {
+        let slow = self.times.iter().filter(|(_, time)| time.low > SLOW * usual);
+        let note = |(ranks, time): (&Ring, &Estimate)| {
             let [a, b] = [0, 1].map(|end| (ranks[end], &self.placement.hosts[ranks[end]]));
-            outcome.note(format!(
+            let text = format!(
                 "slow pair: rank {} on {} with rank {} on {} takes {}, against a median of {}",
                 a.0,
                 a.1,
@@ -64,46 +69,100 @@ impl<'a> PairTimes<'a> {
                 b.1,
                 format_seconds(time.median),
                 format_seconds(usual)
-            ));
-        }
+            );
+            (time.median, text)
+        };
+        note_slowest(outcome, "pairs", slow.map(note).collect());
     }
 
     /// For all pairs of nodes: names the nodes that the slow pairs share, and the other slow links.
     pub fn name_slow_nodes(&self, outcome: &mut Outcome) {
         let Placement { hosts, node_of, .. } = self.placement;
+        let hosts: Vec<&str> = first_ranks(node_of).into_iter().map(|rank| &*hosts[rank]).collect();
         let link =
             |(ranks, time): (&Ring, &Estimate)| ([0, 1].map(|end| node_of[ranks[end]]), *time);
         let links: Vec<LinkTime> = self.times.iter().map(link).collect();
         let found = diagnose(&links);
-        let host = |node| &hosts[node_of.iter().position(|&other| other == node).unwrap_or(0)];
         let against = |seconds: f64| {
             let (time, ratio) = (format_seconds(seconds), seconds / found.usual);
             format!("{time}, {ratio:.1} times the usual {}", format_seconds(found.usual))
         };
-        let (mut slow_nodes, mut slow_links) = (Vec::new(), Vec::new());
+        outcome.metric("usual_seconds", found.usual);
+
+        let (mut notes, mut slow_nodes) = (Vec::new(), Vec::new());
         for &(node, ref slow) in &found.nodes {
             let times: Vec<f64> = slow.iter().map(|&link| links[link].1.median).collect();
-            let (seconds, host) = (median(&times).unwrap_or_default(), host(node));
+            let (seconds, host) = (median(&times).unwrap_or_default(), hosts[node]);
             let count = counted(slow.len(), "link");
-            outcome.note(format!(
-                "slow node: {host} (node {node}) has {count} at {}",
-                against(seconds)
-            ));
+            let note =
+                format!("slow node: {host} (node {node}) has {count} at {}", against(seconds));
+            notes.push((seconds, note));
             slow_nodes.push(json!({"node": node, "host": host, "seconds": seconds}));
         }
-        for ([a, b], time) in found.links.iter().map(|&link| links[link]) {
-            if slow_links.len() < MOST_NOTES {
-                let ends = format!("{} (node {a}) to {} (node {b})", host(a), host(b));
-                outcome.note(format!("slow link: {ends} takes {}", against(time.median)));
-            }
-            let hosts = [host(a), host(b)];
-            slow_links.push(json!({"nodes": [a, b], "hosts": hosts, "seconds": time.median}));
-        }
-        if slow_links.len() > MOST_NOTES {
-            outcome.note(format!("slow links: {} in all, listed in --json", slow_links.len()));
-        }
-        outcome.metric("usual_seconds", found.usual);
+        note_slowest(outcome, "nodes", notes);
         outcome.metric("slow_nodes", slow_nodes);
-        outcome.metric("slow_links", slow_links);
+
+        let medians = |&(ends, time): &LinkTime| (ends, time.median);
+        let slow_links: Vec<_> = found.links.iter().map(|&link| medians(&links[link])).collect();
+        let note = |&([a, b], seconds): &([usize; 2], f64)| {
+            let ends = format!("{} (node {a}) to {} (node {b})", hosts[a], hosts[b]);
+            (seconds, format!("slow link: {ends} takes {}", against(seconds)))
+        };
+        note_slowest(outcome, "links", slow_links.iter().map(note).collect());
+        let entry = |(nodes, seconds): ([usize; 2], f64)| {
+            let hosts = nodes.map(|node| hosts[node]);
+            json!({"nodes": nodes, "hosts": hosts, "seconds": seconds})
+        };
+        let listed = slowest(slow_links, MOST_LISTED, |link| link.1);
+        outcome.metric("slow_links", listed.into_iter().map(entry).collect::<Vec<_>>());
+        let matrix = LinkMatrix::new(&hosts, links.iter().map(medians));
+        outcome.metric(LinkMatrix::METRIC, matrix);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::*;
+    use crate::workloads::swap::pairs::Pairs;
+
+    /// What a record says of 10,000 ranks on 200 nodes, where `slowed` rings take longer.
+    fn outcome(pairs: Pairs, slowed: impl Fn(&Ring) -> bool) -> Outcome {
+        let mut placement = Comm::solo().placement().unwrap();
+        placement.node_of = (0..10_000).map(|rank| rank / 50).collect();
+        placement.hosts = placement.node_of.iter().map(|node| format!("host{node}")).collect();
+        placement.nodes = 200;
+        let timed = |ring: Ring| {
+            let median = if slowed(&ring) { 3.0 + ring[0] as f64 } else { 1.0 };
+            (ring, Estimate { low: median, median, high: median })
+        };
+        let times = pairs.turns(&placement.node_of).flatten().map(timed).collect();
+        let (times, mut outcome) = (PairTimes { times, placement: &placement }, Outcome::default());
+        times.record(&mut outcome);
+        match pairs {
+            Pairs::AllNodes => times.name_slow_nodes(&mut outcome),
+            _ => times.name_slow_pairs(&mut outcome),
+        }
+        let bytes = json!(outcome.metrics).to_string().len();
+        assert!(bytes < 64 << 10 && outcome.notes.len() <= 22, "{bytes} B, {:?}", outcome.notes);
+        outcome
+    }
+
+    #[test]
+    fn a_record_of_ten_thousand_ranks_is_short_and_keeps_the_slowest() {
+        let found = outcome(Pairs::Neighbors, |ring| ring[0] % 10 == 0);
+        assert_eq!(found.metrics["pairs_left_out"], 5000 - MOST_LISTED);
+        assert_eq!(found.metrics["pairs"][MOST_LISTED - 1]["ranks"], json!([9990, 9991]));
+        assert!(found.notes[9].contains("rank 9990 on host199"), "{:?}", found.notes);
+        assert!(found.notes[10].starts_with("slow pairs: 1000 in all"), "{:?}", found.notes);
+        outcome(Pairs::Ring, |_| false);
+
+        let found = outcome(Pairs::AllNodes, |ring| ring.contains(&350) || ring[1] - ring[0] < 150);
+        assert_eq!(found.metrics["slow_nodes"][0]["host"], "host7");
+        assert_eq!(found.metrics["slow_links"].as_array().unwrap().len(), MOST_LISTED);
+        let matrix = LinkMatrix::deserialize(&found.metrics[LinkMatrix::METRIC]).unwrap();
+        assert_eq!((matrix.labels.len(), &*matrix.labels[1]), (50, "4 to 7"));
+        assert_eq!([matrix.between(1, 40), matrix.between(40, 2)], [Some(353.0), Some(1.0)]);
     }
 }
