@@ -28,7 +28,7 @@ pub use comm::{Comm, InProcess, Mapping, Nodes, ParallelFile, Placement, Process
 pub use comm::{ThreadSupport, Universe};
 pub use error::{Error, Result};
 pub use launch::Launch;
-pub use memory::{Buffer, Element, Inbox, Outbox};
+pub use memory::{Buffer, Element, Inbox, Outbox, advise_huge_pages};
 pub use monitor::{Monitor, Wait};
 #[cfg(feature = "mpi")]
 pub use mpi;

@@ -1,11 +1,10 @@
 //! Aligned memory with one owner.
 
+use super::huge_pages::{HUGE_PAGE, advise_huge_pages};
 use super::{ALIGN, Element};
 use crate::{Error, Result};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
-
-const HUGE_PAGE: usize = 2 << 20;
 
 /// Zeroed elements that start on a 64-byte boundary, as a transport must lend them.
 ///
@@ -30,7 +29,7 @@ impl<T: Element> Buffer<T> {
                 ))
             })?;
         let start = bytes.as_ptr().align_offset(align);
-        advise_huge_pages(&mut bytes[start..][..size - size % HUGE_PAGE]);
+        advise_huge_pages(&mut bytes[start..][..size]);
         Ok(Self { bytes, range: start..start + size, _elements: PhantomData })
     }
 
@@ -39,19 +38,6 @@ impl<T: Element> Buffer<T> {
         self.bytes.as_mut_ptr().wrapping_add(self.range.start)
     }
 }
-
-#[cfg(target_os = "linux")]
-fn advise_huge_pages(pages: &mut [u8]) {
-    use rustix::mm::{Advice, madvise};
-    if !pages.is_empty() {
-        // SAFETY: the pages are ours, and this advice leaves their contents alone. A kernel that
-        // declines it gives ordinary pages.
-        _ = unsafe { madvise(pages.as_mut_ptr().cast(), pages.len(), Advice::LinuxHugepage) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_: &mut [u8]) {}
 
 impl<T: Element> Deref for Buffer<T> {
     type Target = [T];

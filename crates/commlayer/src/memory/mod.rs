@@ -3,6 +3,7 @@
 
 mod block;
 mod buffer;
+mod huge_pages;
 mod lent;
 mod messages;
 mod pages;
@@ -10,6 +11,7 @@ mod pages;
 pub(crate) use block::padded;
 pub use block::{ALIGN, Block};
 pub use buffer::Buffer;
+pub use huge_pages::advise_huge_pages;
 pub use lent::{Arrivals, Buffers, Deliveries, Departures, Incoming, Outgoing};
 pub use messages::{Element, Inbox, Outbox};
 pub(crate) use messages::{Layout, Place};

@@ -5,11 +5,10 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use commlayer::{Comm, Error, ProcessGrid, Result, Shape, share};
+use commlayer::{Comm, Error, ProcessGrid, Result, Shape, advise_huge_pages, share};
 use ndarray::{Array1, Array3, s};
 
 use crate::grid::ghosts::check_widths;
-use crate::grid::memory::advise_huge_pages;
 use crate::{Ghosts, Grid, Region, Value};
 
 const CACHE_LINE: usize = 64;

@@ -7,8 +7,6 @@ pub(crate) mod field;
 pub(crate) mod file;
 mod gather;
 pub(crate) mod ghosts;
-#[allow(unsafe_code)]
-pub(crate) mod memory;
 mod reduce;
 mod shape;
 pub(crate) mod threading;
