@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-/// How long the caller polls for the workers before it sleeps. Waking it again would cost more
-/// than the last item of a well-divided loop.
+/// How long a thread polls for the others at the end of a loop, before it may sleep. Waking it again
+/// would cost more than the last item of a well-divided loop.
 const PATIENCE: Duration = Duration::from_millis(1);
 
 /// A rayon pool, and how many threads share a loop.
@@ -90,35 +90,89 @@ impl Threads {
         });
     }
 
+    /// As [`Self::for_each_with`], for items that come in `shares`. Each thread starts on a share of
+    /// its own, and then helps with the others.
+    ///
+    /// A thread starts on the same share in every call. So if successive loops cut their data alike,
+    /// most of it stays in one core's cache.
+    ///
+    /// # Panics
+    /// If `scratch` is empty.
+    pub fn for_each_in_shares<S: Send, I>(
+        &self,
+        scratch: &mut [S],
+        shares: impl Iterator<Item = I>,
+        work: impl Fn(&mut S, I::Item) + Sync,
+    ) where
+        I: Iterator<Item: Send> + Send,
+    {
+        let count = self.count.min(scratch.len());
+        if count <= 1 {
+            return shares.flatten().for_each(|item| work(&mut scratch[0], item));
+        }
+        let shares: Vec<_> = shares.map(Mutex::new).collect();
+        let scratch: Vec<_> = scratch.chunks_mut(1).map(<[S]>::iter_mut).map(Mutex::new).collect();
+        let caller = std::thread::current().id();
+        self.on_each(count, &|| {
+            let is_worker = std::thread::current().id() != caller;
+            let worker = rayon::current_thread_index().filter(|_| is_worker);
+            let own = worker.map_or(0, |index| index + 1);
+            let scratch = starting_at(own, &scratch).find_map(take);
+            let scratch = scratch.expect("scratch has an element for each thread");
+            for share in starting_at(own, &shares) {
+                while let Some(item) = take(share) {
+                    work(scratch, item);
+                }
+            }
+        });
+    }
+
     /// Runs `job` on the calling thread and `count - 1` workers.
     fn on_each(&self, count: usize, job: &(dyn Fn() + Sync)) {
-        let done = AtomicUsize::new(1);
+        let counts = Counts { busy: AtomicUsize::new(1), left: AtomicUsize::new(count - 1) };
         match &self.pool {
-            Some(pool) => pool.in_place_scope(|scope| share_job(scope, count, job, &done)),
-            None => rayon::in_place_scope(|scope| share_job(scope, count, job, &done)),
+            Some(pool) => pool.in_place_scope(|scope| share_job(scope, count, job, &counts)),
+            None => rayon::in_place_scope(|scope| share_job(scope, count, job, &counts)),
         }
     }
+}
+
+/// All of `list`, going round from the `first`.
+fn starting_at<T>(first: usize, list: &[T]) -> impl Iterator<Item = &T> {
+    (first..first + list.len()).map(|index| &list[index % list.len()])
 }
 
 fn take<I: Iterator>(items: &Mutex<I>) -> Option<I::Item> {
     items.lock().unwrap_or_else(PoisonError::into_inner).next()
 }
 
-fn share_job<'a>(
-    scope: &Scope<'a>,
-    count: usize,
-    job: &'a (dyn Fn() + Sync),
-    done: &'a AtomicUsize,
-) {
+/// How far a loop has got. It only decides how long threads poll, so it orders no memory.
+struct Counts {
+    /// The threads that are at work.
+    busy: AtomicUsize,
+    /// The workers that have not ended yet.
+    left: AtomicUsize,
+}
+
+fn share_job<'a>(scope: &Scope<'a>, count: usize, job: &'a (dyn Fn() + Sync), counts: &'a Counts) {
     for _ in 1..count {
         scope.spawn(move |_| {
+            counts.busy.fetch_add(1, Ordering::Relaxed);
             job();
-            done.fetch_add(1, Ordering::Relaxed);
+            counts.busy.fetch_sub(1, Ordering::Relaxed);
+            // A worker that stays until the loop ends is still awake for the next one.
+            poll_for_zero(&counts.busy);
+            counts.left.fetch_sub(1, Ordering::Relaxed);
         });
     }
     job();
+    counts.busy.fetch_sub(1, Ordering::Relaxed);
+    poll_for_zero(&counts.left);
+}
+
+fn poll_for_zero(count: &AtomicUsize) {
     let since = Instant::now();
-    while done.load(Ordering::Relaxed) < count && since.elapsed() < PATIENCE {
+    while count.load(Ordering::Relaxed) > 0 && since.elapsed() < PATIENCE {
         std::thread::yield_now();
     }
 }
@@ -149,5 +203,31 @@ mod tests {
             *taken += 1;
         });
         assert_eq!(taken, [1; 3]);
+    }
+
+    #[test]
+    fn every_item_of_any_number_of_shares_is_done_once() {
+        for (count, len) in [(1, 30), (2, 100), (3, 7), (3, 50)] {
+            let mut values = vec![0; 100];
+            let shares = values.chunks_mut(len).map(<[i32]>::iter_mut);
+            let threads = Threads::new(count).unwrap();
+            threads.for_each_in_shares(&mut [(); 3], shares, |(), value| *value += 1);
+            assert_eq!(values, [1; 100]);
+        }
+    }
+
+    #[test]
+    fn a_thread_keeps_its_share_and_its_scratch() {
+        let (threads, meeting) = (Threads::new(3).unwrap(), Barrier::new(3));
+        let mut seen = [(); 3].map(|()| Vec::new());
+        for _ in 0..20 {
+            threads.for_each_in_shares(&mut seen, (0..3).map(std::iter::once), |seen, share| {
+                meeting.wait();
+                seen.push((share, std::thread::current().id()));
+            });
+        }
+        for (share, seen) in seen.iter().enumerate() {
+            assert_eq!(seen, &[(share, seen[0].1); 20]);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! A rank's rows of all levels, and their division into pieces of work.
 
-use commlayer::Result;
+use commlayer::{Result, share};
 use ndarray::{Array3, ArrayView3, ArrayViewMut3, Axis, s};
 
 use super::health::Health;
@@ -75,8 +75,9 @@ impl Field {
         }
     }
 
-    fn window(&mut self, rows: &Rows) -> ArrayViewMut3<'_, f64> {
-        self.values.slice_mut(s![.., rows.start - self.first..rows.end - self.first, ..])
+    fn band(&mut self, rows: &Rows) -> Band<'_> {
+        let window = s![.., rows.start - self.first..rows.end - self.first, ..];
+        Band { values: self.values.slice_mut(window), first: rows.start, nlon: self.nlon }
     }
 }
 
@@ -113,27 +114,18 @@ impl<const N: usize> Tile<'_, N> {
     }
 }
 
-/// Cuts `rows` of `fields` into tiles. The first field has all the levels.
+/// Cuts a slab into its levels. The first field has all of them.
 pub(super) fn tiles<const N: usize>(
-    fields: [&mut Field; N],
-    rows: Rows,
-    height: usize,
+    (rows, bands): Slab<'_, N>,
 ) -> impl ExactSizeIterator<Item = Tile<'_, N>> + Send {
-    let (levels, nlon, per_level) =
-        (fields[0].levels(), fields[0].nlon, rows.len().div_ceil(height));
-    let mut parts = fields.map(|field| {
-        let levels = field.window(&rows).into_outer_iter_mut();
-        levels.flat_map(move |level| {
-            level.into_slice().expect(CONTIGUOUS).chunks_mut(height * stride(nlon))
-        })
-    });
-    let mut pieces = pieces(rows, height).cycle();
-    (0..levels * per_level).map(move |index| {
-        let rows = pieces.next().expect("a cycle has no end");
-        let planes = parts
-            .each_mut()
-            .map(|part| Plane::new(part.next().unwrap_or_default(), rows.start, nlon));
-        Tile { level: index / per_level, rows, next: 0..0, planes }
+    let (count, nlon) = (bands[0].levels(), bands[0].nlon);
+    let mut levels = bands.map(|band| band.values.into_outer_iter_mut());
+    (0..count).map(move |level| {
+        let planes = levels.each_mut().map(|levels| {
+            let values = levels.next().map(|values| values.into_slice().expect(CONTIGUOUS));
+            Plane::new(values.unwrap_or_default(), rows.start, nlon)
+        });
+        Tile { level, rows: rows.clone(), next: 0..0, planes }
     })
 }
 
@@ -163,29 +155,28 @@ impl Band<'_> {
     }
 }
 
-/// Cuts `rows` of `fields` into bands, for work that needs whole columns.
-///
-/// They come from the two ends in turn. Polar bands take longest, so threads get to them first.
-pub(super) fn bands<const N: usize>(
-    fields: [&mut Field; N],
-    mut rows: Rows,
-    height: usize,
-) -> impl ExactSizeIterator<Item = (Rows, [Band<'_>; N])> + Send {
-    let (nlon, count) = (fields[0].nlon, rows.len().div_ceil(height));
-    let mut rests = fields.map(|field| Some(field.window(&rows)));
+/// Some rows, and those rows of each field that a piece of work writes.
+pub(super) type Slab<'a, const N: usize> = (Rows, [Band<'a>; N]);
+
+pub(super) fn slab<const N: usize>(fields: [&mut Field; N], rows: Rows) -> Slab<'_, N> {
+    (rows.clone(), fields.map(|field| field.band(&rows)))
+}
+
+/// Cuts a slab into `count` of near-equal height, from south to north.
+pub(super) fn cut<const N: usize>(
+    (all, bands): Slab<'_, N>,
+    count: usize,
+) -> impl ExactSizeIterator<Item = Slab<'_, N>> + Send {
+    let nlon = bands[0].nlon;
+    let mut rests = bands.map(|band| Some(band.values));
     (0..count).map(move |index| {
-        let (southern, height) = (index % 2 == 0, height.min(rows.len()));
-        let cut = if southern { height } else { rows.len() - height };
-        let (south, north) =
-            (rows.start..rows.start + cut as isize, rows.start + cut as isize..rows.end);
-        let own;
-        (own, rows) = if southern { (south, north) } else { (north, south) };
+        let own = share(all.len(), count, index);
+        let first = all.start + own.start as isize;
         let bands = rests.each_mut().map(|rest| {
-            let (south, north) = rest.take().expect("put back").split_at(Axis(1), cut);
-            let (values, left) = if southern { (south, north) } else { (north, south) };
-            *rest = Some(left);
-            Band { values, first: own.start, nlon }
+            let (values, north) = rest.take().expect("put back").split_at(Axis(1), own.len());
+            *rest = Some(north);
+            Band { values, first, nlon }
         });
-        (own, bands)
+        (first..first + own.len() as isize, bands)
     })
 }

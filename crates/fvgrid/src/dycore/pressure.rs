@@ -192,7 +192,6 @@ impl<'a> PressureForce<'a> {
     /// `path` gives a row's two points, and the factor over their distance.
     fn add_between(
         &self,
-
         rows: Rows,
         out: &mut ViewMut,
         path: &dyn Fn(isize) -> (Point, Point, f64),

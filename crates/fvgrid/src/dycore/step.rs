@@ -5,7 +5,7 @@ use std::mem::swap;
 use commlayer::{Overlap, Report, Result};
 
 use super::exchange::Exchange;
-use super::field::bands;
+use super::field::{GHOST_ROWS, slab};
 use super::health::Health;
 use super::mesh::At;
 use super::plane::Rows;
@@ -83,10 +83,11 @@ impl Dycore {
 
     /// Runs `stage` on all own rows. With overlap, those that need no ghost row go while these travel.
     fn exchange_and_run(&mut self, exchange: Exchange, stage: Stage) -> Result<()> {
-        let (own, reach) = (self.state.mass.rows(0), stage.reach() as isize);
+        let own = self.state.mass.rows(0);
         // A pole needs no ghost rows.
-        let start = if own.start > 0 { own.start + reach } else { own.start };
-        let end = if own.end <= self.fixed.mesh.last { own.end - reach } else { own.end };
+        let [south, north] = [own.start > 0, own.end <= self.fixed.mesh.last].map(usize::from);
+        let rim = self.workers.rim_height(own.len(), south + north, stage.reach());
+        let (start, end) = (own.start + (south * rim) as isize, own.end - (north * rim) as isize);
         let overlaps = self.fixed.settings.options.overlap == Overlap::Compute;
         self.halos.start(exchange, &mut self.state, &mut self.work)?;
         if overlaps && start < end && self.cells.comm().size() > 1 {
@@ -105,62 +106,48 @@ impl Dycore {
         let Work { mass, theta, c_winds, tendencies, sums, .. } = work;
         let mut progress = in_flight.map(|exchange| move || halos.progress(exchange));
         let progress = progress.as_mut().map(|call| call as &mut dyn FnMut() -> Result<()>);
-        let band = workers.band_height(&rows);
+        let all = state.mass.rows(GHOST_ROWS).len();
         let surface_geopotential = fixed.surface_geopotential.level(0);
         match stage {
             Stage::AdvectC => {
                 let [u, v] = c_winds;
-                workers.run_tiles(
-                    "c-grid",
-                    ([mass, theta, u, v], rows),
-                    progress,
-                    |tile, scratch| {
-                        c_grid::advect(fixed, state, tile, scratch);
-                        Health::GOOD
-                    },
-                )
+                let slab = slab([mass, theta, u, v], rows);
+                workers.run_tiles("c-grid", (slab, all), progress, |tile, scratch| {
+                    c_grid::advect(fixed, state, tile, scratch);
+                    Health::GOOD
+                })
             }
             Stage::AccelerateC => {
                 let air = Air { mass, theta, surface_geopotential };
-                workers.run(
-                    "c-pressure",
-                    bands(c_winds.each_mut(), rows, band),
-                    progress,
-                    |band, scratch| {
-                        c_grid::accelerate(fixed, air, band, scratch);
-                        Health::GOOD
-                    },
-                )
+                let slab = slab(c_winds.each_mut(), rows);
+                workers.run_bands("c-pressure", slab, progress, |band, scratch| {
+                    c_grid::accelerate(fixed, air, band, scratch);
+                })
             }
             Stage::AdvectD { first } => {
                 let ([du, dv], [a, b, c, d]) = (tendencies, sums);
-                let fields = [mass, theta, du, dv, a, b, c, d];
-                workers.run_tiles("d-grid", (fields, rows), progress, |tile, scratch| {
+                let slab = slab([mass, theta, du, dv, a, b, c, d], rows);
+                workers.run_tiles("d-grid", (slab, all), progress, |tile, scratch| {
                     let winds = c_winds.each_ref().map(|wind| wind.level(tile.level));
                     d_grid::advect(fixed, state, winds, first, tile, scratch)
                 })
             }
             Stage::AccelerateD => {
-                let State { mass, theta, u, v, .. } = state;
+                let (State { mass, theta, u, v, .. }, [du, dv]) = (state, tendencies);
                 let air = Air { mass, theta, surface_geopotential };
-                let [du, dv] = tendencies;
-                workers.run(
-                    "d-pressure",
-                    bands([du, dv, u, v], rows, band),
-                    progress,
-                    |band, scratch| {
-                        d_grid::accelerate(fixed, air, band, scratch);
-                        Health::GOOD
-                    },
-                )
+                let slab = slab([du, dv, u, v], rows);
+                workers.run_bands("d-pressure", slab, progress, |band, scratch| {
+                    d_grid::accelerate(fixed, air, band, scratch);
+                })
             }
         }
     }
 
     pub(super) fn move_tracers(&mut self) -> Result<()> {
         let Self { fixed, state, work: Work { tracers, sums, .. }, workers, .. } = self;
-        let rows = state.mass.rows(0);
-        workers.run_tiles("tracers", ([&mut *tracers], rows), None, |tile, scratch| {
+        let all = state.mass.rows(GHOST_ROWS).len();
+        let slab = slab([&mut *tracers], state.mass.rows(0));
+        workers.run_tiles("tracers", (slab, all), None, |tile, scratch| {
             tracers::advect(fixed, state, sums, tile, scratch)
         })?;
         swap(&mut state.tracers, tracers);
@@ -169,11 +156,9 @@ impl Dycore {
 
     fn remap(&mut self) -> Result<()> {
         let Self { fixed, state: State { mass, theta, u, v, tracers }, work, workers, .. } = self;
-        let (rows, height) = (mass.rows(0), workers.band_height(&mass.rows(0)));
-        let bands = bands([&mut work.mass, theta, tracers, u, v], rows, height);
-        workers.run("remap", bands, None, |band, scratch| {
+        let slab = slab([&mut work.mass, theta, tracers, u, v], mass.rows(0));
+        workers.run_bands("remap", slab, None, |band, scratch| {
             remap::remap(&fixed.mesh, mass, band, scratch);
-            Health::GOOD
         })?;
         swap(mass, &mut work.mass);
         Ok(())

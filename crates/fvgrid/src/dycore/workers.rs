@@ -1,11 +1,13 @@
 //! Sharing pieces of work among threads, each with scratch of its own.
+//!
+//! A thread starts on the same latitudes in every stage, so that they stay in its core's cache.
 
 use commlayer::{Buffer, Comm, Result};
 
-use super::field::{Field, GHOST_ROWS, Tile, tiles};
+use super::field::{GHOST_ROWS, Slab, Tile, cut, tiles};
 use super::filter::PolarFilter;
 use super::health::Health;
-use super::plane::{Rows, Scratch, stride};
+use super::plane::{Scratch, stride};
 use super::{Settings, remap};
 
 /// A piece has about this many cells of a level, so that its working planes stay in the
@@ -42,51 +44,69 @@ impl Workers {
         Ok(Self { comm: comm.clone(), nlon, tallest, threads })
     }
 
-    /// The height that cuts `rows` into near-equal bands, as many for each thread.
-    pub fn band_height(&self, rows: &Rows) -> usize {
-        let count = rows.len().div_ceil(self.tallest).max(1).next_multiple_of(self.threads.len());
-        rows.len().div_ceil(count).max(1)
+    /// The height of each of the `rims` that wait for ghost rows, among `rows` in all. Each cut
+    /// repeats some work, so a rim is a whole piece where the rows must be cut anyway.
+    pub fn rim_height(&self, rows: usize, rims: usize, reach: usize) -> usize {
+        let pieces = rows.div_ceil(self.tallest).max(rims + 1);
+        rows.saturating_sub((pieces - rims) * self.tallest).div_ceil(rims.max(1)).max(reach)
     }
 
-    /// Does `work` on all tiles of `rows` of `fields`. A thread takes a whole level at a time,
-    /// unless levels are few, so that it knows what to fetch next.
+    /// Does `work` on all tiles of a slab. A thread takes a level of its share of the rows at a
+    /// time, so that it knows what to fetch next. A level of a field has `all` rows.
     pub fn run_tiles<const N: usize>(
         &mut self,
         phase: &'static str,
-        (fields, rows): ([&mut Field; N], Rows),
+        (slab, all): (Slab<N>, usize),
         progress: Option<&mut dyn FnMut() -> Result<()>>,
         work: impl Fn(Tile<N>, Scratch) -> Health + Sync,
     ) -> Result<()> {
-        let (threads, levels) = (self.threads.len(), fields[0].levels());
-        let shares = if levels >= 8 * threads { 1 } else { threads };
-        let height = rows.len().div_ceil(shares).max(2 * GHOST_ROWS);
-        let (tallest, all) = (self.tallest, fields[0].rows(GHOST_ROWS).len());
-        self.run(phase, tiles(fields, rows, height), progress, |tile, mut scratch| {
+        let (threads, tallest) = (self.threads.len(), self.tallest);
+        // With enough levels to go round, threads need no more cuts than one thread would make.
+        let height = if slab.1[0].levels() >= 8 * threads { tallest } else { 2 * GHOST_ROWS };
+        let count = slab.0.len().div_ceil(height).min(threads);
+        self.run(phase, cut(slab, count).map(tiles), progress, |tile, mut scratch| {
             tile.in_parts(tallest, all, |part| work(part, scratch.lend()))
         })
     }
 
-    /// Does all `pieces` as the profile's `phase`, and calls `progress` now and then.
-    pub fn run<P: Send>(
+    /// Does `work`, which needs whole columns, on all bands of a slab.
+    pub fn run_bands<const N: usize>(
         &mut self,
         phase: &'static str,
-        mut pieces: impl ExactSizeIterator<Item = P> + Send,
-        mut progress: Option<&mut dyn FnMut() -> Result<()>>,
-        work: impl Fn(P, Scratch) -> Health + Sync,
+        slab: Slab<N>,
+        progress: Option<&mut dyn FnMut() -> Result<()>>,
+        work: impl Fn(Slab<N>, Scratch) + Sync,
     ) -> Result<()> {
-        let batch =
-            if progress.is_some() { PIECES_PER_PROGRESS * self.threads.len() } else { usize::MAX };
-        let nlon = self.nlon;
-        while pieces.len() > 0 {
+        let (count, tallest) = (slab.0.len().min(self.threads.len()), self.tallest);
+        let shares = cut(slab, count).map(|share| {
+            let count = share.0.len().div_ceil(tallest);
+            cut(share, count)
+        });
+        self.run(phase, shares, progress, |band, scratch| {
+            work(band, scratch);
+            Health::GOOD
+        })
+    }
+
+    /// Does all pieces of all `shares` as the profile's `phase`, and calls `progress` now and then.
+    fn run<I: ExactSizeIterator<Item: Send> + Send>(
+        &mut self,
+        phase: &'static str,
+        mut shares: impl ExactSizeIterator<Item = I>,
+        mut progress: Option<&mut dyn FnMut() -> Result<()>>,
+        work: impl Fn(I::Item, Scratch) -> Health + Sync,
+    ) -> Result<()> {
+        // One thread has one share, and allocates nothing.
+        let (mut first, mut others) = (shares.next(), shares.collect::<Vec<_>>());
+        let batch = PIECES_PER_PROGRESS * self.threads.len().div_ceil(1 + others.len());
+        let (batch, nlon) = (if progress.is_some() { batch } else { usize::MAX }, self.nlon);
+        while first.iter().chain(&others).any(|share| share.len() > 0) {
             let span = self.comm.profiler().span(phase);
-            let pieces = pieces.by_ref().take(batch);
-            self.comm.threads().for_each_with(
-                &mut self.threads,
-                pieces,
-                |(buffer, health), piece| {
-                    *health = health.worst(work(piece, Scratch::new(buffer, nlon)));
-                },
-            );
+            let shares = first.iter_mut().chain(&mut others).map(|share| share.take(batch));
+            let threads = self.comm.threads();
+            threads.for_each_in_shares(&mut self.threads, shares, |(buffer, health), piece| {
+                *health = health.worst(work(piece, Scratch::new(buffer, nlon)));
+            });
             drop(span);
             progress.as_mut().map_or(Ok(()), |progress| progress())?;
         }
