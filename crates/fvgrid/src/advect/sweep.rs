@@ -73,6 +73,7 @@ impl Band<'_> {
         let [mut west, mut south, mut north] =
             [take(&mut scratch, len), take(&mut scratch, len), take(&mut scratch, len)];
         for (earlier, newest) in (rows.start - GHOST_ROWS..rows.end + GHOST_ROWS).enumerate() {
+            winds.get(newest + 1).inspect(|next| next.prefetch_runs());
             for (cells, old) in meridional.cells.iter_mut().zip(old) {
                 let out = &mut cells[newest % WINDOW * len..];
                 zonal.half_step(&winds[newest].east_centre, &old[newest * nlon..], out);

@@ -4,13 +4,15 @@
 //! no divergence on the grid either.
 
 use commlayer::Threads;
-use commlayer::simd::vectorized;
+use commlayer::simd::{prefetch, vectorized};
 
 use super::GHOST_ROWS;
 use super::case::Flow;
 use super::mesh::Mesh;
 use crate::grid::threading::each;
 use crate::transport::courant::Courant;
+
+const CACHE_LINE: usize = 64;
 
 /// The winds of one row of a haloed array, in cells per step.
 pub(super) struct RowWinds {
@@ -36,6 +38,17 @@ pub(super) struct RowWinds {
 }
 
 impl RowWinds {
+    /// Asks for the lists of runs. They lie scattered, and every loop over the row starts with one.
+    #[inline(always)]
+    pub fn prefetch_runs(&self) {
+        for wind in [&self.east_face, &self.east_centre, &self.north_face, &self.north_centre] {
+            let runs = wind.runs.as_ptr_range();
+            (runs.start.addr()..runs.end.addr() + CACHE_LINE - 1)
+                .step_by(CACHE_LINE)
+                .for_each(prefetch);
+        }
+    }
+
     /// The winds of global row `row`, which may lie beyond a pole, for steps of `dt` periods.
     fn new(mesh: &Mesh, flow: &Flow, dt: f64, row: isize) -> Self {
         let nlat = mesh.nlat as isize;
