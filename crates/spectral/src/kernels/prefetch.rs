@@ -31,6 +31,10 @@ impl Prefetcher {
     /// Adds `count` stretches of `len` values, `stride` values apart.
     #[inline]
     pub fn add_strided(&mut self, start: *const f64, len: usize, stride: usize, count: usize) {
+        if 8 * len <= RUN {
+            let starts = (0..count).map(|index| start.wrapping_add(stride * index).addr());
+            return self.runs.extend(starts);
+        }
         for index in 0..count {
             self.add(start.wrapping_add(stride * index), len);
         }

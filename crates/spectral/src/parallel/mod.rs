@@ -44,7 +44,7 @@ pub use fft::FftAlgorithm;
 pub(crate) use job::{Counts, INPUT_OFFSET, Job, Patch};
 pub use layout::Layout;
 pub use legendre::LegendreAlgorithm;
-pub(crate) use local::take_front;
+pub(crate) use local::{CACHE_BYTES, take_front};
 pub use settings::{Algorithm, Settings};
 
 /// The bytes that one field of a batch takes up on a rank, in each of the three domains.

@@ -12,7 +12,8 @@ use super::geometry::Geometry;
 use crate::Complex;
 use crate::kernels::prefetch::Prefetcher;
 use crate::kernels::series::Series;
-use crate::kernels::simd::{MAX_LANES, Vector, dispatch};
+use crate::kernels::simd::{MAX_LANES, Vector, dispatch, finish_streaming};
+use crate::parallel::CACHE_BYTES;
 
 /// Smaller arrays stay in cache, where prefetching them only costs time.
 const PREFETCHED_BYTES: usize = 512 << 10;
@@ -60,17 +61,20 @@ impl<'a, T, const N: usize> Parts<'a, T, N> {
 pub(super) struct GridWriter<'a> {
     geometry: &'a Geometry,
     parts: Parts<'a, f64, 3>,
+    /// Whether writes bypass the caches, since the array would leave them before it is read.
+    streams: bool,
 }
 
 impl<'a> GridWriter<'a> {
     pub fn new(geometry: &'a Geometry, array: ArrayViewMut3<'a, f64>) -> Self {
         let count = array.dim().0 * geometry.blocks();
-        Self { geometry, parts: Parts::new(array, count) }
+        let streams = array.len() * size_of::<f64>() >= CACHE_BYTES;
+        Self { geometry, parts: Parts::new(array, count), streams }
     }
 
     /// Writes `row`, whose longitudes stand at `positions`, to one block of `level`.
     pub fn write(&self, level: usize, block: usize, positions: &[usize], row: &[f64]) {
-        let Self { geometry, parts } = self;
+        let &Self { geometry, ref parts, streams } = self;
         let lines = Lines::new(geometry, parts.shape, parts.strides, level, block, positions.len());
         let part = level * geometry.blocks() + block;
         parts.claim(part..part + 1);
@@ -86,10 +90,19 @@ impl<'a> GridWriter<'a> {
                         *vector = row[position][side];
                     }
                     V::transpose(&mut square);
+                    // The squares at the ends of a line may overlap their neighbours.
+                    let streams = streams && first >= V::LANES && first + 2 * V::LANES <= lines.len;
                     for (vector, start) in square[..V::LANES].iter().zip(starts) {
-                        // SAFETY: `Lines` has checked that the line is in the array. It is contiguous
-                        // if it has squares, and this call has claimed it.
-                        unsafe { start.add(first).cast::<V>().write_unaligned(*vector) };
+                        let place = start.wrapping_add(first).cast::<V>();
+                        if streams && place.addr().is_multiple_of(size_of::<V>()) {
+                            // SAFETY: as below. It is aligned, no other square covers it, and this
+                            // call finishes the streaming.
+                            unsafe { vector.stream(place) };
+                        } else {
+                            // SAFETY: `Lines` has checked that the line is in the array. It is
+                            // contiguous if it has squares, and this call has claimed it.
+                            unsafe { place.write_unaligned(*vector) };
+                        }
                     }
                 }
                 for (lon, &position) in positions.iter().enumerate().skip(squares.len) {
@@ -100,13 +113,18 @@ impl<'a> GridWriter<'a> {
                 }
             }
         });
+        if streams {
+            finish_streaming();
+        }
     }
 
     /// Asks for what [`Self::write`] will write.
     pub fn prefetch(&self, level: usize, block: usize, prefetcher: &mut Prefetcher) {
         let Parts { origin, shape, strides, .. } = self.parts;
-        Lines::new(self.geometry, shape, strides, level, block, shape[2])
-            .prefetch(origin, shape, prefetcher);
+        if !self.streams {
+            let lines = Lines::new(self.geometry, shape, strides, level, block, shape[2]);
+            lines.prefetch(origin, shape, prefetcher);
+        }
     }
 }
 

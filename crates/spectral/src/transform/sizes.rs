@@ -23,7 +23,7 @@ const BATCH_BYTES: f64 = 6e6;
 /// ...but each pass over the tables should serve at least this many fields...
 const BATCH_FIELDS: usize = 16;
 /// ...and twice as many if the tables are larger than this, or made on the fly.
-const LARGE_TABLE_BYTES: f64 = 48e6;
+const LARGE_TABLE_BYTES: f64 = 24e6;
 /// The fields of one level that a model puts on the grid for its diagnostics and output.
 const OUTPUT_FIELDS: usize = 6;
 /// For plans, stencils, threads' working memory, and pages that are partly used.

@@ -11,7 +11,7 @@ mod half_butterfly;
 mod passes;
 mod points;
 
-pub(crate) use cells::{CellRows, CellRowsMut, Cells, CellsMut};
+pub(crate) use cells::{CellAddresses, CellRows, CellRowsMut, Cells, CellsMut};
 pub(crate) use fft::Fft;
 pub(crate) use half_butterfly::HalfButterfly;
 pub(crate) use points::{gather_points, scatter_points};

@@ -3,7 +3,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::table::Table;
-use super::tiling::Tiling;
+use super::tiling::{Tiling, strips};
 use super::{CELL, CellsIn};
 use crate::kernels::prefetch::{PrefetchCursor, Prefetcher};
 use crate::kernels::series::Series;
@@ -30,23 +30,24 @@ fn analyze_with<V: Vector>(
     prefetcher: &mut Prefetcher,
 ) {
     let (vectors, size) = (series.padded / V::LANES, series.size() / V::LANES);
-    let (fields, strips) = (panel.len() / size, vectors.div_ceil(2));
+    let (fields, count) = (panel.len() / size, strips(vectors, V::LANES).len());
     for guarded in panel.chunks_exact_mut(size) {
         (guarded[0], guarded[size - 1]) = (V::zero(), V::zero());
     }
     let tiling = Tiling::new(fields, size_of::<[V; 2]>());
     let first =
         input.chunks[..input.chunks.len() - 1].iter().take_while(|cells| cells.is_empty()).count();
-    prefetcher.spread((input.chunks.len() - first) * strips * tiling.tiles);
+    prefetcher.spread((input.chunks.len() - first) * count * tiling.tiles);
     let mut values: &[V] = cast_slice(table.values);
-    for (chunk, lengths) in table.lengths.chunks_exact(strips).enumerate().skip(first) {
+    for (chunk, lengths) in table.lengths.chunks_exact(count).enumerate().skip(first) {
         let cells: &[[V; CELL]] = cast_slice(input.chunks[chunk]);
         let mut coming = input.chunks[chunk + 1..].iter().chain(input.following);
         let next = coming.find(|cells| !cells.is_empty()).unwrap_or(&input.chunks[chunk]);
-        let steps = lengths.iter().sum::<usize>() * tiling.tiles * V::LANES / 2;
+        let fetches = if V::LANES == 8 { fields } else { tiling.tiles };
+        let steps = lengths.iter().sum::<usize>() * fetches * V::LANES / 2;
         let mut next_cells = PrefetchCursor::over(next, steps);
-        for (number, &blocks) in lengths.iter().enumerate() {
-            let (width, adds) = ((vectors - 2 * number).min(2), chunk > first);
+        for (own, &blocks) in strips(vectors, V::LANES).zip(lengths) {
+            let (width, adds) = (own.len(), chunk > first);
             let strip;
             (strip, values) = values.split_at(blocks * width * V::LANES);
             let cells = &cells[cells.len() - blocks * fields..];
@@ -60,9 +61,15 @@ fn analyze_with<V: Vector>(
                 next_cells,
             };
             for (field, count) in tiling.iter() {
-                let out = &mut panel[field * size + 1 + 2 * number..];
+                let out = &mut panel[field * size + 1 + own.start..];
                 prefetcher.step();
                 match (count, width) {
+                    (3, 4) if V::LANES == 8 => tile.run::<3, 4>(field, out),
+                    (2, 4) if V::LANES == 8 => tile.run::<2, 4>(field, out),
+                    (_, 4) if V::LANES == 8 => tile.run::<1, 4>(field, out),
+                    (3, 3) if V::LANES == 8 => tile.run::<3, 3>(field, out),
+                    (2, 3) if V::LANES == 8 => tile.run::<2, 3>(field, out),
+                    (_, 3) if V::LANES == 8 => tile.run::<1, 3>(field, out),
                     (3, 2) => tile.run::<3, 2>(field, out),
                     (2, 2) => tile.run::<2, 2>(field, out),
                     (_, 2) => tile.run::<1, 2>(field, out),
@@ -106,9 +113,14 @@ impl<V: Vector> Tile<'_, V> {
         for (block, square) in strip.chunks_exact(WIDTH * V::LANES).enumerate() {
             let cells = &cells[first + block * fields..][..FIELDS];
             for (pair, latitudes) in square.chunks_exact(2 * WIDTH).enumerate() {
-                next_cells.fetch();
+                for _ in 0..if V::LANES == 8 { FIELDS } else { 1 } {
+                    next_cells.fetch();
+                }
                 for turn in 0..2 {
-                    next_strip.fetch();
+                    // One fetch for every two vectors, on the whole.
+                    for _ in 0..(WIDTH + turn) / 2 {
+                        next_strip.fetch();
+                    }
                     for (cell, sums) in cells.iter().zip(&mut sums) {
                         for (part, sums) in sums.iter_mut().enumerate() {
                             let both =

@@ -94,6 +94,14 @@ impl<V: Vector> Tile<'_, V> {
         }
         // Only AVX-512 has the registers for the sums of both parities at once.
         let (together, mut next) = (if V::LANES == 8 { 2 } else { 1 }, self.next);
+        // The compiler would otherwise work out each address from the one before, in every step.
+        let mut starts = [[panel.as_ptr(); 2]; FIELDS];
+        for (field, starts) in starts.iter_mut().enumerate() {
+            for (part, start) in starts.iter_mut().enumerate() {
+                let at = first + field * series.size() + part * series.padded;
+                *start = std::hint::black_box(start.wrapping_add(at));
+            }
+        }
         for round in 0..2 / together {
             // `[field][vector of a cell][block]`
             let mut sums = [[[V::zero(); 2]; CELL]; FIELDS];
@@ -103,9 +111,8 @@ impl<V: Vector> Tile<'_, V> {
                     next.fetch();
                     for (field, sums) in sums.iter_mut().enumerate() {
                         for part in 0..2 {
-                            let at = first + field * series.size() + part * series.padded + k;
                             // SAFETY: `start + k` is below `padded`, so this lies in series `field`.
-                            let coefficient = V::splat(unsafe { *panel.get_unchecked(at) });
+                            let coefficient = V::splat(unsafe { *starts[field][part].add(k) });
                             let sums = &mut sums[2 * turn + part];
                             *sums = [
                                 left.mul_add(coefficient, sums[0]),

@@ -7,16 +7,17 @@ use commlayer::Buffer;
 
 use super::functions::Recurrence;
 use super::latitudes::Latitudes;
+use super::tiling::strips;
 use super::{Direction, Legendre};
 use crate::Result;
 use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
 use crate::kernels::simd::{Cpu, MAX_LANES, Vector, dispatch};
 
-/// The values of one wavenumber, in strips that are two vectors wide.
+/// The values of one wavenumber, in strips.
 ///
 /// For synthesis, a strip is two blocks of latitudes, and runs through the last whole pairs of
-/// degrees. For analysis, each chunk has a strip for every two vectors of degrees. It runs to the
+/// degrees. For analysis, each chunk has a strip for every few vectors of degrees. It runs to the
 /// chunk's end, one latitude at a time, and has the weights multiplied in. What would come before a
 /// strip is negligible.
 #[derive(Clone, Copy)]
@@ -165,8 +166,8 @@ impl TableBuilder {
         let untrimmed: &[[V; 2]] = bytemuck::cast_slice(self.untrimmed.contents());
         let (out, mut len) = (cast_slice_mut::<f64, V>(out), 0);
         let blocks = weights.len() / V::LANES;
-        for k in (0..series.padded).step_by(2 * V::LANES) {
-            let width = ((series.padded - k) / V::LANES).min(2);
+        for vectors in strips(series.padded / V::LANES, V::LANES) {
+            let (k, width) = (vectors.start * V::LANES, vectors.len());
             let end = series.count.min(k + width * V::LANES);
             let start = self.first_degrees[..blocks]
                 .iter()

@@ -1,13 +1,28 @@
 //! How the matrix products are cut up to fit the registers.
 //!
-//! A *tile* holds two vectors of a table's strip against up to three fields in registers, and
+//! A *tile* holds a few vectors of a table's strip against up to three fields in registers, and
 //! broadcasts the fields' values. Every sum runs in one order, over degrees or over latitudes,
 //! whatever the tile's size. So a result does not depend on which fields or latitudes travel with it.
+
+use std::ops::Range;
 
 use crate::kernels::prefetch::PrefetchCursor;
 
 /// The least distance in bytes at which tables are prefetched.
 const LEAD: usize = 2048;
+
+/// Cuts the `vectors` of a series into the strips of analysis. They are as wide as the registers
+/// allow, of which AVX-512 has twice as many.
+#[inline(always)]
+pub(super) fn strips(vectors: usize, lanes: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    let count = vectors.div_ceil(if lanes == 8 { 4 } else { 2 });
+    let (least, wider, mut end) = (vectors / count, vectors % count, 0);
+    (0..count).map(move |strip| {
+        let start = end;
+        end += least + usize::from(strip < wider);
+        start..end
+    })
+}
 
 /// How the fields are cut into tiles.
 #[derive(Clone, Copy)]
@@ -16,12 +31,12 @@ pub(super) struct Tiling {
     least: usize,
     larger: usize,
     pub tiles: usize,
-    /// The bytes of the next strip to prefetch in each step of a tile, so that all tiles share it.
+    /// The bytes of the next strip to prefetch at each fetch of a tile, so that all tiles share it.
     pace: usize,
 }
 
 impl Tiling {
-    /// For tiles that read `step` bytes of a strip at a time.
+    /// For tiles that read `step` bytes of a strip from one fetch to the next.
     #[inline(always)]
     pub fn new(fields: usize, step: usize) -> Self {
         let tiles = fields.div_ceil(3);

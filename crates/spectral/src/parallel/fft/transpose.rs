@@ -117,9 +117,7 @@ fn inverse(
     let (positions, reach) = (local.fft.positions(), local.parts.problem.truncation() + 1);
     workers.each("fft", split_evenly(messages, rows.len()).chunks_mut(px), |own, index, parts| {
         let row = own.rows.values(positions.len() * local.point());
-        own.prefetcher.clear();
-        cells.addresses().prefetch(index + 1, 1, reach, &mut own.prefetcher);
-        own.prefetcher.pace(local.fft.ticks());
+        local.fetch_row(cells.addresses(), index + 1, reach, &mut own.prefetcher);
         let scale = local.scale(batch.row(Direction::Synthesis, rows[index]));
         local.fft.synthesize(cells.rows(index, 1).row(0, reach), scale, row, &mut own.prefetcher);
         for (x, part) in parts.iter_mut().enumerate() {
@@ -144,9 +142,7 @@ fn forward(
             let part = &message[message.len() / rows.len() * index..];
             scatter_points(local.cpu, &positions[local.parts.longitudes(x)], part, row);
         }
-        own.prefetcher.clear();
-        addresses.prefetch(index + 1, 1, reach, &mut own.prefetcher);
-        own.prefetcher.pace(local.fft.ticks());
+        local.fetch_row(&addresses, index + 1, reach, &mut own.prefetcher);
         let scale = local.scale(batch.row(Direction::Analysis, rows[index]));
         local.fft.analyze(row, scale, cells.row_mut(0, reach), &mut own.prefetcher);
     });

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::{LocalKernels, ThreadScratch, Workers};
-use crate::kernels::fourier::{CellRows, CellRowsMut, Cells, CellsMut};
+use crate::kernels::fourier::{CellAddresses, CellRows, CellRowsMut, Cells, CellsMut};
 use crate::kernels::prefetch::Prefetcher;
 use crate::parallel::job::{Batch, INPUT_OFFSET, Patch};
 
@@ -13,6 +13,9 @@ const NEAR_BYTES: usize = 768 << 10;
 pub(crate) const CACHE_BYTES: usize = 16 << 20;
 /// That pays sooner for messages, whose lines another core has read last.
 const SHARED_BYTES: usize = 2 << 20;
+/// Rows of a patch beyond this size fill the second-level cache, and would push out what is fetched
+/// for the next patch before it is used.
+const PATCH_BYTES: usize = 512 << 10;
 /// One patch in this many has its time on the grid measured. Reading the clock for all of them
 /// would slow a small transform by a twentieth.
 const SAMPLED: usize = 7;
@@ -25,6 +28,12 @@ impl LocalKernels {
 
     fn patches(&self, batch: &Batch<'_>) -> usize {
         self.own_blocks() * batch.levels.len()
+    }
+
+    /// Whether cells are fetched only a row ahead, and not a whole patch.
+    fn fetches_by_row(&self, batch: &Batch<'_>) -> bool {
+        let rows = batch.job.rows();
+        rows > 2 && rows * self.row_pitch(self.fft.len()) * size_of::<f64>() > PATCH_BYTES
     }
 
     /// The wavenumbers that matter in the `index`-th patch.
@@ -54,6 +63,7 @@ impl LocalKernels {
         batch: &Batch<'_>,
         index: usize,
         input: CellRows<'_>,
+        by_row: Option<&CellAddresses<'_>>,
         own: &mut ThreadScratch,
     ) {
         let (levels, pitch) = (batch.levels.len(), self.row_pitch(self.fft.len()));
@@ -63,6 +73,9 @@ impl LocalKernels {
         let fields = rows.chunks_exact_mut(pitch).zip(&batch.vector_fields[0]);
         for (field, (row, &is_vector)) in fields.enumerate() {
             let (cells, scale) = (input.row(field, reach), self.scale((block, is_vector)));
+            if let Some(all) = by_row {
+                self.fetch_row(all, index * batch.spacing + field + 1, reach, &mut own.prefetcher);
+            }
             self.fft.synthesize(cells, scale, &mut row[INPUT_OFFSET..], &mut own.prefetcher);
         }
         let patches = self.patches(batch);
@@ -81,6 +94,7 @@ impl LocalKernels {
         batch: &Batch<'_>,
         index: usize,
         mut output: CellRowsMut<'_>,
+        by_row: Option<&CellAddresses<'_>>,
         own: &mut ThreadScratch,
     ) {
         let (block, pitch) = (index / batch.levels.len(), self.row_pitch(self.fft.len()));
@@ -88,8 +102,25 @@ impl LocalKernels {
         let fields = rows.chunks_exact_mut(pitch).zip(&batch.vector_fields[1]);
         for (field, (row, &is_vector)) in fields.enumerate() {
             let (cells, scale) = (output.row_mut(field, reach), self.scale((block, is_vector)));
+            if let Some(all) = by_row {
+                let next = index * batch.counts.analyzed + field + 1;
+                self.fetch_row(all, next, reach, &mut own.prefetcher);
+            }
             self.fft.analyze(row, scale, cells, &mut own.prefetcher);
         }
+    }
+
+    /// Has the coming FFT fetch the cells of a `row`.
+    pub(crate) fn fetch_row(
+        &self,
+        cells: &CellAddresses<'_>,
+        row: usize,
+        reach: usize,
+        prefetcher: &mut Prefetcher,
+    ) {
+        prefetcher.clear();
+        cells.prefetch(row, 1, reach, prefetcher);
+        prefetcher.pace(self.fft.ticks());
     }
 }
 
@@ -103,11 +134,12 @@ impl Workers<'_> {
         let input = Cells::new(local.cpu, input, &local.groups);
         let mut output = CellsMut::new(local.cpu, output, &local.groups, streams);
         let (patches, output_addresses) = (local.patches(batch), output.addresses());
+        let by_row = local.fetches_by_row(batch);
         self.each("fft", output.split(counts.analyzed, patches), |own, index, output| {
             let (next, prefetcher) = (index + turn, &mut own.prefetcher);
             prefetcher.clear();
             local.before_grid(batch, index, turn, prefetcher);
-            if next < patches {
+            if !by_row && next < patches {
                 let reach = local.reach(batch, next);
                 input.addresses().prefetch(next * batch.spacing, batch.spacing, reach, prefetcher);
                 if !streams {
@@ -115,8 +147,15 @@ impl Workers<'_> {
                     output_addresses.prefetch(next * count, count, reach, prefetcher);
                 }
             }
-            local.to_grid(batch, index, input.rows(index * batch.spacing, batch.spacing), own);
-            local.to_cells(batch, index, output, own);
+            let cells = input.rows(index * batch.spacing, batch.spacing);
+            local.to_grid(batch, index, cells, by_row.then_some(input.addresses()), own);
+            local.to_cells(
+                batch,
+                index,
+                output,
+                (by_row && !streams).then_some(&output_addresses),
+                own,
+            );
         });
     }
 
@@ -126,16 +165,17 @@ impl Workers<'_> {
         let is_far = size_of_val(cells) > NEAR_BYTES;
         let mut cells = CellsMut::new(local.cpu, vec![cells], &local.groups, false);
         let (patches, addresses) = (local.patches(batch), cells.addresses());
+        let by_row = local.fetches_by_row(batch).then_some(&addresses);
         self.each("fft", cells.split(batch.spacing, patches), |own, index, cells| {
             let next = index + turn;
             own.prefetcher.clear();
             local.before_grid(batch, index, turn, &mut own.prefetcher);
-            if is_far && next < patches {
+            if is_far && by_row.is_none() && next < patches {
                 let reach = local.reach(batch, next);
                 addresses.prefetch(next * batch.spacing, batch.spacing, reach, &mut own.prefetcher);
             }
-            local.to_grid(batch, index, cells.as_rows(), own);
-            local.to_cells(batch, index, cells, own);
+            local.to_grid(batch, index, cells.as_rows(), by_row, own);
+            local.to_cells(batch, index, cells, by_row, own);
         });
     }
 

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use commlayer::{Comm, Profiler, Span, Threads};
 
-pub(super) use self::fourier::{CACHE_BYTES, timed};
+pub(crate) use self::fourier::CACHE_BYTES;
+pub(super) use self::fourier::timed;
 use super::Decomposition;
 use crate::kernels::fourier::Fft;
 use crate::kernels::legendre::{CELL, Latitudes, Legendre, TableUse, Workspace};

@@ -99,8 +99,10 @@ impl<'a> Places<'a> {
     pub fn by_longitude<T: Copy>(&self, table: &[T]) -> [T; POINTS] {
         let table = &table[self.first_longitude..];
         let mut values = [table[self.longitudes[0]]; POINTS];
-        for (run, &longitude) in values.chunks_exact_mut(self.run).zip(self.longitudes) {
-            run.fill(table[longitude]);
+        // The number of runs is a constant wherever a kernel is compiled, so this stays in registers.
+        for run in 1..POINTS / self.run {
+            let longitude = *self.longitudes.get(run).unwrap_or(&self.longitudes[0]);
+            values[run * self.run..][..self.run].fill(table[longitude]);
         }
         values
     }
