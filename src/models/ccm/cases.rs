@@ -58,12 +58,6 @@ fn boundary_layer(sigma: f64) -> f64 {
     ((sigma - 0.7) / 0.3).max(0.0)
 }
 
-/// The mixing ratio in kg/kg with which a tracer starts.
-pub(super) fn initial_tracer(tracer: usize, sigma: f64, lon: f64, lat: f64) -> f64 {
-    let c = lat.cos();
-    0.005 * sigma.powi(3) * (1.0 + 2.0 * c * c + c * (lon - tracer as f64).cos())
-}
-
 /// What one level contributes to Held and Suarez's relaxation of the temperature.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RelaxedLevel {

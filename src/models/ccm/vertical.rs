@@ -1,7 +1,5 @@
 //! The equal layers of sigma = pressure / surface pressure, and the matrices that couple them.
 
-use spectral::ndarray::Array2;
-
 use crate::models::air::{GAS_CONSTANT, KAPPA};
 
 /// The temperature Tr in K of the resting atmosphere whose gravity waves are treated implicitly.
@@ -34,32 +32,43 @@ pub(super) fn hydrostatic(levels: usize) -> Vec<Hydrostatic> {
     (0..levels).map(|k| Hydrostatic { diagonal: h(k), above: above(k) }).collect()
 }
 
-/// R Tr (kappa H H' + J / K), whose eigenvalues are the squared speeds of the gravity waves.
-pub(super) fn gravity_waves(columns: &[Hydrostatic]) -> Array2<f64> {
-    let levels = columns.len();
-    let h = |k: usize, j: usize| if j == k { columns[j].diagonal } else { columns[j].above };
-    Array2::from_shape_fn((levels, levels), |(a, b)| {
-        let product: f64 = (a.max(b)..levels).map(|j| h(a, j) * h(b, j)).sum();
-        GAS_CONSTANT * REFERENCE_TEMPERATURE * (KAPPA * product + 1.0 / levels as f64)
-    })
+/// One level's part in solving M d = D, where M = I + c R Tr (kappa H H' + J/K).
+///
+/// Off its diagonal, an entry of M depends only on the lower of its two levels. So the differences
+/// of successive equations are tridiagonal in the sums S_k = d_0 + ... + d_k. That system is positive
+/// definite as M is, and elimination from the ground up needs no pivoting:
+///
+/// ```text
+/// y_k = D_k - (D_(k+1) - link_(k+1) y_(k+1))        S_k = scale_k y_k + link_k S_(k-1)
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Elimination {
+    pub scale: f64,
+    pub link: f64,
 }
 
-/// Gauss-Jordan elimination in place. A symmetric positive definite matrix needs no pivoting.
-pub(super) fn inverse(mut matrix: Array2<f64>) -> Array2<f64> {
-    for pivot in 0..matrix.nrows() {
-        let scale = 1.0 / std::mem::replace(&mut matrix[[pivot, pivot]], 1.0);
-        let pivot_row = &matrix.row(pivot) * scale;
-        for mut row in matrix.rows_mut() {
-            let factor = std::mem::take(&mut row[pivot]);
-            row.scaled_add(-factor, &pivot_row);
-        }
-        matrix.row_mut(pivot).assign(&pivot_row);
+/// The [`Elimination`] of each level, for the factor `c`.
+pub(super) fn eliminate(columns: &[Hydrostatic], c: f64) -> Vec<Elimination> {
+    let c = c * GAS_CONSTANT * REFERENCE_TEMPERATURE;
+    let mut levels = vec![Elimination::default(); columns.len()];
+    // What the levels below add to this one's pivot.
+    let mut from_below = c / columns.len() as f64;
+    for (level, &Hydrostatic { diagonal, above }) in levels.iter_mut().zip(columns).rev() {
+        // The diagonal entry of M, less the entries beside it in its row.
+        let excess = 1.0 + c * KAPPA * diagonal * (diagonal - above);
+        let scale = 1.0 / (from_below + 1.0 + c * KAPPA * diagonal * diagonal);
+        *level = Elimination { scale, link: excess * scale };
+        from_below = c * KAPPA * above * (above - diagonal) + excess * (1.0 - level.link);
     }
-    matrix
+    levels
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Ordering;
+
+    use spectral::ndarray::{Array1, Array2};
+
     use super::*;
 
     #[test]
@@ -72,9 +81,29 @@ mod tests {
     }
 
     #[test]
-    fn the_inverse_undoes_its_matrix() {
-        let matrix = Array2::eye(30) + gravity_waves(&hydrostatic(30)) * 1e-3;
-        let error = inverse(matrix.clone()).dot(&matrix) - Array2::<f64>::eye(30);
-        assert!(error.iter().all(|error| error.abs() < 1e-13));
+    fn elimination_undoes_the_matrix_of_the_gravity_waves() {
+        for (levels, c) in [(2, 1e-5), (7, 0.0), (30, 1e-6), (30, 1e-3), (100, 1e-2)] {
+            let columns = hydrostatic(levels);
+            let h = Array2::from_shape_fn((levels, levels), |(k, j)| match j.cmp(&k) {
+                Ordering::Less => 0.0,
+                Ordering::Equal => columns[j].diagonal,
+                Ordering::Greater => columns[j].above,
+            });
+            let waves = h.dot(&h.t()) * KAPPA + 1.0 / levels as f64;
+            let d = Array1::from_shape_fn(levels, |k| ((k * k) as f64).cos());
+            let mut y = &d + waves.dot(&d) * (c * GAS_CONSTANT * REFERENCE_TEMPERATURE);
+
+            let (steps, mut carried, mut sum) = (eliminate(&columns, c), 0.0, 0.0);
+            for k in (0..levels).rev() {
+                let own = y[k];
+                y[k] -= carried;
+                carried = own - steps[k].link * y[k];
+            }
+            for k in 0..levels {
+                let next = steps[k].scale * y[k] + steps[k].link * sum;
+                assert!((next - sum - d[k]).abs() < 1e-12, "level {k} of {levels}");
+                sum = next;
+            }
+        }
     }
 }

@@ -4,7 +4,7 @@ use fvgrid::dycore::{Initial, Settings};
 use spectral::Planet;
 use spectral::cases::{self, Flow};
 
-use crate::models::air::REFERENCE_PRESSURE;
+use crate::models::air::{REFERENCE_PRESSURE, initial_tracer};
 use crate::models::jablonowski::{JablonowskiWilliamson, bump};
 
 commlayer::choice! {
@@ -55,12 +55,6 @@ impl Case {
     }
 }
 
-/// A smooth pattern between 0 and 4 that differs from tracer to tracer.
-fn tracer_pattern(index: usize, lon: f64, lat: f64) -> f64 {
-    let cos = lat.cos();
-    1.0 + 2.0 * cos * cos + cos * (lon - index as f64).cos()
-}
-
 struct Water(Flow);
 
 impl Initial for Water {
@@ -75,7 +69,7 @@ impl Initial for Water {
     }
 
     fn tracer(&self, index: usize, lon: f64, lat: f64, _: f64) -> f64 {
-        0.005 * tracer_pattern(index, lon, lat)
+        initial_tracer(index, 1.0, lon, lat)
     }
 
     fn orography(&self, lon: f64, lat: f64) -> f64 {
@@ -107,7 +101,7 @@ impl Initial for Atmosphere {
     }
 
     fn tracer(&self, index: usize, lon: f64, lat: f64, pressure: f64) -> f64 {
-        0.005 * (pressure / REFERENCE_PRESSURE).powi(3) * tracer_pattern(index, lon, lat)
+        initial_tracer(index, pressure / REFERENCE_PRESSURE, lon, lat)
     }
 
     fn orography(&self, _: f64, lat: f64) -> f64 {

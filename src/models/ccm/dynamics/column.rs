@@ -14,17 +14,15 @@
 //! ```
 //!
 //! The stepper adds the terms of the gravity waves.
-#![allow(clippy::needless_range_loop)]
 
+use commlayer::simd::{Cpu, Vector, dispatch, prefetch};
 use spectral::Transform;
-use spectral::pass::{
-    Grid, Input, POINTS, Pass, Values, curl, divergence, laplacian, pointwise, value,
-};
+use spectral::pass::{Grid, Input, POINTS, Pass, Values, curl, divergence, laplacian, value};
 
 use crate::Result;
 use crate::models::air::{GAS_CONSTANT, KAPPA};
 use crate::models::ccm::cases::{RelaxedColumns, RelaxedLevel};
-use crate::models::ccm::state::{DIVERGENCE, LOG_PRESSURE, TEMPERATURE, VORTICITY};
+use crate::models::ccm::state::{DIVERGENCE, LOG_PRESSURE, TEMPERATURE, VORTICITY, cpu};
 use crate::models::ccm::vertical::{Hydrostatic, REFERENCE_TEMPERATURE, hydrostatic, sigma};
 use crate::models::ccm::{Case, Parameters};
 
@@ -33,6 +31,9 @@ const FORCE: usize = 0;
 const HEAT_FLUX: usize = 2;
 const ENERGY: usize = 4;
 const WARMING: usize = 5;
+
+/// The bytes by which the inputs are fetched ahead. Too many rows are read for the processor to notice.
+const LEAD: usize = 128;
 
 /// Collective. Plans the eleven transforms of each level, and the four of the surface.
 pub(super) fn plan(transform: &mut Transform) -> Result<Pass> {
@@ -53,6 +54,7 @@ pub(super) fn plan(transform: &mut Transform) -> Result<Pass> {
 
 /// The constants of the work on the grid.
 pub(super) struct Columns {
+    cpu: Cpu,
     rotation: f64,
     hydrostatic: Vec<Hydrostatic>,
     /// By level, if the case relaxes the temperature.
@@ -68,6 +70,7 @@ impl Columns {
         let table =
             |f: fn(f64) -> f64| transform.grid().longitudes().iter().map(|&x| f(x)).collect();
         Self {
+            cpu: cpu(transform),
             rotation: parameters.planet.rotation,
             hydrostatic: hydrostatic(levels),
             relaxation: (parameters.case == Case::HeldSuarez).then(|| relaxation.collect()),
@@ -77,90 +80,114 @@ impl Columns {
 
     /// Makes F, Ta V, E, B and `<A>`. For tracers, it also writes the wind's three Cartesian
     /// components and d sigma/dt to the pass's arrays.
-    #[inline(always)]
-    pub fn tendencies(&self, grid: Grid<'_>) {
-        let Grid { at, input, mut output, mut write, .. } = grid;
-        let (levels, sin_lat, cos_lat) = (self.hydrostatic.len(), at.sines(), at.cosines());
-        let (per_level, twice_rotation) = (1.0 / levels as f64, 2.0 * self.rotation);
-        let [p_east, p_north, log_pressure] = input.surface();
-        let relaxation = self
-            .relaxation
-            .as_ref()
-            .map(|by_level| (by_level, RelaxedColumns::new(cos_lat, log_pressure)));
+    pub fn tendencies(&self, mut grid: Grid<'_>) {
+        let at = grid.at;
         let longitudes =
-            self.longitudes.as_ref().map(|[cos, sin]| (at.by_longitude(cos), at.by_longitude(sin)));
-
-        let (mut mean_a, mut mean_c) = ([0.0; POINTS], [0.0; POINTS]);
-        for k in 0..levels {
-            let [u, v, _, d, _] = input.level(k);
-            for i in 0..POINTS {
-                let a = u[i] * p_east[i] + v[i] * p_north[i];
-                mean_a[i] += per_level * a;
-                mean_c[i] += per_level * (d[i] + a);
+            self.longitudes.as_ref().map(|[cos, sin]| [at.by_longitude(cos), at.by_longitude(sin)]);
+        dispatch!(self.cpu, V => {
+            for first in (0..POINTS).step_by(V::LANES) {
+                self.sweep::<V>(&mut grid, first, longitudes.as_ref());
             }
+            if let Some(by_level) = &self.relaxation {
+                let columns = RelaxedColumns::new(at.cosines(), grid.input.surface::<3>()[2]);
+                for (k, &level) in by_level.iter().enumerate() {
+                    let [.., t] = grid.input.level::<5>(k);
+                    columns.add_heating(level, t, grid.output.get_mut(WARMING, k));
+                }
+            }
+        });
+    }
+
+    /// Goes down one vector of columns, from the `first` on. What one level hands to the next stays
+    /// in registers.
+    #[inline(always)]
+    fn sweep<V: Vector>(
+        &self,
+        grid: &mut Grid<'_>,
+        first: usize,
+        longitudes: Option<&[Values; 2]>,
+    ) {
+        let Grid { at, input, output, write, .. } = grid;
+        let (input, levels) = (*input, self.hydrostatic.len());
+        let ([p_east, p_north], per_level) =
+            (load::<V, 2>(input.surface(), first), 1.0 / levels as f64);
+        let [sin_lat, cos_lat] = load::<V, 2>([at.sines(), at.cosines()], first);
+        let coriolis = sin_lat * (2.0 * self.rotation);
+
+        let (mut sum_a, mut sum_d) = (V::zero(), V::zero());
+        for k in 0..levels {
+            let fields = input.level(k);
+            for field in fields {
+                prefetch(field[first..].as_ptr().addr() + LEAD);
+            }
+            let [u, v, _, d, _] = load::<V, 5>(fields, first);
+            (sum_a, sum_d) = (sum_a + u.mul_add(p_east, v * p_north), sum_d + d);
         }
-        *output.surface_mut::<1>()[0] = mean_a;
+        store(output.surface_mut(), first, [sum_a * per_level]);
+        let mean_c = (sum_a + sum_d) * per_level;
 
         // The sums of C and of d over the levels above.
-        let (mut c_above, mut d_above): (Values, Values) = ([0.0; POINTS], [0.0; POINTS]);
+        let (mut c_above, mut d_above) = (V::zero(), V::zero());
+        // K w / 2 at the layer's top, and that times the step in u, v and T across it.
+        let (mut top, mut from_above) = (V::zero(), [V::zero(); 3]);
+        let mut fields = load::<V, 5>(input.level(0), first);
         for (k, &h) in self.hydrostatic.iter().enumerate() {
-            let [u, v, z, d, t] = input.level(k);
-            // At the top and the bottom a level is its own neighbour, so nothing flows through.
-            let [u_up, v_up, _, _, t_up] = input.level(k.saturating_sub(1));
-            let [u_down, v_down, _, _, t_down] = input.level((k + 1).min(levels - 1));
-            let (mut a, mut top, mut bottom) = ([0.0; POINTS], [0.0; POINTS], [0.0; POINTS]);
-            // `top` and `bottom` are K w / 2 at the layer's faces.
-            for i in 0..POINTS {
-                a[i] = u[i] * p_east[i] + v[i] * p_north[i];
-                top[i] = 0.5 * (k as f64 * mean_c[i] - c_above[i]);
-                bottom[i] = top[i] + 0.5 * (mean_c[i] - (d[i] + a[i]));
+            let [u, v, z, d, t] = fields;
+            // The lowest level is its own neighbour, so nothing flows through the ground.
+            fields = load(input.level((k + 1).min(levels - 1)), first);
+            let a = u.mul_add(p_east, v * p_north);
+            let (c, eta, ta) = (d + a, z + coriolis, t - REFERENCE_TEMPERATURE);
+            let bottom = (mean_c - c).mul_add(V::splat(0.5), top);
+            let from_below =
+                [bottom * (fields[0] - u), bottom * (fields[1] - v), bottom * (fields[4] - t)];
+            let [w_u, w_v, w_t] = [
+                from_below[0] + from_above[0],
+                from_below[1] + from_above[1],
+                from_below[2] + from_above[2],
+            ];
+            let h_c = c.mul_add(V::splat(h.diagonal), c_above * h.above);
+            let h_d = d.mul_add(V::splat(h.diagonal), d_above * h.above);
+            let (buoyancy, compression) =
+                (ta * GAS_CONSTANT, t.mul_add(a - h_c, h_d * REFERENCE_TEMPERATURE));
+            let results = [
+                eta * v - buoyancy.mul_add(p_east, w_u),
+                -eta.mul_add(u, buoyancy.mul_add(p_north, w_v)),
+                ta * u,
+                ta * v,
+                u.mul_add(u, v * v) * 0.5,
+                ta.mul_add(d, compression * KAPPA - w_t),
+            ];
+            store(output.level_mut(k), first, results);
+            if let Some([cos_lon, sin_lon]) = longitudes {
+                let ([cos_lon, sin_lon], inward) =
+                    (load::<V, 2>([cos_lon, sin_lon], first), v * sin_lat);
+                let sinking = if k + 1 < levels { top + bottom } else { top };
+                let winds = [
+                    -inward.mul_add(cos_lon, u * sin_lon),
+                    inward.neg_mul_add(sin_lon, u * cos_lon),
+                    v * cos_lat,
+                    sinking * per_level,
+                ];
+                store(write.level_mut(k), first, winds);
             }
-            output.fill(
-                k,
-                #[inline(always)]
-                |i| {
-                    let w_u = bottom[i] * (u_down[i] - u[i]) + top[i] * (u[i] - u_up[i]);
-                    let w_v = bottom[i] * (v_down[i] - v[i]) + top[i] * (v[i] - v_up[i]);
-                    let w_t = bottom[i] * (t_down[i] - t[i]) + top[i] * (t[i] - t_up[i]);
-                    let (eta, ta) =
-                        (z[i] + twice_rotation * sin_lat[i], t[i] - REFERENCE_TEMPERATURE);
-                    let h_c = h.diagonal * (d[i] + a[i]) + h.above * c_above[i];
-                    let h_d = h.diagonal * d[i] + h.above * d_above[i];
-                    [
-                        eta * v[i] - w_u - GAS_CONSTANT * ta * p_east[i],
-                        -eta * u[i] - w_v - GAS_CONSTANT * ta * p_north[i],
-                        ta * u[i],
-                        ta * v[i],
-                        0.5 * (u[i] * u[i] + v[i] * v[i]),
-                        ta * d[i] - w_t
-                            + KAPPA * (t[i] * (a[i] - h_c) + REFERENCE_TEMPERATURE * h_d),
-                    ]
-                },
-            );
-            for i in 0..POINTS {
-                c_above[i] += d[i] + a[i];
-                d_above[i] += d[i];
-            }
-            if let Some((by_level, columns)) = &relaxation {
-                columns.add_heating(by_level[k], t, output.get_mut(WARMING, k));
-            }
-            if let Some((cos_lon, sin_lon)) = &longitudes {
-                // Nothing flows through the ground.
-                let is_open = f64::from(k + 1 < levels);
-                pointwise(
-                    write.level_mut(k),
-                    #[inline(always)]
-                    |i| {
-                        let outward = -v[i] * sin_lat[i];
-                        [
-                            outward * cos_lon[i] - u[i] * sin_lon[i],
-                            outward * sin_lon[i] + u[i] * cos_lon[i],
-                            v[i] * cos_lat[i],
-                            per_level * (top[i] + is_open * bottom[i]),
-                        ]
-                    },
-                );
-            }
+            (c_above, d_above, top, from_above) = (c_above + c, d_above + d, bottom, from_below);
         }
+    }
+}
+
+/// One vector of each field, from its `first` point on.
+#[inline(always)]
+fn load<V: Vector, const N: usize>(fields: [&Values; N], first: usize) -> [V; N] {
+    let mut vectors = [V::zero(); N];
+    for (vector, field) in vectors.iter_mut().zip(fields) {
+        *vector = V::load(&field[first..]);
+    }
+    vectors
+}
+
+#[inline(always)]
+fn store<V: Vector, const N: usize>(fields: [&mut Values; N], first: usize, vectors: [V; N]) {
+    for (field, vector) in fields.into_iter().zip(vectors) {
+        vector.store(&mut field[first..]);
     }
 }

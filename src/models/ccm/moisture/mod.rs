@@ -21,13 +21,12 @@ use self::departure::{Departures, RowOfWork, Upstream, Wind};
 use self::halo::Halo;
 use super::Parameters;
 use super::area::AreaMeans;
-use super::cases::initial_tracer;
 use super::columns::pattern;
 use super::dynamics::Stepper;
 use super::state::{LOG_PRESSURE, Synthesis, cpu};
 use super::vertical::sigma;
 use crate::Result;
-use crate::models::air::REFERENCE_PRESSURE;
+use crate::models::air::{REFERENCE_PRESSURE, initial_tracer};
 
 pub(super) struct Moisture {
     /// Each tracer at the current time, and at the previous one.

@@ -7,8 +7,7 @@ use spectral::ndarray::{Array1, Array2, Array3, Axis, s};
 use spectral::{Complex, Problem, Settings, Transform};
 
 use super::{slow_moisture, slow_radiation};
-use crate::models::ccm::cases::initial_tracer;
-use crate::models::ccm::vertical::inverse;
+use crate::models::air::initial_tracer;
 use crate::models::ccm::{Case, Fields, Parameters, Physics};
 
 type Grid = Array3<f64>;
@@ -236,4 +235,18 @@ fn mean_ratio(t: &mut Transform, log_pressure: &Spectrum, q: &Grid) -> f64 {
     let weights = Array1::from(t.grid().weights().to_vec()).insert_axis(Axis(1));
     let air = synthesize(t, log_pressure).exp() * weights;
     (&air * q).sum() / air.sum()
+}
+
+/// Gauss-Jordan elimination in place. A symmetric positive definite matrix needs no pivoting.
+fn inverse(mut matrix: Array2<f64>) -> Array2<f64> {
+    for pivot in 0..matrix.nrows() {
+        let scale = 1.0 / std::mem::replace(&mut matrix[[pivot, pivot]], 1.0);
+        let pivot_row = &matrix.row(pivot) * scale;
+        for mut row in matrix.rows_mut() {
+            let factor = std::mem::take(&mut row[pivot]);
+            row.scaled_add(-factor, &pivot_row);
+        }
+        matrix.row_mut(pivot).assign(&pivot_row);
+    }
+    matrix
 }
