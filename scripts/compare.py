@@ -28,6 +28,7 @@ LATITUDES = {42: 64, 63: 96, 85: 128, 106: 160, 170: 256, 341: 512}
 MANY_LEVELS = ((42, 16), (85, 16), (170, 16), (341, 16), (63, 9), (106, 16))
 HIGH_DEGREES = (255, 511, 1023, 2047)
 SIZES = {8: "8 B", 1024: "1 KiB", 8192: "8 KiB", 131072: "128 KiB", 2097152: "2 MiB"}
+WINDOW_SIZES = (8, 1024, 2097152)
 OSU_SIZES = {8: "8 B", 8192: "8 KiB", 1048576: "1 MiB"}
 AS_OSU = (
     "workload = 'swap'\ndirection = 'one-way'\ntransport = 'p2p:ordered-simple'",
@@ -37,7 +38,7 @@ AS_OSU = (
 SCALED = {"pstswm": "T170L16", "fvcore": "144x91x26"}
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
-GROUPS = ("shtns", "one-level", "ducc", "ectrans", "scaling", "mpi", "petsc", "osu", "ccm", "dinosaur")
+GROUPS = "shtns one-level ducc ectrans scaling mpi window petsc osu ccm balance dinosaur".split()
 
 
 @dataclass
@@ -143,6 +144,20 @@ class Programs:
                 report[name] = min(seconds, report.get(name, seconds))
         return exchange_rows(report)
 
+    def bare_window(self) -> Times:
+        report = json.loads(output([*TWO_RANKS, str(self.peers / "mpi_time"), "window"]))
+        return {f"`swap` {SIZES[size]}": report[f"swap/{size}"] for size in WINDOW_SIZES}
+
+    def shared_swaps(self) -> Times:
+        sizes = ",".join(map(str, WINDOW_SIZES))
+        rows = self.rows(TWO_RANKS, f"swap --transport shared --bytes {sizes}")
+        return {f"`swap` {SIZES[row['config']['bytes']]}": row["seconds"]["median"] for row in rows}
+
+    def radiation(self, balance: str) -> Times:
+        physics = f"--physics radiation --radiation-every 1 --balance {balance}"
+        seconds = self.seconds(TWO_RANKS, f"ccm --process-grid 2x1 --steps 36 {physics}")
+        return {"`ccm` T42L18 with radiation, 2 ranks, `swap`": seconds}
+
     def star_forest(self) -> Times:
         """The best of PETSc's types, for each row by itself."""
         report = json.loads(output([*TWO_RANKS, str(self.peers / "sf_time")]))
@@ -232,6 +247,9 @@ def contests(programs: Programs) -> Iterator[Contest]:
         copies = partial(programs.two_copies, workload)
         yield Contest("scaling", "two one-core runs", copies, partial(programs.two_cores, workload))
     yield Contest("mpi", "C on MPI", programs.plain_c, programs.exchanges)
+    yield Contest("window", "C on a shared window", programs.bare_window, programs.shared_swaps)
+    unbalanced, balanced = (partial(programs.radiation, balance) for balance in ("none", "swap"))
+    yield Contest("balance", "`balance = none`", unbalanced, balanced)
     yield Contest("osu", "OSU's loops in C", programs.osu_loops, programs.as_osu)
     yield Contest("petsc", "PetscSF", programs.star_forest, programs.pattern)
     for group, peer, share in (("ccm", "SHTns", 11 / 9), ("dinosaur", "Dinosaur", 1.0)):
