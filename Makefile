@@ -62,6 +62,7 @@ test-arm:
 	cargo test --locked --target $(ARM) --no-default-features -p commlayer -p spectral -p fvgrid --tests -- \
 	    simd:: reference:: remap:: operator:: transforms:: pass:: every_instruction_set \
 	    case_5_reproduces --skip high_truncations
+	cargo test --locked --target $(ARM) --no-default-features -p halospec --lib every_instruction_set
 
 test-api: packages
 	@scripts/check-api.sh

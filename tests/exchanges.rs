@@ -162,6 +162,9 @@ fn shmem_carries_every_workload() {
         "'transform'\nproblem = 'T21L2'\nprocess-grid = '2x2'",
         "'pstswm'\nproblem = 'T21L2'\nprocess-grid = '2x2'\nsteps = 4",
         "'advect'\nsteps = 2",
+        "'ccm'\nproblem = 'T10L3'\nprocess-grid = '2x2'\nphysics = 'radiation'\nsteps = 3",
+        "'fvcore'\nsize = '24x13x3'\nsteps = 2",
+        "'pop'\nsize = '16x16x2'",
     ];
     let common = "transport = ['shmem', 'shared']\nsamples = 1";
     let study = experiments.map(|text| format!("[[experiment]]\nworkload = {text}\n{common}\n"));

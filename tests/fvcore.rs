@@ -55,7 +55,7 @@ mod files {
     #[test]
     fn output_and_maps_are_the_same_on_any_ranks() {
         for (run, names) in
-            [(AIR, &["u", "v", "t", "ps", "q", "q2"][..]), (WATER, &["u", "v", "h"])]
+            [(AIR, &["u", "v", "t", "ps", "q", "q1"][..]), (WATER, &["u", "v", "h"])]
         {
             let sandbox = Sandbox::new();
             sandbox.run(&format!("{run} --steps 2 --output one.nc --plot one.png")).ok();

@@ -49,6 +49,8 @@ fn every_workload_is_tuned_and_its_choice_resolves_to_itself() {
         "ghost --size 16x16x2 --iterations 4",
         "advect --size 16x16",
         "pop --size 16x16x2",
+        "ccm --problem T5L2",
+        "fvcore --size 24x13x3",
     ];
     for workload in workloads {
         let rows =
@@ -56,6 +58,21 @@ fn every_workload_is_tuned_and_its_choice_resolves_to_itself() {
         let plan = sandbox.run("run best.toml --ranks 2 --dry-run --json -").ok().stdout;
         let plan: Value = serde_json::from_str(&plan).unwrap();
         assert_eq!(plan["planned"][0]["config"], labelled(&rows, "opt")["config"], "{workload}");
+    }
+}
+
+#[test]
+fn the_ways_between_nodes_are_tried_where_there_are_several() {
+    let sandbox = Sandbox::new();
+    for (workload, setting, value) in [
+        ("allreduce --bytes 8 --transport shared", "algorithm", "nodesum"),
+        ("alltoall --bytes 8 --algorithm srtrans", "transport", "aggregate"),
+        ("halo --words 4 --transport shared --process-grid 2x2", "mapping", "blocked"),
+    ] {
+        let site = "--ranks 4 --nodes 2 --overlap none --samples 3 --budget 1h";
+        let rows = sandbox.results(&format!("tune {workload} {site}"));
+        let tried = labelled(&rows, "opt")["metrics"]["candidates"].as_array().unwrap();
+        assert!(tried.iter().any(|one| one["changes"][setting] == value), "{tried:?}");
     }
 }
 

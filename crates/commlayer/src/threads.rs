@@ -93,8 +93,9 @@ impl Threads {
     /// As [`Self::for_each_with`], for items that come in `shares`. Each thread starts on a share of
     /// its own, and then helps with the others.
     ///
-    /// A thread starts on the same share in every call. So if successive loops cut their data alike,
-    /// most of it stays in one core's cache.
+    /// With [`Self::new`], a thread starts on the same share in every call. So if successive loops
+    /// cut their data alike, most of it stays in one core's cache. In another pool, any of the
+    /// workers may be the one that stays idle.
     ///
     /// # Panics
     /// If `scratch` is empty.

@@ -81,6 +81,24 @@ fn ranks_threads_transports_and_overlap_change_no_bit() -> Result<()> {
     Ok(())
 }
 
+/// Rows this long make each band several pieces high, and the rims of an overlap whole pieces.
+#[test]
+fn bands_of_several_pieces_change_no_bit() -> Result<()> {
+    let run = |comm: &Comm, threads: usize| {
+        let mut settings = Settings::hydrostatic(256, 130, 16);
+        (settings.dt, settings.split) = (30.0, 1);
+        let mut model = Dycore::new(&comm.with_threads(Threads::new(threads)?)?, settings, &AIR)?;
+        advance(&mut model, 1)?;
+        checksums(&mut model)
+    };
+    let expected = run(&Comm::solo(), 1)?;
+    for (ranks, threads) in [(2, 2), (3, 1), (1, 3)] {
+        let found = on_ranks(ranks, |comm| run(&comm, threads));
+        assert_eq!(found[0], expected, "{ranks} ranks of {threads} threads");
+    }
+    Ok(())
+}
+
 #[test]
 fn masses_are_kept_and_a_constant_tracer_stays_constant() -> Result<()> {
     for (settings, gale) in models() {

@@ -6,7 +6,7 @@ use spectral::{Planet, Problem, Resolved, Settings};
 use super::Case;
 use crate::{Error, Result};
 
-/// The implicit solve keeps a matrix of levels by levels for each degree.
+/// All levels of a wavenumber are transformed at once, so more would need too much working memory.
 const MOST_LEVELS: usize = 256;
 const MOST_TRACERS: usize = 100;
 
@@ -132,8 +132,7 @@ impl Parameters {
             + if self.tracers > 0 { 10 + 4 * self.tracers } else { 0 }
             + if self.physics == Physics::Radiation { 4 } else { 0 };
         let field = problem.levels() * problem.nlon() * problem.nlat() / ranks;
-        let matrices = problem.levels().pow(2) * problem.truncation();
-        let bytes = (fields * field + matrices) * size_of::<f64>();
+        let bytes = fields * field * size_of::<f64>();
         let tables = resolved.transform_bytes;
         Ok((resolved, tables + bytes as u64))
     }

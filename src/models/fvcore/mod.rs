@@ -65,7 +65,7 @@ impl Fvcore {
         Ok(model)
     }
 
-    /// The variables of the output. The tracers are `q`, `q2`, `q3` and so on.
+    /// The variables of the output. The tracers are `q`, `q1`, `q2` and so on.
     pub fn fields(settings: &Settings) -> Vec<Field> {
         let mut fields = vec![Field::eastward_wind(), Field::northward_wind()];
         match settings.equations {
@@ -129,7 +129,7 @@ impl Fvcore {
 }
 
 fn tracer_name(index: usize) -> String {
-    if index == 0 { "q".into() } else { format!("q{}", index + 1) }
+    if index == 0 { "q".into() } else { format!("q{index}") }
 }
 
 impl Simulation for Fvcore {

@@ -59,11 +59,13 @@ fn cells(file: &ResultFile, record: &Record) -> [Vec<(String, Value)>; 3] {
         let is_setting =
             crate::workloads::ALL.iter().any(|w| crate::workloads::setting(w.name, name).is_some());
         match value.as_object() {
-            Some(parts) => metrics.extend(
-                parts.iter().map(|(part, value)| (format!("{name}.{part}"), value.clone())),
-            ),
+            Some(parts) => {
+                let parts = parts.iter().filter(|(_, value)| !value.is_array());
+                metrics
+                    .extend(parts.map(|(part, value)| (format!("{name}.{part}"), value.clone())));
+            }
             None if is_setting => metrics.push((format!("metrics.{name}"), value.clone())),
-            // A spectrum has no place in one cell.
+            // A spectrum or a matrix has no place in one cell.
             None if value.is_array() => {}
             None => metrics.push((name.clone(), value.clone())),
         }

@@ -68,7 +68,6 @@ impl Preset {
             ("{small}", format!("{small:?}")),
             ("{large}", format!("{large:?}")),
             ("{spectral}", format!("{:?}", [small, large])),
-            ("{climate}", with_many(&["T42L18"], &["T170L18"])),
             ("{weather}", with_many(&["144x91x55"], &["576x361x32"])),
             ("{gyro}", with_many(&["b1-std"], &["b3-gtc"])),
         ];

@@ -2,7 +2,7 @@
 
 use super::Outcome;
 
-/// The most entries in a list of metrics. So many pairs still fit one cell of a spreadsheet.
+/// The most entries in a list of metrics.
 pub const MOST_LISTED: usize = 256;
 /// The most slow parts of one kind that get a note each.
 const MOST_NOTES: usize = 10;

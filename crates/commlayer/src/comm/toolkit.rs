@@ -89,7 +89,7 @@ impl Waiter {
     }
 
     /// Polls `ready` for something that `peer` will do. It must not itself wait.
-    #[inline]
+    #[inline(always)]
     pub fn wait_until(
         &self,
         cause: Cause,

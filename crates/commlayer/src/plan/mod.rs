@@ -107,7 +107,7 @@ impl<T: Element> Plan<T> {
     }
 
     /// Collective. Lends the first round's messages to `pack`, and sends them.
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, pack: impl FnOnce(&mut Outbox<'_, T>)) -> Result<()> {
         match self.comm.profiler().mode() {
             ProfileMode::Off => self.start_as::<false>(pack),
@@ -123,15 +123,19 @@ impl<T: Element> Plan<T> {
             return Err(self.out_of_turn("start", driver.state()));
         }
         let (layout, profiler) = (&mut self.layouts[0], self.comm.profiler());
-        driver.run(State::flying(0), |exchange| {
-            let _waiting = profiler.span_if::<TIMED>("wait");
-            let outgoing = exchange.open()?;
-            let packing = profiler.span_if::<TIMED>("pack");
-            pack(&mut Outbox::new(&layout.outbox, &mut layout.own, outgoing)?);
-            drop(packing);
-            profiler.count(layout.traffic);
-            exchange.post(0)
-        })
+        driver.run(
+            State::flying(0),
+            #[inline(always)]
+            |exchange| {
+                let _waiting = profiler.span_if::<TIMED>("wait");
+                let outgoing = exchange.open()?;
+                let packing = profiler.span_if::<TIMED>("pack");
+                pack(&mut Outbox::new(&layout.outbox, &mut layout.own, outgoing)?);
+                drop(packing);
+                profiler.count(layout.traffic);
+                exchange.post(0)
+            },
+        )
     }
 
     /// Collective. Waits for the round in flight, lends its messages and the next round's to
@@ -164,7 +168,7 @@ impl<T: Element> Plan<T> {
     }
 
     /// Collective. Waits for the last round, and lends its messages to `unpack`.
-    #[inline]
+    #[inline(always)]
     pub fn finish<R>(&mut self, unpack: impl FnOnce(&Inbox<'_, T>) -> R) -> Result<R> {
         match self.comm.profiler().mode() {
             ProfileMode::Off => self.finish_as::<false, R>(unpack),
@@ -184,15 +188,19 @@ impl<T: Element> Plan<T> {
             return Err(self.out_of_turn("finish", driver.state()));
         }
         let (layout, profiler) = (&self.layouts[round], self.comm.profiler());
-        driver.run(State::IDLE, |exchange| {
-            let _waiting = profiler.span_if::<TIMED>("wait");
-            let incoming = exchange.arrive(round)?;
-            let packing = profiler.span_if::<TIMED>("pack");
-            let result = unpack(&Inbox::new(&layout.inbox, &layout.own, incoming)?);
-            drop(packing);
-            exchange.release(round)?;
-            Ok(result)
-        })
+        driver.run(
+            State::IDLE,
+            #[inline(always)]
+            |exchange| {
+                let _waiting = profiler.span_if::<TIMED>("wait");
+                let incoming = exchange.arrive(round)?;
+                let packing = profiler.span_if::<TIMED>("pack");
+                let result = unpack(&Inbox::new(&layout.inbox, &layout.own, incoming)?);
+                drop(packing);
+                exchange.release(round)?;
+                Ok(result)
+            },
+        )
     }
 
     /// Helps the messages in flight along, without blocking. Many MPI libraries move long messages

@@ -81,7 +81,7 @@ impl Dycore {
         ]
     }
 
-    /// Runs `stage` on all own rows. With overlap, those that need no ghost row go while these travel.
+    /// Runs `stage` on all own rows. With overlap, the inner ones go while the ghost rows travel.
     fn exchange_and_run(&mut self, exchange: Exchange, stage: Stage) -> Result<()> {
         let own = self.state.mass.rows(0);
         // A pole needs no ghost rows.

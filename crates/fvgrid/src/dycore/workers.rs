@@ -1,6 +1,7 @@
 //! Sharing pieces of work among threads, each with scratch of its own.
 //!
-//! A thread starts on the same latitudes in every stage, so that they stay in its core's cache.
+//! Where there are enough rows, a thread starts on the same ones in every stage, so that they stay in
+//! its core's cache.
 
 use commlayer::{Buffer, Comm, Result};
 

@@ -1,5 +1,6 @@
 //! The answers on one rank.
 
+use spectral::Simd;
 use spectral::ndarray::{Array, Dimension};
 
 use super::slow_model::SlowModel;
@@ -52,7 +53,7 @@ fn the_reference_values_hold_to_their_last_digit() {
 }
 
 #[test]
-fn every_part_agrees_with_the_slow_model() {
+fn every_part_agrees_with_the_slow_model_on_every_instruction_set() {
     let mars = Planet { radius: 3.39e6, rotation: 7.09e-5, gravity: 3.72 };
     let runs = [
         ("T7L2", Case::JwWave, Physics::None, Planet::EARTH),
@@ -64,10 +65,15 @@ fn every_part_agrees_with_the_slow_model() {
         on_one_rank(|comm| {
             let mut slow = SlowModel::new(&comm, problem(size), parameters);
             (0..4).for_each(|_| slow.step());
-            let fields =
-                after(&comm, problem(size), &Settings::default(), parameters, 4).fields().unwrap();
-            assert_close(&fields, &slow.fields(), 1e-10);
-            assert!(difference(&fields.orography, &slow.fields().orography) < 1e-13);
+            let expected = slow.fields();
+            for &simd in Simd::ALL.iter().filter(|simd| simd.is_available()) {
+                let mut settings = Settings::default();
+                settings.simd = Some(simd);
+                let fields =
+                    after(&comm, problem(size), &settings, parameters, 4).fields().unwrap();
+                assert_close(&fields, &expected, 1e-10);
+                assert!(difference(&fields.orography, &expected.orography) < 1e-13);
+            }
         });
     }
 }

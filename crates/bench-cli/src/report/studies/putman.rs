@@ -34,7 +34,7 @@ pub const STUDY: Study = Study {
             source: "Figures 5, 6 and 9.",
             workload: Fvcore::NAME,
             rows: any,
-            cases: &[SIZE, TRANSPORT],
+            cases: &[SIZE, THREADS, TRANSPORT],
             ask: Ask::Figure(|row| row.metric("days_per_day"), format_number),
         },
         Question {
@@ -42,7 +42,7 @@ pub const STUDY: Study = Study {
             source: "Figures 7 and 8.",
             workload: Fvcore::NAME,
             rows: any,
-            cases: &[SIZE, TRANSPORT],
+            cases: &[SIZE, THREADS, TRANSPORT],
             ask: Ask::Figure(|row| row.metric("communication_share"), percent),
         },
         Question {

@@ -93,12 +93,18 @@ impl Link for Planned {
 
 #[inline(always)]
 fn exchange(plan: &mut Plan<u8>, contents: &mut Contents) -> Result<()> {
-    plan.start(|outbox| contents.send(outbox))?;
+    plan.start(
+        #[inline(always)]
+        |outbox| contents.send(outbox),
+    )?;
     for _ in 1..plan.rounds() {
         plan.advance(|inbox, outbox| {
             contents.receive(inbox);
             contents.send(outbox);
         })?;
     }
-    Ok(plan.finish(|inbox| contents.receive(inbox))?)
+    Ok(plan.finish(
+        #[inline(always)]
+        |inbox| contents.receive(inbox),
+    )?)
 }
