@@ -94,6 +94,15 @@ fn a_slow_node_is_named_and_drawn_and_a_sound_machine_has_none() {
     assert!(page.contains("<b>slow node: ") && page.contains("each pair of nodes"), "{page}");
 }
 
+#[test]
+fn a_spreadsheet_gets_no_matrix_in_a_cell() {
+    let sandbox = Sandbox::new();
+    let swap = "swap --ranks 3 --nodes 3 --pairs all-nodes --bytes 8 --samples 1";
+    sandbox.run(&format!("{swap} --json a.json --csv a.csv")).ok();
+    assert!(sandbox.json("a.json")["results"][0]["metrics"]["link_matrix"].is_object());
+    assert!(!String::from_utf8(sandbox.read("a.csv")).unwrap().contains("link_matrix"));
+}
+
 #[track_caller]
 fn every_collective_is_right(rows: &[Value]) {
     assert_eq!(rows.len(), 1 + 5 * 2, "a barrier has no size");

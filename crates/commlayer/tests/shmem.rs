@@ -29,6 +29,9 @@ fn shmem_starts_on_the_world_and_then_conforms_on_any_ranks() {
         Plan::<u8>::new(comm, &Schedule::swap(peer, len), options("shmem:put"))
     };
     assert_says(swap(&part, 1), "call `start_shmem`");
+    // By the time that it starts, the ranks' memory may be cut into different numbers of pieces.
+    let threads = commlayer::Threads::new(1 + 5 * world.rank()).unwrap();
+    threads.for_each(0..100, |item| drop(std::hint::black_box(vec![item; 100])));
     assert_says(swap(&world, 1 << 30), "SHMEM_SYMMETRIC_SIZE");
     let _held = swap(&part, 1000).unwrap();
     for (seed, name) in [(1, "shmem:put"), (2, "shmem:get")] {

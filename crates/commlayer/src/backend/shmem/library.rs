@@ -16,6 +16,26 @@ const ONLY_IF_LOADED: c_int = 0x5;
 unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
     fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
+    /// The linker puts this at the end of the program's static data.
+    static _end: u8;
+}
+
+/// Fails unless libraries that are loaded later can see the program's `_end`.
+///
+/// As it starts, Open MPI's library offers all writable memory below `_end` to the other ranks, and
+/// expects as many pieces from each. With its own `_end`, that takes in the heap, and ranks whose
+/// heaps differ crash.
+pub(super) fn check_end_is_exported() -> Result<()> {
+    // SAFETY: the name ends in NUL, and the null handle stands for the whole program.
+    let seen = unsafe { dlsym(std::ptr::null_mut(), c"_end".as_ptr()) };
+    if seen.addr() == (&raw const _end).addr() {
+        return Ok(());
+    }
+    Err(Error::Unavailable(
+        "OpenSHMEM must see where this program's data ends; have its build script print \
+         `cargo::rustc-link-arg=-Wl,--export-dynamic-symbol=_end`"
+            .into(),
+    ))
 }
 
 /// Each field is the function `shmem_` followed by its name.

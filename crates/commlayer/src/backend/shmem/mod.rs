@@ -13,7 +13,7 @@ pub(crate) use window::ShmemWindow;
 use crate::memory::Block;
 use crate::{Error, Result};
 use arena::Arena;
-use library::{Library, keep_ucx_loaded};
+use library::{Library, check_end_is_exported, keep_ucx_loaded};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The arena is the largest power of two, up to this, that the symmetric heap has room for.
@@ -36,6 +36,7 @@ pub(crate) fn check() -> Result<()> {
             "only the thread that started MPI may use OpenSHMEM".into(),
         ));
     }
+    check_end_is_exported()?;
     Library::get().map(drop)
 }
 
