@@ -108,7 +108,7 @@ pub fn lines(series: &[Series], x_label: Label, y_label: Label, log_y: bool) -> 
         }
         body += "</g>\n";
     }
-    let others = format!("{} others", series.len().saturating_sub(COLOURS.len()));
+    let others = format!("{} more", series.len().saturating_sub(COLOURS.len()));
     let named = COLOURS
         .into_iter()
         .zip(series.iter().map(|line| line.name.as_str()))

@@ -5,7 +5,7 @@ use super::html::figure;
 use crate::results::{Record, Section, groups};
 use crate::units::format_number;
 
-/// Energies this far below a spectrum's largest are rounding errors, and are not drawn.
+/// Energies this far below a spectrum's largest are rounding errors, and are drawn at this level.
 const FLOOR: f64 = 1e-16;
 
 fn energies(row: &Record) -> Option<&Vec<serde_json::Value>> {
@@ -22,7 +22,8 @@ pub fn of(section: &Section) -> Option<String> {
         let mut points: Vec<_> =
             by_degree.filter_map(|(n, energy)| Some((n, energy.as_f64()?))).collect();
         let largest = points.iter().map(|(_, energy)| *energy).fold(0.0, f64::max);
-        points.retain(|(_, energy)| *energy > FLOOR * largest);
+        points.retain(|&(degree, _)| degree > 0.0 && largest > 0.0);
+        points.iter_mut().for_each(|(_, energy)| *energy = energy.max(FLOOR * largest));
         Series { name: name(&rows[0]), points }
     };
     let lines: Vec<_> = problems.iter().take(charts::COLOURS.len()).map(line).collect();

@@ -8,6 +8,9 @@ use crate::results::{Record, Section, Status, groups};
 use crate::stats::{TIE_MARGIN, is_behind, median};
 use crate::units::{counted, format_seconds};
 
+/// The characters of a table that fit beside another.
+const HALF_PAGE: usize = 72;
+
 /// The timed rows of one launch that agree in the settings of a question's `cases`.
 struct Case<'a> {
     name: String,
@@ -82,7 +85,11 @@ impl Question {
         };
         columns.retain(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()));
         let caption = format!("{} {}", self.source, self.text);
-        (text, Some(figure(caption.trim(), &html::table(&columns), false)))
+        let width = |(heading, cells): &(String, Vec<String>)| {
+            cells.iter().chain([heading]).map(|cell| cell.len() + 2).max().unwrap_or(0)
+        };
+        let is_wide = columns.iter().map(width).sum::<usize>() > HALF_PAGE;
+        (text, Some(figure(caption.trim(), &html::table(&columns), is_wide)))
     }
 
     /// The reason of a row that would have helped.
@@ -157,11 +164,14 @@ fn slower(
         text += &format!(", as the median of {cases}");
     }
     if pairs.len() > 1 && losses > 0 {
-        text +=
-            &format!(". It loses {losses}, by up to {:.2} times{}", worst.ratio, at(worst.case));
+        text += &format!(
+            ". It is slower in {losses}, by up to {:.2} times{}",
+            worst.ratio,
+            at(worst.case)
+        );
     }
     if pairs.len() > 1 && wins > 0 {
-        text += &format!(". It wins {wins}");
+        text += &format!(". It is faster in {wins}");
     }
     let is_tie = |pair: &Pair| pair.behind == [Some(false); 2];
     let columns = vec![
