@@ -158,12 +158,13 @@ fn slower(
         _ => "Sometimes.",
     };
     let mut text = format!("{verdict} Against {other}, {one} takes {middle:.2} times as long");
-    let worst = pairs.iter().max_by(|a, b| a.ratio.total_cmp(&b.ratio))?;
+    let lost = pairs.iter().filter(|pair| pair.behind[0] == Some(true));
+    let worst = lost.max_by(|a, b| a.ratio.total_cmp(&b.ratio));
     let cases = counted(pairs.len(), "case");
     if pairs.len() > 1 {
         text += &format!(", as the median of {cases}");
     }
-    if pairs.len() > 1 && losses > 0 {
+    if let Some(worst) = worst.filter(|_| pairs.len() > 1) {
         text += &format!(
             ". It is slower in {losses}, by up to {:.2} times{}",
             worst.ratio,
