@@ -1,7 +1,9 @@
 //! Copies roots to their leaves.
 
-use super::{Indices, channel::Channel};
-use crate::{Element, Report, Result};
+use super::channel::{Channel, Lane};
+use super::{FieldShape, Indices, Pattern};
+use crate::{Comm, Element, Options, Report, Result};
+use std::path::Path;
 
 /// A planned copy of roots to their leaves, from [`Pattern::broadcast`](crate::Pattern::broadcast).
 ///
@@ -32,8 +34,9 @@ struct OwnCopy {
 const DIRECT_VALUES: usize = 8;
 
 fn own_copies<T>(channel: &Channel<T>, rank: usize) -> Option<Vec<OwnCopy>> {
-    let roots = &channel.from.links.iter().find(|link| link.peer == rank)?.indices;
-    let leaves = &channel.to.links.iter().find(|link| link.peer == rank)?.indices;
+    let Lane { from, to, .. } = channel.lanes.first()?;
+    let roots = &from.links.iter().find(|link| link.peer == rank)?.indices;
+    let leaves = &to.links.iter().find(|link| link.peer == rank)?.indices;
     let mut copies = Vec::<OwnCopy>::new();
     for (root, leaf) in roots.iter().zip(leaves.iter()) {
         match copies.last_mut() {
@@ -43,13 +46,29 @@ fn own_copies<T>(channel: &Channel<T>, rank: usize) -> Option<Vec<OwnCopy>> {
             _ => copies.push(OwnCopy { root, leaf, points: 1 }),
         }
     }
-    let block = channel.fields.iter().map(|field| field.block).min()?;
+    let block = channel.lanes.iter().map(|lane| lane.shape.block).min()?;
     (roots.len().saturating_mul(block) >= DIRECT_VALUES * copies.len()).then_some(copies)
 }
 
 impl<T: Element> Broadcast<T> {
     pub(super) fn new(channel: Channel<T>, rank: usize) -> Self {
         Self { own_copies: own_copies(&channel, rank), channel, rank }
+    }
+
+    /// Collective. Plans the copy of fields that each have their own pattern on `comm`, such as
+    /// the cells and the edges of one mesh. They still travel in one message for each neighbour.
+    pub fn joined(
+        comm: &Comm,
+        fields: &[(&Pattern, FieldShape)],
+        options: impl Into<Options>,
+    ) -> Result<Self> {
+        let lane = |&(pattern, shape): &(&Pattern, FieldShape)| Lane {
+            shape,
+            from: pattern.roots.clone(),
+            to: pattern.leaves.clone(),
+        };
+        let channel = Channel::of_lanes(comm, fields.iter().map(lane).collect(), options.into())?;
+        Ok(Self { channel, rank: comm.rank(), own_copies: None })
     }
 
     /// Collective. Sends the roots as they are now.
@@ -72,7 +91,9 @@ impl<T: Element> Broadcast<T> {
         self.channel.start(roots, skipped)?;
         self.channel.finish(leaves, skipped, Indices::scatter)?;
         let Some(copies) = &self.own_copies else { return Ok(()) };
-        for ((shape, roots), leaves) in self.channel.fields.iter().zip(roots).zip(leaves) {
+        for ((Lane { shape, .. }, roots), leaves) in
+            self.channel.lanes.iter().zip(roots).zip(leaves)
+        {
             let (root_layer, leaf_layer) =
                 (shape.layer_len(roots.len()), shape.layer_len(leaves.len()));
             for layer in 0..shape.layers {
@@ -122,6 +143,11 @@ impl<T: Element> Broadcast<T> {
     /// As [`Plan::progress`](crate::Plan::progress). Not collective.
     pub fn progress(&mut self) -> Result<()> {
         self.channel.plan.progress()
+    }
+
+    /// Collective. As [`Pattern::save_csv`], for the messages of all the planned fields.
+    pub fn save_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.channel.save_csv(path.as_ref())
     }
 
     /// The transport in use, and what an exchange sends. Each message has one element more than its

@@ -6,6 +6,7 @@
 
 use super::{Indices, Link, Side};
 use crate::{Comm, Element, Error, Options, Plan, Result, Round, Schedule};
+use std::{collections::BTreeMap, path::Path};
 
 /// How a field lies in a slice: as `[layer][point][block]`.
 ///
@@ -58,31 +59,72 @@ impl From<usize> for FieldShape {
     }
 }
 
+/// One field of an exchange, and the points between which it moves.
+#[derive(Debug)]
+pub(super) struct Lane {
+    pub shape: FieldShape,
+    pub from: Side,
+    pub to: Side,
+}
+
 #[derive(Debug)]
 pub(super) struct Channel<T> {
     comm: Comm,
     pub plan: Plan<T>,
-    pub from: Side,
-    pub to: Side,
-    pub fields: Vec<FieldShape>,
+    /// The sides of all lanes have one link, which may be empty, for each message.
+    pub lanes: Vec<Lane>,
+    /// The peer and the values of each message that is sent.
+    sends: Vec<(usize, usize)>,
+    /// The same of each message that is received.
+    receives: Vec<(usize, usize)>,
 }
 
 /// One message along each link, of `values` for each point and the status.
 pub(super) fn schedule(comm: &Comm, from: &Side, to: &Side, values: usize) -> Schedule {
+    let [sends, receives] = [from, to].map(|side| messages([(side, values)]));
+    schedule_of(comm, &sends, &receives)
+}
+
+fn schedule_of(comm: &Comm, sends: &[(usize, usize)], receives: &[(usize, usize)]) -> Schedule {
     let (rank, size) = (comm.rank(), comm.size());
-    let len = |link: &Link| link.indices.len().saturating_mul(values).saturating_add(1);
     let mut round = Round::new();
-    for link in from.links.iter() {
-        round.send((link.peer + size - rank) % size, link.peer, len(link));
+    for &(peer, values) in sends {
+        round.send((peer + size - rank) % size, peer, values.saturating_add(1));
     }
-    for link in to.links.iter() {
-        round.receive((rank + size - link.peer) % size, link.peer, len(link));
+    for &(peer, values) in receives {
+        round.receive((rank + size - peer) % size, peer, values.saturating_add(1));
     }
     round.into()
 }
 
+/// The ascending peers of some sides, each side with its values for a point, and the values that
+/// each peer's message holds.
+fn messages<'a>(sides: impl IntoIterator<Item = (&'a Side, usize)>) -> Vec<(usize, usize)> {
+    let mut messages = BTreeMap::<usize, usize>::new();
+    for (side, values) in sides {
+        for link in side.links.iter() {
+            let total = messages.entry(link.peer).or_default();
+            *total = total.saturating_add(link.indices.len().saturating_mul(values));
+        }
+    }
+    Vec::from_iter(messages)
+}
+
+/// Gives `side` an empty link for each of the `messages` that it has no part in.
+fn align(side: &mut Side, messages: &[(usize, usize)]) {
+    if side.links.len() < messages.len() {
+        let mut links = side.links.iter().cloned().peekable();
+        let link = |&(peer, _): &(usize, usize)| {
+            let own = links.next_if(|link| link.peer == peer);
+            own.unwrap_or(Link { peer, indices: Indices::default() })
+        };
+        let aligned = messages.iter().map(link).collect();
+        side.links = aligned;
+    }
+}
+
 impl<T: Element> Channel<T> {
-    /// Collective.
+    /// Collective. All fields move between the same points.
     pub fn new(
         comm: &Comm,
         from: &Side,
@@ -90,17 +132,34 @@ impl<T: Element> Channel<T> {
         fields: &[impl Into<FieldShape> + Copy],
         options: impl Into<Options>,
     ) -> Result<Self> {
-        let fields: Vec<FieldShape> = fields.iter().map(|&field| field.into()).collect();
-        comm.require_same("the fields of an exchange", &fields)?;
-        let values = fields.iter().map(|field| field.values()).fold(0, usize::saturating_add);
-        let plan = Plan::new(comm, &schedule(comm, from, to, values), options)?;
-        Ok(Self { comm: comm.clone(), plan, from: from.clone(), to: to.clone(), fields })
+        let lane = |&shape| Lane { shape: Into::into(shape), from: from.clone(), to: to.clone() };
+        Self::of_lanes(comm, fields.iter().map(lane).collect(), options.into())
+    }
+
+    /// Collective.
+    pub fn of_lanes(comm: &Comm, mut lanes: Vec<Lane>, options: Options) -> Result<Self> {
+        let shapes = Vec::from_iter(lanes.iter().map(|lane| lane.shape));
+        comm.require_same("the fields of an exchange", &shapes)?;
+        let sends = messages(lanes.iter().map(|lane| (&lane.from, lane.shape.values())));
+        let receives = messages(lanes.iter().map(|lane| (&lane.to, lane.shape.values())));
+        for lane in &mut lanes {
+            align(&mut lane.from, &sends);
+            align(&mut lane.to, &receives);
+        }
+        let plan = Plan::new(comm, &schedule_of(comm, &sends, &receives), options)?;
+        Ok(Self { comm: comm.clone(), plan, lanes, sends, receives })
+    }
+
+    /// Collective. Has rank 0 write the messages between ranks.
+    pub fn save_csv(&self, path: &Path) -> Result<()> {
+        let bytes = |&(peer, values): &(usize, usize)| (peer, values * size_of::<T>());
+        save_csv(&self.comm, path, self.sends.iter().map(bytes))
     }
 
     /// Packs the slices for every peer but `skipped`, and sends them.
     #[inline]
     pub fn start(&mut self, arrays: &[impl AsRef<[T]>], skipped: Option<usize>) -> Result<()> {
-        let checked = self.check(&self.from, arrays);
+        let checked = self.check(|lane| &lane.from, arrays);
         self.start_with(checked, |field, shape, Link { peer, indices }, part| {
             if Some(*peer) == skipped {
                 return;
@@ -122,7 +181,7 @@ impl<T: Element> Channel<T> {
         skipped: Option<usize>,
         unpack: impl Fn(&Indices, usize, &[T], &mut [T]),
     ) -> Result<()> {
-        let checked = self.check(&self.to, arrays);
+        let checked = self.check(|lane| &lane.to, arrays);
         self.finish_with(checked, |field, shape, Link { peer, indices }, part| {
             if Some(*peer) == skipped {
                 return;
@@ -143,9 +202,10 @@ impl<T: Element> Channel<T> {
         mut pack: impl FnMut(usize, FieldShape, &Link, &mut [T]),
     ) -> Result<()> {
         self.plan.start(|outbox| {
-            for (link, message) in self.from.links.iter().zip(outbox.iter_mut()) {
+            for (index, message) in outbox.iter_mut().enumerate() {
                 let (mut rest, status) = message.split_at_mut(message.len() - 1);
-                for (field, &shape) in self.fields.iter().enumerate().filter(|_| checked.is_ok()) {
+                for (field, lane) in self.lanes.iter().enumerate().filter(|_| checked.is_ok()) {
+                    let (shape, link) = (lane.shape, &lane.from.links[index]);
                     let part;
                     (part, rest) = rest.split_at_mut(link.indices.len() * shape.values());
                     if !part.is_empty() {
@@ -172,16 +232,16 @@ impl<T: Element> Channel<T> {
     ) -> Result<()> {
         self.plan.finish(|inbox| {
             checked.map_err(|error| self.comm.refuse(error))?;
-            for (link, message) in self.to.links.iter().zip(inbox.iter()) {
+            for ((peer, _), message) in self.receives.iter().zip(inbox.iter()) {
                 if bytemuck::bytes_of(&message[message.len() - 1])[0] != 0 {
                     return Err(Error::Mismatch(format!(
-                        "rank {} started an exchange with other arrays than it was planned for",
-                        link.peer
+                        "rank {peer} started an exchange with other arrays than it was planned for"
                     )));
                 }
             }
-            for (link, mut rest) in self.to.links.iter().zip(inbox.iter()) {
-                for (field, &shape) in self.fields.iter().enumerate() {
+            for (index, mut rest) in inbox.iter().enumerate() {
+                for (field, lane) in self.lanes.iter().enumerate() {
+                    let (shape, link) = (lane.shape, &lane.to.links[index]);
                     let part;
                     (part, rest) = rest.split_at(link.indices.len() * shape.values());
                     if !part.is_empty() {
@@ -194,14 +254,15 @@ impl<T: Element> Channel<T> {
     }
 
     #[inline]
-    fn check(&self, side: &Side, arrays: &[impl AsRef<[T]>]) -> Result<()> {
-        let (planned, given) = (self.fields.len(), arrays.len());
+    fn check(&self, side: impl Fn(&Lane) -> &Side, arrays: &[impl AsRef<[T]>]) -> Result<()> {
+        let (planned, given) = (self.lanes.len(), arrays.len());
         if given != planned {
             return Err(Error::Invalid(format!(
                 "the exchange was planned for {planned} fields, but was given {given}"
             )));
         }
-        for (field, (&shape, array)) in self.fields.iter().zip(arrays).enumerate() {
+        for (field, (lane, array)) in self.lanes.iter().zip(arrays).enumerate() {
+            let (shape, side) = (lane.shape, side(lane));
             let (len, needed) = (array.as_ref().len(), side.points.saturating_mul(shape.block));
             if shape.layers > 0 && shape.layer_len(len) < needed {
                 return Err(misfit(side, field, shape, len));
@@ -209,6 +270,23 @@ impl<T: Element> Channel<T> {
         }
         Ok(())
     }
+}
+
+/// Collective. Has rank 0 write every rank's `(peer, bytes)` messages to other ranks.
+pub(super) fn save_csv(
+    comm: &Comm,
+    path: &Path,
+    messages: impl Iterator<Item = (usize, usize)>,
+) -> Result<()> {
+    let rank = comm.rank();
+    let lines: String = (messages.filter(|&(peer, _)| peer != rank))
+        .map(|(peer, bytes)| format!("{rank},{peer},{bytes}\n"))
+        .collect();
+    let written = comm.gather(0, lines.as_bytes())?.map_or(Ok(()), |lines| {
+        std::fs::write(path, [b"source,target,bytes\n".to_vec(), lines.concat()].concat())
+            .map_err(|cause| Error::Io(format!("cannot write {}: {cause}", path.display())))
+    });
+    comm.agree(written)
 }
 
 #[cold]

@@ -1,7 +1,8 @@
 //! Combines leaves into their roots.
 
-use super::{Indices, channel::Channel};
-use crate::{Element, Report, Result};
+use super::channel::{Channel, Lane};
+use super::{FieldShape, Indices, Pattern};
+use crate::{Comm, Element, Options, Report, Result};
 
 /// A planned combining of leaves into their roots, from [`Pattern::reduce`](crate::Pattern::reduce).
 ///
@@ -13,6 +14,20 @@ use crate::{Element, Report, Result};
 pub struct Reduce<T>(pub(super) Channel<T>);
 
 impl<T: Element> Reduce<T> {
+    /// Collective. The reverse of [`Broadcast::joined`](crate::Broadcast::joined).
+    pub fn joined(
+        comm: &Comm,
+        fields: &[(&Pattern, FieldShape)],
+        options: impl Into<Options>,
+    ) -> Result<Self> {
+        let lane = |&(pattern, shape): &(&Pattern, FieldShape)| Lane {
+            shape,
+            from: pattern.leaves.clone(),
+            to: pattern.roots.clone(),
+        };
+        Channel::of_lanes(comm, fields.iter().map(lane).collect(), options.into()).map(Self)
+    }
+
     /// Collective. Sends the leaves as they are now.
     #[inline]
     pub fn start(&mut self, leaves: &[&[T]]) -> Result<()> {
