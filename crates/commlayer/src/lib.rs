@@ -22,6 +22,7 @@ mod threads;
 pub mod transport;
 
 pub use collective::pattern::{Broadcast, FieldShape, Indices, Link, Pattern, Reduce, combine};
+pub use collective::{Accumulator, ExactSum};
 pub use collective::{Bare, Collective, Sum, SumAlgorithm, Transpose, TransposeAlgorithm};
 pub use comm::{Comm, InProcess, Mapping, Nodes, ParallelFile, Placement, ProcessGrid, Shape};
 #[cfg(feature = "mpi")]

@@ -2,6 +2,7 @@
 
 mod collectives;
 mod conformance;
+mod exact_sums;
 mod files;
 #[cfg(feature = "mpi")]
 mod hosting;

@@ -26,11 +26,13 @@ macro_rules! algorithms {
 }
 
 mod bare;
+mod exact;
 pub(crate) mod pattern;
 mod sum;
 mod transpose;
 
 pub use bare::{Bare, Collective};
+pub use exact::{Accumulator, ExactSum};
 pub use sum::{Sum, SumAlgorithm};
 pub use transpose::{Transpose, TransposeAlgorithm};
 

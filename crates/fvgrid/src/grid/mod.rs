@@ -2,7 +2,6 @@
 
 pub(crate) mod boxes;
 pub(crate) mod decomposition;
-mod exact;
 pub(crate) mod field;
 pub(crate) mod file;
 mod gather;

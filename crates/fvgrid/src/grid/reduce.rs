@@ -1,9 +1,8 @@
 //! Global reductions of a decomposed field.
 
-use commlayer::{Error, Result};
+use commlayer::{Accumulator, Error, Result};
 use ndarray::{ArrayRef, Dimension};
 
-use crate::grid::exact::ExactSum;
 use crate::{Decomposition, Value};
 
 /// Reductions over all cells and levels. Every rank gets the same result, and a NaN anywhere makes
@@ -28,10 +27,9 @@ impl Decomposition {
     /// The `f64` nearest to the true sum, and so the same bits on every decomposition. Collective.
     pub fn exact_sum<T: Value, D: Dimension>(&self, owned: &ArrayRef<T, D>) -> Result<f64> {
         self.check_owned(owned.shape())?;
-        let (mut local, mut total) = (ExactSum::new(), ExactSum::new());
-        owned.for_each(|&value| local.add(value.widened()));
-        total.merge(&self.comm().reduce_each(local.limbs(), |a, b| a + b)?);
-        Ok(total.round())
+        let mut terms = Accumulator::new();
+        owned.for_each(|&value| terms.add(value.widened()));
+        terms.total(self.comm())
     }
 
     /// A hash of every value's bits and its place in the global array, the same on every
