@@ -107,9 +107,9 @@ fn monitored_traffic_is_divided_into_steps() {
     record(&sandbox);
     sandbox.write("app.3.prof", "left over from a larger run");
     let row = replay(&sandbox, "--from app");
-    assert_eq!(counts(&row), [1, 536, 2, 544, 1]);
-    assert_eq!(row["config"]["recorded-steps"], 30);
-    assert_eq!(row["metrics"]["pairs_left_out"], 2);
+    assert_eq!(counts(&row), [3, 1608, 6, 2124, 1]);
+    assert_eq!(row["config"]["recorded-steps"], 10);
+    assert_eq!(row["metrics"]["pairs_left_out"], 1);
     for (arguments, expected) in [
         ("app.2.prof app.0.prof --from app.1.prof", [3, 1608, 6, 2124, 1]),
         ("app --traffic p2p", [2, 1600, 3, 2100, 1]),
@@ -117,6 +117,88 @@ fn monitored_traffic_is_divided_into_steps() {
     ] {
         let row = replay(&sandbox, &format!("--recorded-steps 10 --from {arguments}"));
         assert_eq!(counts(&row), expected, "{arguments}");
+    }
+}
+
+/// One rank's report on 100 steps, each with one message of `size` and nine sums of 8 bytes.
+fn halo_and_sums(rank: usize, size: u64) -> String {
+    let (mut bins, pair) = ([0; 66], format!("{rank}\t{}", 1 - rank));
+    (bins[size.ilog2() as usize + 1], bins[4]) = (100, 900);
+    let bins = bins.map(|count| count.to_string()).join(",");
+    let own = format!("E\t{pair}\t{} bytes\t100 msgs sent\t{bins}", 100 * size);
+    format!("# POINT TO POINT\n{own}\nI\t{pair}\t7200 bytes\t900 msgs sent\n# OSC\n")
+}
+
+#[test]
+fn a_long_message_beside_short_ones_keeps_its_size() {
+    let sandbox = Sandbox::new();
+    for size in [65_536, 100_000] {
+        (0..2).for_each(|rank| sandbox.write(&format!("a.{rank}.prof"), halo_and_sums(rank, size)));
+        let row = replay(&sandbox, "--from a");
+        assert_eq!(counts(&row), [10, size + 72, 20, 2 * (size + 72), 1]);
+        assert_eq!(row["config"]["recorded-steps"], 100);
+        assert!(row["notes"].to_string().contains("monitoring keeps no order"));
+        assert_eq!(counts(&replay(&sandbox, "--from a --traffic p2p")), [1, size, 2, 2 * size, 1]);
+    }
+}
+
+#[test]
+fn a_chatty_pair_does_not_push_out_the_bytes_of_another() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.0.prof", "# POINT TO POINT\nE\t0\t1\t8000 bytes\t1000 msgs sent\n");
+    sandbox.write("a.1.prof", "# POINT TO POINT\nE\t1\t0\t5000000 bytes\t50 msgs sent\n");
+    assert_eq!(counts(&replay(&sandbox, "--from a")), [20, 100_000, 21, 100_160, 1]);
+}
+
+#[test]
+fn monitoring_is_found_in_a_jobs_output() {
+    let sandbox = Sandbox::new();
+    let labelled = |rank: usize, label: &str| -> String {
+        halo_and_sums(rank, 2048).lines().map(|line| format!("{label}{line}\n")).collect()
+    };
+    for labels in [["", ""], ["[1,0]<stdout>:", "[1,1]<stdout>:"], ["0: ", "1: "]] {
+        let [first, second] = [0, 1].map(|rank| labelled(rank, labels[rank]));
+        sandbox.write("job.out", format!("I am rank 0\nE = 1.5\n{second}step 100 done\n{first}"));
+        assert_eq!(counts(&replay(&sandbox, "--from job.out")), [10, 2120, 20, 4240, 1]);
+    }
+}
+
+#[test]
+fn no_row_of_a_table_is_lost() {
+    let sandbox = Sandbox::new();
+    for text in [
+        "src,dst,bytes\n0,1,8192\n1,0,4096\n",
+        "From rank;To rank;Message size (KiB)\n0;1;8\n1;0;4,0\n",
+        "# sender receiver nbytes\n0 1 8192\n1 0 4096\n",
+        "0,1,8192\n1,0,4096\nsource,target,bytes\n",
+        "\"Run 7\n1,0,4096\nsource,target,bytes\n0,1,8192\n",
+        "source,target,bytes\n0,1,8192\nsource,bytes,target\n1,4096,0\n",
+        "source,target,bytes\n0,-2,8\n0,1,8192\n1,0,4096\n1,-1,8\n1,MPI_PROC_NULL,8\n",
+        "source,target,count,size,bytes\n0,1,1024,8,8192\n1,0,512,8,4096\n",
+    ] {
+        sandbox.write("a.csv", text);
+        assert_eq!(counts(&replay(&sandbox, "--from a.csv")), [1, 8192, 2, 12_288, 1], "{text}");
+    }
+    for (text, cause) in [
+        ("source,target,bytes,note\n0,1,8,\"a\n1,0,4,b\n", "line 2: a quote opens here"),
+        ("source,target,bytes,note\n0,1,8,\"a\n1,0,4,\"b\n1,2,4,c\n", "line 2: a quote opens"),
+        ("source,target,bytes,\"note\n0,1,8,a\n", "line 1: a quote opens here"),
+        ("0,1,x\nsource,target,bytes\n0,1,8\n", "line 1: bytes: `x` is not a size"),
+        ("source,target,bytes,messages\n0,1,8000,10\n", "makes this line 10 messages"),
+        ("0 4096 512 \n4096 0 256 \n512 256 0 \n", "If this is a traffic matrix"),
+    ] {
+        sandbox.write("a.csv", text);
+        sandbox.run("pattern --ranks 3 --from a.csv").refused(cause);
+    }
+}
+
+#[test]
+fn an_empty_swap_and_an_empty_collective_are_timed() {
+    for workload in ["swap --direction all", "swap --nodes 2 --pairs all-nodes", "collective"] {
+        for row in Sandbox::new().results(&format!("{workload} --ranks 2 --samples 1 --bytes 0")) {
+            assert!(row["seconds"]["median"].as_f64() > Some(0.0), "{row}");
+            assert_ne!(row["metrics"]["messages"], 0, "{row}");
+        }
     }
 }
 

@@ -18,7 +18,7 @@ settings! {
         /// Which of MPI's collectives to call; the root is rank 0, and sums are of f32
         op: Op = choice(Op::ALL).default("all"),
         /// The message, the vector, or each rank's block
-        bytes: Option<usize> = bytes().at_least(1).at_most(MOST_BYTES).default("8,8KiB,1MiB"),
+        bytes: Option<usize> = bytes().at_most(MOST_BYTES).default("8,8KiB,1MiB"),
         common: Common,
     }
 }

@@ -1,19 +1,37 @@
 //! `pattern`: replays the messages of the user's own application.
 
+mod histogram;
 mod monitoring;
-mod recording;
 mod replay;
+mod step;
 mod table;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use commlayer::{Protocol, TransportKind};
 
-use self::monitoring::Traffic;
-use self::recording::Recording;
 use self::replay::Replay;
+use self::step::Step;
 use super::prelude::*;
+use crate::files::read_text;
+
+/// About ten million lines.
+const MOST_FILE_BYTES: u64 = 256 << 20;
+
+commlayer::choice! {
+    /// Which recorded messages are replayed.
+    #[derive(Default)]
+    pub enum Traffic ("traffic") {
+        /// Both kinds.
+        #[default]
+        All = "all",
+        /// The program's own sends.
+        P2p = "p2p",
+        /// Those of collectives.
+        Collectives = "collectives",
+    }
+}
 
 settings! {
     pub struct Pattern {
@@ -22,7 +40,7 @@ settings! {
         from: Vec<PathBuf> = input().repeated().or_prefix(),
         /// Which of the monitored messages to replay [default: all]
         traffic: Option<Traffic> = parsed("all|p2p|collectives", canonical::<Traffic>),
-        /// How many operations the monitored run stands for [default: the busiest pair's messages]
+        /// How many operations the monitored run stands for [default: the most that keep its bytes]
         recorded_steps: Option<u64> = count(),
         common: Common,
     }
@@ -38,10 +56,10 @@ impl Workload for Pattern {
     fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
         self.common.no_grid();
         self.common.no_reuse();
-        let recording = self.recording()?;
-        self.recorded_steps = recording.steps;
-        self.traffic = recording.steps.map(|_| self.traffic.unwrap_or_default());
-        let memory = recording.check(site)?;
+        let step = self.step()?;
+        self.recorded_steps = step.steps;
+        self.traffic = step.steps.map(|_| self.traffic.unwrap_or_default());
+        let memory = step.check(site)?;
         // Buffered sends also keep copies in MPI's attached buffer.
         let buffers = self.common.transport == TransportKind::P2p(Protocol::Simple);
         Ok(memory.saturating_mul(if buffers { 3 } else { 1 }))
@@ -49,47 +67,71 @@ impl Workload for Pattern {
 
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
         let comm = &context.comm;
-        let recording = comm.agree((comm.rank() == 0).then(|| self.recording()).transpose())?;
-        Ok(Box::new(Replay::new(comm, recording.as_deref(), self.common.options())?))
+        let step = comm.agree((comm.rank() == 0).then(|| self.step()).transpose())?;
+        Ok(Box::new(Replay::new(comm, step.as_deref(), self.common.options())?))
     }
 }
 
 impl Pattern {
     /// Reads the files once, since a sweep asks for every combination and every job.
-    fn recording(&self) -> Result<Arc<Recording>> {
+    fn step(&self) -> Result<Arc<Step>> {
         type Asked = (Vec<PathBuf>, Traffic, Option<u64>);
-        static READ: Mutex<Vec<(Asked, Arc<Recording>)>> = Mutex::new(Vec::new());
+        static READ: Mutex<Vec<(Asked, Arc<Step>)>> = Mutex::new(Vec::new());
 
         let mut read = READ.lock().unwrap_or_else(PoisonError::into_inner);
         let traffic = self.traffic.unwrap_or_default();
-        let known = read.iter().find(|((from, known_traffic, steps), recording)| {
-            let is_table = recording.steps.is_none();
-            let same_steps = [*steps, recording.steps].contains(&self.recorded_steps);
+        let known = read.iter().find(|((from, known_traffic, steps), step)| {
+            let is_table = step.steps.is_none();
+            let same_steps = [*steps, step.steps].contains(&self.recorded_steps);
             *from == self.from && (is_table || *known_traffic == traffic && same_steps)
         });
-        if let Some((_, recording)) = known {
-            return Ok(recording.clone());
+        if let Some((_, step)) = known {
+            return Ok(step.clone());
         }
-        let recording = Arc::new(read_files(&self.from, traffic, self.recorded_steps)?);
-        read.push(((self.from.clone(), traffic, self.recorded_steps), recording.clone()));
-        Ok(recording)
+        let step = Arc::new(read_files(&self.from, traffic, self.recorded_steps)?);
+        read.push(((self.from.clone(), traffic, self.recorded_steps), step.clone()));
+        Ok(step)
     }
 }
 
-fn read_files(from: &[PathBuf], traffic: Traffic, steps: Option<u64>) -> Result<Recording> {
-    let is_monitoring =
-        |path: &&PathBuf| !path.exists() || path.is_dir() || monitoring::is_its_file(path);
-    let recording = match from.iter().partition::<Vec<_>, _>(is_monitoring) {
+/// One value of `from`.
+struct Input {
+    path: PathBuf,
+    /// `None` for the prefix of monitoring files.
+    text: Option<String>,
+}
+
+impl Input {
+    /// Reads the file once, since it may be a pipe.
+    fn read(path: &Path) -> Result<Self> {
+        let text = (path.exists() && !path.is_dir()).then(|| read_lines(path)).transpose()?;
+        Ok(Self { path: path.into(), text })
+    }
+
+    fn is_monitoring(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("prof"))
+            || self.text.as_deref().is_none_or(monitoring::is_its_text)
+    }
+}
+
+/// The text of a file, with every line ending in `\n`.
+fn read_lines(path: &Path) -> Result<String> {
+    Ok(read_text(path, MOST_FILE_BYTES)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn read_files(from: &[PathBuf], traffic: Traffic, steps: Option<u64>) -> Result<Step> {
+    let inputs = from.iter().map(|path| Input::read(path)).collect::<Result<Vec<_>>>()?;
+    let step = match inputs.into_iter().partition::<Vec<_>, _>(Input::is_monitoring) {
         (monitored, tables) if monitored.is_empty() && tables.is_empty() => Err(Error::input(
             "from: give a CSV of source,target,bytes, or the prefix of Open MPI's monitoring files",
         )),
-        (monitored, _) if monitored.is_empty() => table::read(from),
-        (_, tables) if tables.is_empty() => monitoring::read(from, traffic, steps),
+        (monitored, tables) if monitored.is_empty() => table::read(&tables),
+        (monitored, tables) if tables.is_empty() => monitoring::read(&monitored, traffic, steps),
         (monitored, tables) => Err(Error::input(format!(
             "from: {} is a table, but {} is not; give CSV files or monitoring files",
-            tables[0].display(),
-            monitored[0].display()
+            tables[0].path.display(),
+            monitored[0].path.display()
         ))),
     };
-    recording?.finished()
+    step?.finished()
 }

@@ -1,11 +1,11 @@
-//! Runs a recording's messages: every byte is written, moved, read and checked.
+//! Runs a step's messages: every byte is written, moved, read and checked.
 
 use std::collections::HashMap;
 
 use commlayer::simd::Cpu;
 use commlayer::{Inbox, Options, Outbox, Overlap, Plan, Round, Schedule};
 
-use super::recording::{Recording, Stream};
+use super::step::{Step, Stream};
 use crate::results::TrafficMatrix;
 use crate::units::counted;
 use crate::workloads::contents::Contents;
@@ -46,15 +46,15 @@ pub struct Replay {
     checked: u64,
     /// The sum of all words read in the unchecked ones.
     folded: u64,
-    /// On rank 0, the metrics and notes that describe the recording.
+    /// On rank 0, the metrics and notes that describe the step.
     description: Outcome,
 }
 
 impl Replay {
-    /// Collective. Rank 0 has the recording, and tells each rank its own part.
-    pub fn new(comm: &Comm, recording: Option<&Recording>, options: Options) -> Result<Self> {
+    /// Collective. Rank 0 has the step, and tells each rank its own part.
+    pub fn new(comm: &Comm, step: Option<&Step>, options: Options) -> Result<Self> {
         let mut parts = HashMap::<usize, Vec<Wired>>::new();
-        for stream in recording.iter().flat_map(|recording| &recording.streams) {
+        for stream in step.iter().flat_map(|step| &step.streams) {
             let Stream { round, source, target, bytes, count, .. } = *stream;
             let wired = [round, source as u64, target as u64, bytes, count];
             parts.entry(source).or_default().push(wired);
@@ -63,7 +63,7 @@ impl Replay {
             }
         }
         let own = comm.sparse_exchange(parts)?.pop().unwrap_or_default().1;
-        let rounds = comm.broadcast_value(0, recording.map(|recording| &recording.rounds))?;
+        let rounds = comm.broadcast_value(0, step.map(|step| &step.rounds))?;
         let (schedule, messages) = schedule(comm, rounds, &own);
         let node_of = comm.gather(0, &comm.node_members()?[..1])?.unwrap_or_default().concat();
         let mut replay = Self {
@@ -75,7 +75,7 @@ impl Replay {
             turn: 0,
             checked: 0,
             folded: 0,
-            description: recording.map(|all| describe(all, &node_of)).unwrap_or_default(),
+            description: step.map(|all| describe(all, &node_of)).unwrap_or_default(),
         };
         replay.pause()?;
         Ok(replay)
@@ -178,12 +178,12 @@ fn schedule(comm: &Comm, rounds: usize, streams: &[Wired]) -> (Schedule, Message
 }
 
 /// The counts leave out what a rank sends to itself, as those of all workloads do.
-fn describe(recording: &Recording, node_of: &[usize]) -> Outcome {
+fn describe(step: &Step, node_of: &[usize]) -> Outcome {
     let ranks = node_of.len();
     let (mut messages, mut bytes_sent) = (vec![0; ranks], vec![0; ranks]);
     let (mut to_self, mut internode_bytes) = (0, 0);
     let mut matrix = TrafficMatrix::new(ranks);
-    for &Stream { source, target, bytes, count, .. } in &recording.streams {
+    for &Stream { source, target, bytes, count, .. } in &step.streams {
         if source == target {
             to_self += count;
             continue;
@@ -195,17 +195,18 @@ fn describe(recording: &Recording, node_of: &[usize]) -> Outcome {
             internode_bytes += count * bytes;
         }
     }
-    let mut outcome = Outcome { notes: recording.notes.clone(), ..Outcome::default() };
+    let mut outcome = Outcome { notes: step.notes.clone(), ..Outcome::default() };
+    outcome.notes.extend(step.limits.map(String::from));
     outcome.metric("messages", messages.iter().max());
     outcome.metric("bytes_sent", bytes_sent.iter().max());
     outcome.metric("total_messages", messages.iter().sum::<u64>());
     outcome.metric("total_bytes", bytes_sent.iter().sum::<u64>());
     outcome.metric("internode_bytes", internode_bytes);
     outcome.metric("self_messages", to_self);
-    outcome.metric("rounds", recording.rounds);
-    outcome.metric("pairs_left_out", recording.pairs_left_out);
+    outcome.metric("rounds", step.rounds);
+    outcome.metric("pairs_left_out", step.pairs_left_out);
     outcome.metric(TrafficMatrix::METRIC, matrix);
-    let named = recording.last_rank.map_or(0, |(last, _)| last + 1);
+    let named = step.last_rank.map_or(0, |(last, _)| last + 1);
     if named < ranks {
         let named = counted(named, "rank");
         outcome.note(format!("the pattern has {named}, so the others of the {ranks} are idle"));
@@ -215,15 +216,15 @@ fn describe(recording: &Recording, node_of: &[usize]) -> Outcome {
 
 #[cfg(test)]
 mod tests {
-    use super::super::recording::Origin;
+    use super::super::step::Origin;
     use super::*;
 
     #[test]
     fn a_wrong_word_in_a_timed_exchange_fails_the_job() {
         let origin = Origin { file: 0, line: 1 };
         let stream = Stream { round: 0, source: 0, target: 0, bytes: 21, count: 2, origin };
-        let recording = Recording { streams: vec![stream], rounds: 1, ..Recording::default() };
-        let mut replay = Replay::new(&Comm::solo(), Some(&recording), Options::default()).unwrap();
+        let step = Step { streams: vec![stream], rounds: 1, ..Step::default() };
+        let mut replay = Replay::new(&Comm::solo(), Some(&step), Options::default()).unwrap();
         replay.run(3).unwrap();
         assert_eq!(replay.pause(), Ok(Flow::Continue));
         replay.run(3).unwrap();

@@ -44,6 +44,8 @@ struct Planned {
 impl Planned {
     fn new(swap: &Swap, comm: &Comm, ring: &Ring, node_of: &[usize]) -> Result<Self> {
         let &Swap { bytes, window, direction, ref common, .. } = swap;
+        // A plan leaves out an empty message, and would so time nothing.
+        let bytes = bytes.max(1);
         let (place, size) = (comm.rank(), comm.size());
         let (next, previous) = ((place + 1) % size, (place + size - 1) % size);
         // One way, the messages go once round the ring: in a pair, there and back.
@@ -83,6 +85,9 @@ impl Link for Planned {
     fn describe(&self, swap: &Swap) -> Outcome {
         let mut outcome = Outcome::default();
         outcome.transport(self.plan.report(), swap.common.overlap);
+        if swap.bytes == 0 {
+            outcome.note("a plan carries no empty message, so this is the time of one byte");
+        }
         outcome
     }
 

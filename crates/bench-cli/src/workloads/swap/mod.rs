@@ -36,7 +36,7 @@ commlayer::choice! {
 settings! {
     pub struct Swap {
         /// The length of a message
-        bytes: usize = bytes().at_least(1).at_most(MOST_BYTES).default("8,1KiB,8KiB,128KiB,2MiB"),
+        bytes: usize = bytes().at_most(MOST_BYTES).default("8,1KiB,8KiB,128KiB,2MiB"),
         /// Both ranks send at once, or in turn (timed as half a round trip)
         direction: Direction = choice(Direction::ALL).default("both"),
         /// Messages in flight; more than 1 makes `compute` the default overlap
@@ -165,7 +165,7 @@ impl Job for SwapJob {
         match self.turns.len() {
             1 => Length::Open,
             _ => Length::Batches(
-                (TURN_BYTES / (self.swap.bytes * self.swap.window)).clamp(2, 100) as u64
+                (TURN_BYTES / (self.swap.bytes * self.swap.window).max(1)).clamp(2, 100) as u64,
             ),
         }
     }

@@ -107,8 +107,7 @@ impl Link for OsuLink {
         payload.write(Cpu::detect(), self.bare.outgoing());
         self.run(CALLS_TO_SETTLE.div_ceil(self.window as u64))?;
         // A spoilt byte shows whether the timed exchanges deliver too.
-        let first = &mut self.bare.incoming()[0];
-        *first = !*first;
+        self.bare.incoming().iter_mut().take(1).for_each(|first| *first = !*first);
         self.has_run = false;
         verdict
     }

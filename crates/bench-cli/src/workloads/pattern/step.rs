@@ -3,19 +3,16 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use crate::files::read_text;
 use crate::units::{counted, format_bytes};
 use crate::workloads::prelude::*;
 use crate::workloads::traffic::MOST_BYTES;
 
-/// About ten million lines.
-const MOST_FILE_BYTES: u64 = 256 << 20;
 /// Every rank plans every round, whether it has messages there or not.
 const MOST_ROUNDS: usize = 10_000;
 /// What a message takes on each of its ranks beside its payload: padding, lists and requests.
 const MESSAGE_OVERHEAD: u64 = 1024;
 
-/// A line of one of the [`Recording`]'s files.
+/// A line of one of the [`Step`]'s files.
 #[derive(Clone, Copy, Debug)]
 pub struct Origin {
     pub file: usize,
@@ -34,7 +31,7 @@ pub struct Stream {
 }
 
 #[derive(Debug, Default)]
-pub struct Recording {
+pub struct Step {
     pub files: Vec<PathBuf>,
     pub streams: Vec<Stream>,
     /// How many rounds there are. The streams' rounds are numbered from 0, without gaps.
@@ -46,14 +43,15 @@ pub struct Recording {
     /// How many monitored pairs of ranks round to no message.
     pub pairs_left_out: usize,
     pub notes: Vec<String>,
+    /// What this kind of file cannot show.
+    pub limits: Option<&'static str>,
 }
 
-impl Recording {
-    /// Adds a file, and returns its number and its text, with every line ending in `\n`.
-    pub fn open(&mut self, path: &Path) -> Result<(usize, String)> {
-        let text = read_text(path, MOST_FILE_BYTES)?.replace("\r\n", "\n").replace('\r', "\n");
+impl Step {
+    /// Adds a file, and returns its number.
+    pub fn add_file(&mut self, path: &Path) -> usize {
         self.files.push(path.into());
-        Ok((self.files.len() - 1, text))
+        self.files.len() - 1
     }
 
     /// The refusal of a line.
@@ -97,7 +95,7 @@ impl Recording {
         Ok(Self { rounds: rounds.len(), ..self })
     }
 
-    /// Refuses a recording that does not fit the job, and gives the memory of the largest rank.
+    /// Refuses a step that does not fit the job, and gives the memory of the largest rank.
     pub fn check(&self, site: &Site) -> Result<u64> {
         if let Some((rank, origin)) = self.last_rank.filter(|&(rank, _)| rank >= site.ranks) {
             let (has, needed) = (counted(site.ranks, "rank"), rank + 1);
@@ -109,7 +107,8 @@ impl Recording {
         let mut needs = vec![0_u64; site.ranks];
         for &Stream { source, target, bytes, count, origin, .. } in &self.streams {
             // Each end has up to two slots.
-            let need = count.saturating_mul(2 * bytes + MESSAGE_OVERHEAD);
+            let need =
+                count.saturating_mul(bytes.saturating_mul(2).saturating_add(MESSAGE_OVERHEAD));
             for rank in [source, target] {
                 needs[rank] = needs[rank].saturating_add(need);
                 if needs[rank] > site.memory {
