@@ -9,6 +9,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use bytemuck::{Pod, Zeroable, cast, cast_mut};
 use pulp::Simd;
 
+use super::packed::Singles;
 use super::sets::InstructionSet;
 use super::vector::Sealed;
 use super::{MAX_LANES, Vector};
@@ -89,7 +90,7 @@ unsafe impl Detected for () {
 }
 
 #[inline(always)]
-fn set<D: Detected>() -> D::Set {
+pub(super) fn set<D: Detected>() -> D::Set {
     // SAFETY: the promise of `Detected`.
     unsafe { D::Set::assume() }
 }
@@ -145,6 +146,8 @@ impl<D: Detected> Vector for Lanes<D> {
     const LANES: usize = D::Set::F64_LANES;
 
     type Mask = <D::Set as Simd>::m64s;
+
+    type Single = Singles<D>;
 
     #[inline(always)]
     fn splat(value: f64) -> Self {

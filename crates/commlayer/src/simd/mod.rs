@@ -1,4 +1,4 @@
-//! Vectors of `f64`, for instructions that are chosen at run time.
+//! Vectors of `f64` and `f32`, for instructions that are chosen at run time.
 //!
 //! Write a kernel once, generic over [`Vector`], and call it through [`dispatch!`], which compiles
 //! it for every instruction set and runs the version that a [`Cpu`] names.
@@ -19,7 +19,8 @@
 //! assert_eq!(y, [5.0; 11]);
 //! ```
 //!
-//! For plain loops that the compiler can vectorise by itself, [`vectorized`] is enough.
+//! For plain loops that the compiler can vectorise by itself, [`vectorized`] is enough. A kernel
+//! for both precisions is generic over [`Packed`] instead, and is called through [`dispatch_packed!`].
 //!
 //! **A kernel, and every function and closure that it calls, must be `#[inline(always)]`.** A part
 //! that is not inlined is compiled for the oldest processors. It gives the same result, many times
@@ -29,6 +30,9 @@
 mod lanes;
 mod math;
 #[allow(unsafe_code)]
+mod packed;
+mod precision;
+#[allow(unsafe_code)]
 mod sets;
 #[cfg(test)]
 #[allow(unsafe_code)]
@@ -37,9 +41,13 @@ mod tests;
 mod vector;
 
 pub use self::math::{exp, ln};
+pub use self::packed::{MAX_PACKED_LANES, Packed};
+pub use self::precision::{Precision, Real, Vectors};
 pub use self::vector::{Vector, finish_streaming, prefetch};
 #[doc(inline)]
 pub use crate::__simd_dispatch as dispatch;
+#[doc(inline)]
+pub use crate::__simd_dispatch_packed as dispatch_packed;
 
 /// What the expansion of [`dispatch!`] refers to.
 #[doc(hidden)]

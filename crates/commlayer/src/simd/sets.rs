@@ -48,6 +48,16 @@ pub trait InstructionSet: pulp::Simd {
     }
 
     #[inline(always)]
+    fn interleave_singles(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+        let mut both = [a, b];
+        let values: &mut [f32] = cast_slice_mut(&mut both);
+        for lane in (0..Self::F32_LANES).step_by(2) {
+            values.swap(lane + 1, Self::F32_LANES + lane);
+        }
+        both
+    }
+
+    #[inline(always)]
     fn zip(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
         let (old, mut halves) = ([a, b], [a, b]);
         let old: &[f64] = cast_slice(&old);
@@ -112,6 +122,15 @@ mod x86 {
         }
 
         #[inline(always)]
+        fn interleave_singles(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+            let (avx, a, b) = (self.avx, cast(a), cast(b));
+            cast([
+                avx._mm256_blend_ps::<0xaa>(a, avx._mm256_moveldup_ps(b)),
+                avx._mm256_blend_ps::<0x55>(b, avx._mm256_movehdup_ps(a)),
+            ])
+        }
+
+        #[inline(always)]
         fn zip(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
             let [even, odd] = cast(self.interleave(a, b));
             cast([
@@ -149,6 +168,15 @@ mod x86 {
         fn interleave(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
             let (avx, a, b) = (self.avx512f, cast(a), cast(b));
             [cast(avx._mm512_unpacklo_pd(a, b)), cast(avx._mm512_unpackhi_pd(a, b))]
+        }
+
+        #[inline(always)]
+        fn interleave_singles(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
+            let (avx, a, b) = (self.avx512f, cast(a), cast(b));
+            cast([
+                avx._mm512_mask_moveldup_ps(a, 0xaaaa, b),
+                avx._mm512_mask_movehdup_ps(b, 0x5555, a),
+            ])
         }
 
         #[inline(always)]

@@ -33,6 +33,9 @@ pub trait Vector:
     /// The result of a comparison, a truth value for each lane.
     type Mask: Copy;
 
+    /// The vector of `f32` that has the same size.
+    type Single: super::Packed<Real = f32>;
+
     /// The same value in every lane.
     fn splat(value: f64) -> Self;
 

@@ -4,9 +4,10 @@
 //! cosine of latitude. Rows with c above c0, and the caps, are left alone.
 
 use bytemuck::cast_slice_mut;
-use commlayer::simd::{MAX_LANES, Vector, dispatch};
+use commlayer::simd::{MAX_LANES, Vector, Vectors, dispatch};
+use lanefft::{Fft, Split};
 
-use super::fft::{Complex, Fft};
+use super::ahead::{Fetcher, LONG_LOOP};
 use super::mesh::Mesh;
 use super::plane::{Rows, Scratch, ViewMut};
 
@@ -32,9 +33,11 @@ type Row<'a> = (&'a mut [f64], f64);
 
 impl PolarFilter {
     pub fn new(mesh: &Mesh) -> Self {
-        let (half, fft) = (mesh.nlon / 2, Fft::new(mesh.nlon / 2));
+        let (half, fft) = (mesh.nlon / 2, Fft::new(Vectors::of::<f64>(mesh.cpu), mesh.nlon / 2));
+        // The inverse transform takes the points in their order, so it goes first. It leaves
+        // wavenumber n at the position of -n.
         let pair = |n: usize| Pair {
-            places: [n, half - n].map(|n| fft.place(n % half)),
+            places: [n, half - n].map(|n| fft.positions()[(half - n) % half]),
             sharpness: [n, half - n].map(|n| (n as f64 * mesh.dlon / 2.0).sin().powi(-2)),
             sin_cos: (n as f64 * mesh.dlon).sin_cos(),
         };
@@ -43,8 +46,8 @@ impl PolarFilter {
     }
 
     /// The scratch that [`apply`](Self::apply) needs.
-    pub fn scratch_len(nlon: usize) -> usize {
-        3 * nlon.next_multiple_of(MAX_LANES) * MAX_LANES
+    pub fn scratch_len(&self) -> usize {
+        (2 * self.fft.len()).next_multiple_of(MAX_LANES) * MAX_LANES + self.fft.scratch_len()
     }
 
     /// Filters `rows` of some planes on centres or faces, and of some on edges. Their margins are
@@ -63,7 +66,7 @@ impl PolarFilter {
             .chain(edges.map(|(j, row)| (row, mesh.row(j).edge_cos)))
             .filter(|&(_, cos)| cos > 0.0 && cos < self.critical_cos)
             .map(|(row, cos)| (row, (cos / self.critical_cos).powi(2)));
-        let work = scratch.values(Self::scratch_len(mesh.nlon));
+        let work = scratch.values(self.scratch_len());
         loop {
             let mut batch: [Row; MAX_LANES] = Default::default();
             let lanes = batch[..mesh.cpu.lanes()].iter_mut();
@@ -94,10 +97,10 @@ impl PolarFilter {
                 columns.copy_from_slice(&square[..V::LANES]);
             }
 
-            let (values, spare) = (cast_slice_mut(&mut columns[..mesh.nlon]), cast_slice_mut(spare));
-            self.fft.forward::<V>(values, spare);
-            self.damp(values, width);
-            self.fft.backward::<V>(values, spare);
+            let values = &mut columns[..mesh.nlon];
+            self.fft.inverse(values, spare);
+            self.damp(cast_slice_mut(values), width);
+            self.fft.forward(values, spare);
 
             for (i, columns) in columns.chunks_exact(V::LANES).enumerate() {
                 square[..V::LANES].copy_from_slice(columns);
@@ -113,17 +116,27 @@ impl PolarFilter {
 
     /// Separates the real row's wavenumbers, damps them and mixes them again, all in one product.
     #[inline(always)]
-    fn damp<V: Vector>(&self, spectrum: &mut [Complex<V>], width: V) {
+    fn damp<V: Vector>(&self, spectrum: &mut [Split<V>], width: V) {
         let scale = 0.5 / spectrum.len() as f64;
+        let mut soon = Fetcher::from_list(LONG_LOOP * V::LANES, 4 * self.pairs.len());
         for &Pair { places: [low, high], sharpness, sin_cos: (sin, cos) } in &self.pairs {
+            for _ in 0..4 {
+                soon.fetch();
+            }
             let keep_low = (width * sharpness[0]).min(V::splat(1.0));
             let keep_high = (width * sharpness[1]).min(V::splat(1.0));
             let (mean, skew) = ((keep_low + keep_high) * scale, (keep_low - keep_high) * scale);
             let (a, b, cross) = (spectrum[low], spectrum[high], skew * cos);
             let (own_a, own_b) = (mean - skew * sin, mean + skew * sin);
             // Wavenumber 0 is its own partner, and for it the second line holds.
-            spectrum[high] = [own_b.mul_add(b[0], cross * a[1]), own_b.mul_add(b[1], cross * a[0])];
-            spectrum[low] = [own_a.mul_add(a[0], cross * b[1]), own_a.mul_add(a[1], cross * b[0])];
+            spectrum[high] = Split {
+                re: own_b.mul_add(b.re, cross * a.im),
+                im: own_b.mul_add(b.im, cross * a.re),
+            };
+            spectrum[low] = Split {
+                re: own_a.mul_add(a.re, cross * b.im),
+                im: own_a.mul_add(a.im, cross * b.re),
+            };
         }
     }
 }

@@ -38,7 +38,6 @@ mod c_grid;
 mod d_grid;
 mod diagnostics;
 mod exchange;
-mod fft;
 mod field;
 mod filter;
 mod flow;
@@ -156,7 +155,7 @@ impl Dycore {
             surface_geopotential: Field::zeros(&cells, 1)?,
         };
         let halos = Halos::new(&cells, settings.options, &mut state, &mut work)?;
-        let workers = Workers::new(comm, &settings)?;
+        let workers = Workers::new(comm, &settings, &fixed.filter)?;
         let mut model = Self { cells, fixed, state, work, halos, workers, steps: 0, fault: None };
         model.start_from(initial)?;
         Ok(model)

@@ -374,6 +374,7 @@ fn the_kernels_follow_the_formulas() -> Result<()> {
         for cpu in Cpu::available() {
             let mut model = start()?;
             model.fixed.mesh.cpu = cpu;
+            model.fixed.filter = super::PolarFilter::new(&model.fixed.mesh);
             model.small_step(0)?;
             model.move_tracers()?;
             model.check()?;

@@ -33,12 +33,11 @@ pub(super) struct Workers {
 
 impl Workers {
     /// Collective.
-    pub fn new(comm: &Comm, settings: &Settings) -> Result<Self> {
+    pub fn new(comm: &Comm, settings: &Settings, filter: &PolarFilter) -> Result<Self> {
         let Settings { nlon, nlat, levels, tracers, .. } = *settings;
         let tallest = (PIECE_CELLS / stride(nlon)).max(LEAST_HEIGHT).min(nlat);
 
-        let planes =
-            PLANES * (tallest + EXTRA_ROWS) * stride(nlon) + PolarFilter::scratch_len(nlon);
+        let planes = PLANES * (tallest + EXTRA_ROWS) * stride(nlon) + filter.scratch_len();
         let len = planes.max(remap::scratch_len(nlon, levels, tracers));
         let threads = (0..comm.threads().count()).map(|_| Ok((Buffer::new(len)?, Health::GOOD)));
         let threads = comm.agree(threads.collect::<Result<_>>())?;

@@ -1,0 +1,149 @@
+//! An in-place FFT of whole vectors, which needs no shuffles and no reordering pass.
+
+use bytemuck::{Pod, cast_slice_mut};
+use commlayer::simd::Vectors;
+
+use crate::passes::Pass;
+use crate::{Prefetcher, Turns};
+
+/// A part of a block of at most this size stays in the nearest cache.
+const CACHED_BYTES: usize = 16 << 10;
+
+/// Transforms of one length, of one complex line in each lane.
+///
+/// Its data are one or more blocks of [`len`](Self::len) values of [`Split`](crate::Split), which
+/// it transforms in place. A spectrum is in natural order. The points are in the order of
+/// [`positions`](Self::positions), which costs nothing to a caller that copies them in or out, or
+/// that treats each by itself.
+pub struct Fft {
+    vectors: Vectors,
+    passes: Vec<Pass>,
+    positions: Vec<usize>,
+}
+
+impl Fft {
+    /// Plans for lines of `len` points.
+    ///
+    /// # Panics
+    /// If `len` is 0.
+    pub fn new(vectors: Vectors, len: usize) -> Self {
+        assert!(len > 0, "an FFT needs at least one point");
+        let passes = Pass::plan(vectors, len);
+        let position = |mut index: usize| {
+            let mut position = 0;
+            for pass in &passes {
+                position += index % pass.radix * (pass.span / pass.radix);
+                index /= pass.radix;
+            }
+            position
+        };
+        Self { vectors, positions: (0..len).map(position).collect(), passes }
+    }
+
+    /// The points in a line.
+    #[inline]
+    #[allow(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    /// Where each point stands in a block.
+    #[inline]
+    pub fn positions(&self) -> &[usize] {
+        &self.positions
+    }
+
+    /// The real values of working memory that a transform needs. It is 0 for a length with no
+    /// prime factor above 5.
+    pub fn scratch_len(&self) -> usize {
+        let primes = self.passes.iter().filter_map(|pass| pass.prime.as_ref());
+        primes.map(|prime| prime.scratch_len()).max().unwrap_or(0)
+    }
+
+    /// From points to spectra.
+    ///
+    /// # Panics
+    /// Unless `data` is whole blocks, and `scratch` is long enough.
+    #[inline]
+    pub fn forward<T: Pod>(&self, data: &mut [T], scratch: &mut [T]) {
+        self.run(true, 0, data, scratch, &mut Prefetcher::default());
+    }
+
+    /// From spectra to points.
+    ///
+    /// # Panics
+    /// As [`Self::forward`].
+    #[inline]
+    pub fn inverse<T: Pod>(&self, data: &mut [T], scratch: &mut [T]) {
+        self.run(false, 0, data, scratch, &mut Prefetcher::default());
+    }
+
+    /// A transform in either direction, which calls [`Prefetcher::tick`] as it goes. It leaves out
+    /// the `skipped` passes nearest to the spectrum, for a caller that does those itself.
+    #[inline]
+    pub fn run<T: Pod>(
+        &self,
+        is_forward: bool,
+        skipped: usize,
+        data: &mut [T],
+        scratch: &mut [T],
+        prefetcher: &mut Prefetcher,
+    ) {
+        let (data, scratch) = (cast_slice_mut(data), cast_slice_mut(scratch));
+        self.run_bytes(is_forward, skipped, data, scratch, prefetcher);
+    }
+
+    /// How often [`Self::run`] ticks for one block.
+    pub fn ticks(&self, skipped: usize) -> usize {
+        let ticks = |pass: &Pass| pass.prime.as_ref().map_or(1, |prime| prime.ticks());
+        self.passes[skipped..].iter().map(|pass| self.len() / pass.radix * ticks(pass)).sum()
+    }
+
+    /// The twiddles of the pass nearest to the spectrum, if its radix is 4. With a step of a quarter
+    /// of the length, its [butterfly](crate::twiddled_butterfly) j takes the values j, j + step and
+    /// so on, and the three twiddles from 3j on.
+    #[inline]
+    pub fn outer_twiddles(&self) -> Option<&Turns> {
+        self.passes.first().filter(|pass| pass.radix == 4).map(|pass| &pass.twiddles)
+    }
+
+    fn run_bytes(
+        &self,
+        is_forward: bool,
+        skipped: usize,
+        data: &mut [u8],
+        scratch: &mut [u8],
+        prefetcher: &mut Prefetcher,
+    ) {
+        let block = 2 * self.vectors.bytes() * self.len();
+        assert!(data.len().is_multiple_of(block), "an FFT's data must be whole blocks");
+        let passes = &self.passes[skipped..];
+        match is_forward {
+            true => transform::<true>(self.vectors, passes, data, scratch, prefetcher),
+            false => transform::<false>(self.vectors, passes, data, scratch, prefetcher),
+        }
+    }
+}
+
+/// Runs each pass on all of `data`, depth first, so that a part that fits the nearest cache goes
+/// through all its passes before the next part starts.
+fn transform<const FORWARD: bool>(
+    vectors: Vectors,
+    passes: &[Pass],
+    data: &mut [u8],
+    scratch: &mut [u8],
+    prefetcher: &mut Prefetcher,
+) {
+    let Some((widest, rest)) = passes.split_first() else { return };
+    let span = widest.span * 2 * vectors.bytes();
+    let part = if rest.is_empty() { data.len() } else { (CACHED_BYTES / span).max(1) * span };
+    for part in data.chunks_mut(part.max(1)) {
+        if FORWARD {
+            transform::<FORWARD>(vectors, rest, part, scratch, prefetcher);
+        }
+        widest.run::<FORWARD>(vectors, part, scratch, prefetcher);
+        if !FORWARD {
+            transform::<FORWARD>(vectors, rest, part, scratch, prefetcher);
+        }
+    }
+}
