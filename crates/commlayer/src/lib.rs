@@ -8,6 +8,7 @@ mod comm;
 pub mod conformance;
 mod error;
 mod launch;
+pub mod measure;
 #[allow(unsafe_code)]
 mod memory;
 mod monitor;

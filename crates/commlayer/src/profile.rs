@@ -173,6 +173,12 @@ impl Profiler {
         self.0.traffic.get()
     }
 
+    /// Records and counts nothing until the guard is dropped.
+    pub(crate) fn suspend(&self) -> Suspension {
+        let (mode, traffic) = (self.0.mode.replace(ProfileMode::Off), self.traffic());
+        Suspension { profiler: self.clone(), mode, traffic }
+    }
+
     /// A span that the compiler removes unless `ON`.
     #[inline(always)]
     pub(crate) fn span_if<const ON: bool>(&self, name: &'static str) -> Option<Span> {
@@ -205,6 +211,20 @@ impl Profiler {
         } else {
             log.profile.dropped_events += 1;
         }
+    }
+}
+
+/// Gives a profiler back its mode and its counts when dropped.
+pub(crate) struct Suspension {
+    profiler: Profiler,
+    mode: ProfileMode,
+    traffic: Traffic,
+}
+
+impl Drop for Suspension {
+    fn drop(&mut self) {
+        self.profiler.0.mode.set(self.mode);
+        self.profiler.0.traffic.set(self.traffic);
     }
 }
 

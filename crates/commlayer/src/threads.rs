@@ -128,6 +128,15 @@ impl Threads {
         });
     }
 
+    /// Has each worker run `job` once, as soon as it is free.
+    pub(crate) fn tell_workers(&self, job: impl Fn() + Send + Sync + 'static) {
+        match &self.pool {
+            _ if self.count == 1 => {}
+            Some(pool) => pool.spawn_broadcast(move |_| job()),
+            None => rayon::spawn_broadcast(move |_| job()),
+        }
+    }
+
     /// Runs `job` on the calling thread and `count - 1` workers.
     fn on_each(&self, count: usize, job: &(dyn Fn() + Sync)) {
         let counts = Counts { busy: AtomicUsize::new(1), left: AtomicUsize::new(count - 1) };

@@ -7,6 +7,7 @@ mod files;
 #[cfg(feature = "mpi")]
 mod hosting;
 mod leaving;
+mod measuring;
 mod nodes;
 mod own_transports;
 mod patterns;

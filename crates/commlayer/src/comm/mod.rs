@@ -10,6 +10,7 @@ mod refusal;
 mod registry;
 mod shmem;
 mod toolkit;
+mod tuning;
 #[cfg(feature = "mpi")]
 mod universe;
 
@@ -19,6 +20,7 @@ pub use nodes::{Nodes, Placement};
 pub use process_grid::{Mapping, ProcessGrid, Shape};
 pub(crate) use registry::{Registry, Resource};
 pub use toolkit::Waiter;
+pub use tuning::Tuning;
 #[cfg(feature = "mpi")]
 pub use universe::{ThreadSupport, Universe};
 
@@ -64,6 +66,7 @@ pub struct Comm {
     /// By rank: its number in the whole job, for messages.
     job_ranks: Arc<[usize]>,
     threads: Threads,
+    tuning: Rc<Tuning>,
     is_mpi: bool,
     /// How many nodes the job is treated as; 1 leaves the real nodes as they are.
     pretended_nodes: usize,
@@ -77,7 +80,8 @@ impl Comm {
         context: Rc<Context>,
         threads: Threads,
     ) -> Self {
-        Self { job_ranks, group, context, threads, is_mpi: false, pretended_nodes: 1 }
+        let tuning = Rc::default();
+        Self { job_ranks, group, context, threads, tuning, is_mpi: false, pretended_nodes: 1 }
     }
 
     /// Collective. Takes charge of a new group, which must be freed one day.

@@ -13,6 +13,11 @@ impl Comm {
         library::start(self)
     }
 
+    /// Whether OpenSHMEM has been started.
+    pub(crate) fn has_shmem(&self) -> bool {
+        self.is_mpi && library::is_started()
+    }
+
     /// Collective. As [`Self::window`], on OpenSHMEM's symmetric heap. It has flags, but no fences,
     /// epochs or put threads.
     pub fn shmem_window(&self, request: WindowRequest) -> Result<Box<dyn Window>> {
@@ -26,11 +31,12 @@ impl Comm {
 #[cfg(feature = "shmem")]
 mod library {
     use super::{Comm, Error, Result, Window};
+    pub(super) use crate::backend::shmem::is_started;
     use crate::backend::shmem::{self, ShmemWindow};
 
     pub fn start(comm: &Comm) -> Result<()> {
         comm.mpi_group()?;
-        if shmem::is_started() {
+        if is_started() {
             return Ok(());
         }
         if comm.size() < comm.context.job_size {
@@ -49,6 +55,10 @@ mod library {
 #[cfg(not(feature = "shmem"))]
 mod library {
     use super::{Comm, Error, Result, Window};
+
+    pub fn is_started() -> bool {
+        false
+    }
 
     pub fn start(_: &Comm) -> Result<()> {
         Err(missing())

@@ -4,12 +4,14 @@ mod driver;
 mod tune;
 
 pub use tune::{Timing, time_transports};
+pub(crate) use tune::{read_all, write_all};
 
 use crate::memory::Layout;
 use crate::schedule::Routing;
-use crate::transport::Transport;
+use crate::transport::{Transport, auto};
 use crate::{
     Buffer, Comm, Element, Error, Inbox, Options, Outbox, ProfileMode, Result, Schedule, Traffic,
+    TransportKind, measure,
 };
 use driver::{Driver, State};
 use std::{cell::RefCell, fmt, marker::PhantomData, rc::Rc};
@@ -18,7 +20,7 @@ use std::{cell::RefCell, fmt, marker::PhantomData, rc::Rc};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
-    /// The transport in use; never `auto`.
+    /// The transport in use; never `auto` or `measure`.
     pub transport: String,
     /// Whether `start` returns while messages fly. If not, it does the whole first round.
     pub splits: bool,
@@ -62,9 +64,17 @@ pub struct Plan<T> {
 impl<T: Element> Plan<T> {
     /// Collective; `options` must be the same on all ranks, and the schedules must fit together.
     /// Any error is returned on all ranks.
+    ///
+    /// With the transport `measure`, each timed exchange writes all that it sends and reads all that
+    /// it gets. To have your own packing timed instead, use [`measure::plan`].
     pub fn new(comm: &Comm, schedule: &Schedule, options: impl Into<Options>) -> Result<Self> {
-        let options = options.into();
-        comm.require_same("a plan's options", &options)?;
+        let make = |options| Self::on_named(comm, schedule, options);
+        let work = (schedule, size_of::<T>());
+        measure::plan(comm, "plan", work, options.into(), make, Self::rehearse)
+    }
+
+    /// Collective. Runs on the transport that the `options` name, which is not `measure`.
+    fn on_named(comm: &Comm, schedule: &Schedule, options: Options) -> Result<Self> {
         if options.transport.needs_shmem() && !cfg!(feature = "shmem") {
             // Its error names the feature, which matters more than the kind of ranks.
             comm.start_shmem()?;
@@ -267,7 +277,10 @@ fn assemble(
         Ok(RoundLayout { own: Buffer::new(outbox.own_bytes())?, outbox, inbox, traffic })
     });
     let mut layouts: Vec<_> = comm.agree(layouts.collect::<Result<_>>())?;
-    let (transport, exchange) = comm.agree(transport.plan_and_name(comm, &route))?;
+    let (transport, exchange) = comm.agree(match transport.name() {
+        name if name == TransportKind::Auto.to_string() => auto::choose(comm, &route),
+        name => transport.plan(comm, &route).map(|exchange| (name, exchange)),
+    })?;
     for (round, RoundLayout { traffic, .. }) in layouts.iter_mut().enumerate() {
         let joined = exchange.internode_messages(round).map(|count| count as u64);
         traffic.internode_messages = joined.unwrap_or(traffic.internode_messages);

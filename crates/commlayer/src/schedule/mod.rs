@@ -23,7 +23,7 @@ crate::choice! {
 }
 
 /// One send or receive, in elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Entry {
     pub step: usize,
     pub peer: usize,
@@ -39,7 +39,7 @@ pub(crate) struct Entry {
 /// receive always fit.
 ///
 /// Empty messages and messages to the rank itself are allowed, and never reach a transport.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Round {
     pub(crate) sends: Vec<Entry>,
     pub(crate) receives: Vec<Entry>,
@@ -68,7 +68,7 @@ impl Round {
 ///
 /// All ranks have the same number of rounds, though a rank's round may be empty. Make a schedule
 /// from one [`Round`] with `into`, or from several with `collect`. Nothing here is collective.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Schedule {
     pub(crate) rounds: Vec<Round>,
 }

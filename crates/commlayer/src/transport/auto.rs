@@ -18,19 +18,20 @@ impl Transport for Auto {
     }
 
     fn plan(&self, comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>> {
-        Ok(self.plan_and_name(comm, route)?.1)
-    }
-
-    fn plan_and_name(&self, comm: &Comm, route: &Route) -> Result<(String, Box<dyn Exchange>)> {
-        let best: &dyn Transport = if joining_wins(comm, route)? { &Aggregate } else { &Shared };
-        match comm.agree(best.plan_and_name(comm, route)) {
-            Err(Error::Unavailable(_)) => Persistent.plan_and_name(comm, route),
-            outcome => outcome,
-        }
+        Ok(choose(comm, route)?.1)
     }
 
     fn can_receive_ahead(&self) -> bool {
         true
+    }
+}
+
+/// Collective. Plans on the transport that `auto` becomes here, and returns its name too.
+pub(crate) fn choose(comm: &Comm, route: &Route) -> Result<(String, Box<dyn Exchange>)> {
+    let best: &dyn Transport = if joining_wins(comm, route)? { &Aggregate } else { &Shared };
+    match comm.agree(best.plan(comm, route)) {
+        Err(Error::Unavailable(_)) => Ok((Persistent.name(), Persistent.plan(comm, route)?)),
+        outcome => Ok((best.name(), outcome?)),
     }
 }
 

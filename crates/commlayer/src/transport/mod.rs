@@ -67,7 +67,7 @@
 //! # Ok::<(), commlayer::Error>(())
 //! ```
 
-mod auto;
+pub(crate) mod auto;
 mod call_order;
 pub(crate) mod mpi_collective;
 #[allow(unsafe_code)]
@@ -110,12 +110,6 @@ pub trait Transport {
     /// An error on one rank is passed to all, provided that rank has made the same collective calls
     /// as the others.
     fn plan(&self, comm: &Comm, route: &Route) -> Result<Box<dyn Exchange>>;
-
-    /// Collective. As [`Self::plan`], with the name for the plan's report. A transport that only
-    /// chooses another, as `auto` does, gives the name of its choice.
-    fn plan_and_name(&self, comm: &Comm, route: &Route) -> Result<(String, Box<dyn Exchange>)> {
-        Ok((self.name(), self.plan(comm, route)?))
-    }
 
     /// How its routes are laid out.
     fn packing(&self) -> Packing {

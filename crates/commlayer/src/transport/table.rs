@@ -1,9 +1,9 @@
 //! The table of transports: from a name to its code.
 
-use super::{Options, Overlap, Protocol, Transport, auto, mpi_collective};
+use super::{Exchange, Options, Overlap, Protocol, Route, Transport, auto, mpi_collective};
 use super::{one_sided, shared, two_sided};
 use crate::choice::{find, normalize};
-use crate::{Error, Result};
+use crate::{Comm, Error, Result};
 use std::hash::{Hash, Hasher};
 use std::panic::AssertUnwindSafe;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -20,6 +20,10 @@ macro_rules! transports {
             /// where its window can be made, else `persistent`.
             #[default]
             Auto,
+            /// `measure`: the plan times the [other transports](crate::measure::transports) on its
+            /// own exchange when it is made, and takes the fastest. It is in neither [`Self::ALL`]
+            /// nor [`Self::KNOWN`].
+            Measure,
             /// `p2p:NAME`: two-sided messages.
             P2p(Protocol),
             $($(#[$doc])* $variant,)+
@@ -34,6 +38,7 @@ macro_rules! transports {
             pub fn transport(self) -> &'static (dyn Transport + Sync) {
                 match self {
                     Self::Auto => &auto::Auto,
+                    Self::Measure => &Measure,
                     Self::P2p(protocol) => &two_sided::P2p::ALL[protocol as usize],
                     $(Self::$variant => &$transport,)+
                     Self::Registered(registered) => &***registered.0,
@@ -97,7 +102,7 @@ impl TransportKind {
         let name = transport.name();
         if name.trim().is_empty()
             || Options::from_worley(&name).is_some()
-            || find("transport", Self::KNOWN, &name).is_ok()
+            || find("transport", &[Self::KNOWN, &[Self::Measure]].concat(), &name).is_ok()
         {
             return Err(Error::Invalid(format!(
                 "a transport cannot be named `{name}`; give it a name that no built-in one has"
@@ -109,6 +114,11 @@ impl TransportKind {
         registered.retain(|other| normalize(&other.to_string()) != normalize(&name));
         registered.push(kind);
         Ok(kind)
+    }
+
+    /// The transports that this process has registered.
+    pub(crate) fn registered() -> Vec<Self> {
+        registered().clone()
     }
 
     /// Whether it runs on OpenSHMEM; see [`Comm::start_shmem`](crate::Comm::start_shmem).
@@ -135,6 +145,30 @@ impl TransportKind {
     /// receive to post.
     pub fn receives_ahead(self) -> bool {
         self.transport().can_receive_ahead()
+    }
+}
+
+/// Describes `measure`, which can become any transport. A plan resolves it before it has a route.
+struct Measure;
+
+impl Transport for Measure {
+    fn name(&self) -> String {
+        "measure".into()
+    }
+
+    fn plan(&self, _: &Comm, _: &Route) -> Result<Box<dyn Exchange>> {
+        Err(Error::Invalid(
+            "`measure` times whole plans, so it cannot carry a route; give it to `Plan::new`"
+                .into(),
+        ))
+    }
+
+    fn uses_put_threads(&self) -> bool {
+        true
+    }
+
+    fn can_receive_ahead(&self) -> bool {
+        true
     }
 }
 
@@ -185,7 +219,9 @@ impl FromStr for TransportKind {
             Some(Options { transport, .. }) => Err(Error::Invalid(format!(
                 "`{text}` is two settings; give transport `{transport}` and overlap `compute`"
             ))),
-            None => find("transport", &[Self::KNOWN, &registered()].concat(), text),
+            None => {
+                find("transport", &[Self::KNOWN, &[Self::Measure], &registered()].concat(), text)
+            }
         }
     }
 }

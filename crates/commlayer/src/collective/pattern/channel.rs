@@ -4,8 +4,8 @@
 //! neighbours, so that is how a rank that was given wrong arrays tells them, instead of leaving
 //! them waiting.
 
-use super::{Indices, Link, Side};
-use crate::{Comm, Element, Error, Options, Plan, Result, Round, Schedule};
+use super::{Indices, Link, Side, scratch::Scratch};
+use crate::{Comm, Element, Error, Options, Plan, Result, Round, Schedule, measure};
 use std::{collections::BTreeMap, path::Path};
 
 /// How a field lies in a slice: as `[layer][point][block]`.
@@ -60,7 +60,7 @@ impl From<usize> for FieldShape {
 }
 
 /// One field of an exchange, and the points between which it moves.
-#[derive(Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(super) struct Lane {
     pub shape: FieldShape,
     pub from: Side,
@@ -146,8 +146,15 @@ impl<T: Element> Channel<T> {
             align(&mut lane.from, &sends);
             align(&mut lane.to, &receives);
         }
-        let plan = Plan::new(comm, &schedule_of(comm, &sends, &receives), options)?;
-        Ok(Self { comm: comm.clone(), plan, lanes, sends, receives })
+        let make = |options| {
+            let plan = Plan::new(comm, &schedule_of(comm, &sends, &receives), options)?;
+            let (lanes, sends, receives) = (lanes.clone(), sends.clone(), receives.clone());
+            Ok(Self { comm: comm.clone(), plan, lanes, sends, receives })
+        };
+        let (work, mut scratch) = ((&lanes, size_of::<T>()), Scratch(Vec::new()));
+        measure::plan(comm, "pattern", work, options, make, |channel| {
+            scratch.exchange(comm, channel)
+        })
     }
 
     /// Collective. Has rank 0 write the messages between ranks.

@@ -9,14 +9,14 @@ const SHORTEST_RUN: usize = 8;
 /// A list of points in an array. Contiguous and evenly spaced points are kept and copied as runs.
 ///
 /// A point is a block of consecutive values: point `i` is `array[i * block..][..block]`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Indices {
     runs: Vec<Run>,
     len: usize,
     end: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Run {
     /// `rows` rows of `width` consecutive points, which start `stride` apart.
     Strided { start: usize, width: usize, stride: usize, rows: usize },

@@ -6,6 +6,7 @@ pub mod combine;
 mod directory;
 mod indices;
 mod reduce;
+mod scratch;
 
 pub use broadcast::Broadcast;
 pub use channel::FieldShape;
@@ -17,7 +18,7 @@ use std::collections::BTreeMap;
 use std::{path::Path, rc::Rc};
 
 /// The points of this rank that are tied to points of one other rank, or of itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Link {
     /// The rank at the other end.
@@ -60,7 +61,7 @@ pub struct Pattern {
 }
 
 /// The roots or the leaves of one rank.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 struct Side {
     /// `"roots"` or `"leaves"`, for messages.
     name: &'static str,

@@ -5,7 +5,7 @@ mod nodesum;
 mod ring;
 mod stage;
 
-use crate::{Comm, Error, Options, Plan, Report, Result, Schedule};
+use crate::{Comm, Error, Options, Plan, Report, Result, Schedule, measure};
 use stage::{Stage, copy};
 
 algorithms! {
@@ -67,11 +67,29 @@ impl Sum {
         options: impl Into<Options>,
     ) -> Result<Self> {
         comm.require_same("a sum's algorithm and length", &(algorithm, len))?;
+        let (options, mut zeros) = (options.into(), Vec::new());
+        let make = |options| Self::on_named(comm, algorithm, len, options);
+        if algorithm.is_native() {
+            return make(options);
+        }
+        measure::plan(comm, "sum", (algorithm, len), options, make, |sum| {
+            zeros.resize(len, 0.0);
+            sum.run(&mut zeros)
+        })
+    }
+
+    /// Collective.
+    fn on_named(
+        comm: &Comm,
+        algorithm: SumAlgorithm,
+        len: usize,
+        options: Options,
+    ) -> Result<Self> {
         let options = match algorithm {
             #[cfg(feature = "mpi")]
             SumAlgorithm::Allreduce if comm.is_mpi() => return Self::native(comm, len),
-            SumAlgorithm::Allreduce => super::in_process_equivalent(options.into()),
-            _ => options.into(),
+            SumAlgorithm::Allreduce => super::in_process_equivalent(options),
+            _ => options,
         };
         let mut stages = algorithm.plan(comm, len)?;
         stages.resize(stages.len().max(1), Stage::default());

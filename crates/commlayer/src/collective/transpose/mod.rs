@@ -3,7 +3,8 @@
 mod direct;
 mod logtrans;
 
-use crate::{Comm, Element, Error, Inbox, Options, Outbox, Plan, Report, Result};
+use crate::plan::{read_all, write_all};
+use crate::{Comm, Element, Error, Inbox, Options, Outbox, Plan, Report, Result, measure};
 use logtrans::Forwarder;
 
 algorithms! {
@@ -62,7 +63,16 @@ impl<T: Element> Transpose<T> {
         options: impl Into<Options>,
     ) -> Result<Self> {
         check(comm, algorithm, send_counts, receive_counts)?;
-        algorithm.plan(&Request { comm, send_counts, receive_counts, options: options.into() })
+        let make =
+            |options| algorithm.plan(&Request { comm, send_counts, receive_counts, options });
+        if algorithm.is_native() {
+            return make(options.into());
+        }
+        let work = (algorithm, send_counts, receive_counts, size_of::<T>());
+        measure::plan(comm, "transpose", work, options.into(), make, |transpose| {
+            transpose.start(write_all)?;
+            transpose.finish(read_all)
+        })
     }
 
     /// Collective. Lends the outgoing blocks, indexed by destination, to `pack`, and sends them.
