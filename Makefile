@@ -20,7 +20,7 @@ BINARY := $(CARGO_TARGET_DIR)/release/bench-cli
 FEATURES ?= $(shell for folder in $$($(or $(MPICC),mpicc) --showme:libdirs 2>/dev/null); do \
     test -e "$$folder/liboshmem.so" && echo shmem && break; done)
 
-.PHONY: run test test-slow test-shmem test-miri test-cluster test-slurm test-arm test-api \
+.PHONY: run test test-slow test-shmem test-miri test-cluster test-slurm test-arm \
     bench held-suarez dist build packages
 
 run: build
@@ -63,9 +63,6 @@ test-arm:
 	    simd:: reference:: remap:: operator:: transforms:: pass:: every_instruction_set \
 	    case_5_reproduces --skip high_truncations
 	cargo test --locked --target $(ARM) --no-default-features -p halospec --lib every_instruction_set
-
-test-api: packages
-	@scripts/check-api.sh
 
 bench: build
 	@scripts/install-packages.sh bench

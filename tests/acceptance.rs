@@ -35,7 +35,8 @@ fn a_files_limits_hold_after_resuming_and_a_skipped_row_is_no_pass() {
     let table = "[[experiment]]\nworkload = 'swap'\nbytes = 8\n";
     let file = format!("at-most = '10s'\nsamples = 2\n{table}{table}pairs = 'distance:2'\n");
     sandbox.write("a.toml", &file);
-    let stdout = sandbox.run("run a.toml --ranks 2").ok().stdout;
+    let crate::common::Run { code, stdout, .. } = sandbox.run("run a.toml --ranks 2");
+    assert_eq!(code, 1);
     assert!(stdout.contains("INCOMPLETE: limits were met in 1 of 1 row, and 1 more"), "{stdout}");
     sandbox.write("a.toml", file.replace("10s", "1ns"));
     for _ in 0..2 {

@@ -53,6 +53,11 @@ pub fn with_size_limit(dir: &Sandbox, bytes: u64, arguments: &str) -> (Option<i3
     (output.status.code(), String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
+fn has_draft(dir: &Sandbox) -> bool {
+    let mut entries = std::fs::read_dir(dir.path(".")).unwrap().flatten();
+    entries.any(|entry| entry.path().extension().is_some_and(|ending| ending == "partial"))
+}
+
 fn checksum(dir: &Sandbox, arguments: &str) -> Value {
     let checksum = dir.results(arguments)[0]["metrics"]["checksum"].clone();
     assert!(checksum.is_string());
@@ -224,7 +229,7 @@ fn a_kill_during_a_checkpoint_leaves_the_previous_one() {
     let run = Background::start(
         dir.command(&format!("{RUN} --days 1e5 --checkpoint state --checkpoint-every 1s")),
     );
-    wait_until(|| dir.path("state").exists() && dir.path("state.partial").exists());
+    wait_until(|| dir.path("state").exists() && has_draft(&dir));
     drop(run);
     assert_continues(&dir, "state");
 }
@@ -240,6 +245,56 @@ fn a_full_disk_is_an_error_that_keeps_the_previous_checkpoint() {
     );
     assert!(code == Some(1) && said.contains("cannot write the checkpoint state"), "{said}");
     assert_eq!(saved_step(&dir, "state"), 4);
-    assert!(!dir.path("state.partial").exists());
+    assert!(!has_draft(&dir));
     assert_continues(&dir, "state");
+}
+
+#[test]
+fn a_blown_up_state_fails_and_leaves_the_good_checkpoint() {
+    for (run, steps) in [
+        ("ccm --problem T21L4 --dt 9600 --tracers 0", 10),
+        ("pstswm --problem T42 --case williamson6 --dt 2400", 40),
+        ("pstswm --problem T21 --case williamson1 --dt 20000", 8),
+    ] {
+        let dir = Sandbox::new();
+        dir.run(&format!("{run} --steps 1 --checkpoint state")).ok();
+        let failed = dir.run(&format!("{run} --steps {steps} --restart state --checkpoint state"));
+        assert!(failed.code == 1 && failed.stderr.contains("blew up"), "{failed:?}");
+        assert_eq!(saved_step(&dir, "state"), 1);
+    }
+}
+
+#[test]
+fn a_users_own_state_continues_on_its_own_mountains() {
+    use halospec::fvgrid::dycore::{Initial, Settings};
+    use halospec::models::fvcore::Fvcore;
+    use halospec::run::{Options, Run, Simulation};
+
+    struct Hill;
+    impl Initial for Hill {
+        fn column(&self, _: f64, _: f64) -> f64 {
+            1e5
+        }
+        fn wind(&self, _: f64, lat: f64, _: f64) -> [f64; 2] {
+            [10.0 * lat.cos(), 0.0]
+        }
+        fn orography(&self, lon: f64, lat: f64) -> f64 {
+            50.0 * lon.sin() * lat.cos()
+        }
+        fn axial_sine(&self, lon: f64, lat: f64) -> f64 {
+            lon.cos() * lat.cos()
+        }
+    }
+    let dir = Sandbox::new();
+    let run = |steps, name: &str| {
+        let mut settings = Settings::hydrostatic(24, 13, 4);
+        (settings.split, settings.dt) = (2, 2000.0);
+        let model = Fvcore::new(&commlayer::Comm::solo(), settings, &Hill, "hill").unwrap();
+        let options = Options { steps, checkpoint: Some(dir.path(name)), ..Options::default() };
+        let mut run = Run::start(model, options, |_| ()).unwrap();
+        run.to_end().unwrap();
+        format!("{:016x}", run.model_mut().checksum().unwrap())
+    };
+    run(2, "half");
+    assert_eq!(checksum(&dir, "fvcore --restart half --steps 4 --ranks 3"), run(4, "whole"));
 }

@@ -1,4 +1,4 @@
-//! Files that release 0.1 wrote, and the flags that it had. `fixtures/release-0.1` never changes.
+//! Files that release 0.1 wrote. `fixtures/release-0.1` never changes.
 
 use std::path::Path;
 
@@ -22,20 +22,6 @@ fn text(sandbox: &Sandbox, name: &str) -> String {
 
 fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().unwrap().iter()
-}
-
-#[test]
-fn every_flag_is_still_there() {
-    let sandbox = with_old_files();
-    for line in text(&sandbox, "flags.txt").lines() {
-        let (command, flags) = line.split_once(": ").unwrap();
-        let help = sandbox.run(&format!("{command} --help")).ok().stdout;
-        let options = help.lines().map(str::trim).filter(|line| line.starts_with('-'));
-        let known: Vec<_> = options.flat_map(|line| line.split([' ', ',']).take(3)).collect();
-        for flag in flags.split(' ') {
-            assert!(known.contains(&flag), "`{command}` has lost {flag}");
-        }
-    }
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod launch;
 mod model_data;
 mod nothing_lost;
 mod patterns;
+mod planets;
 mod pstswm;
 mod results;
 mod resume;

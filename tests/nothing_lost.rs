@@ -170,3 +170,41 @@ fn an_interrupted_tune_gives_the_best_so_far() {
     assert!(first["label"] == "opt" && first["stopped"] == true && file["pending"] == 1, "{file}");
     assert_eq!(dir.read("best.toml"), b"workload = 'halo'\n");
 }
+
+#[test]
+fn no_output_replaces_an_input() {
+    let dir = Sandbox::new();
+    let table = "source,target,bytes\n0,1,64\n";
+    dir.write("step.csv", table);
+    for flag in ["save", "json", "csv"] {
+        dir.run(&format!("tune pattern --ranks 2 --from step.csv --{flag} step.csv"))
+            .refused("also an input");
+    }
+    assert_eq!(dir.read("step.csv"), table.as_bytes());
+}
+
+#[cfg(feature = "netcdf")]
+#[test]
+fn links_and_permissions_stay_and_no_backup_is_overwritten() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let dir = Sandbox::new();
+    let names = ["state", "out.nc", "a.json"];
+    std::fs::create_dir(dir.path("scratch")).unwrap();
+    names.iter().for_each(|name| symlink(format!("scratch/{name}"), dir.path(name)).unwrap());
+    let job = format!("{RUN} --checkpoint state --output out.nc --json a.json --steps");
+    dir.run(&format!("{job} 1")).ok();
+    for name in names {
+        std::fs::set_permissions(dir.path(name), PermissionsExt::from_mode(0o640)).unwrap();
+    }
+    for more in ["2", "3 --restart state"] {
+        dir.run(&format!("{job} {more}")).ok();
+        for name in names {
+            let mode = dir.path(name).metadata().unwrap().permissions().mode();
+            assert!(dir.path(name).is_symlink() && mode & 0o777 == 0o640, "{name}: {mode:o}");
+        }
+    }
+
+    dir.run(&format!("{RUN} --steps 1 --checkpoint c")).ok();
+    let said = dir.run(&format!("{RUN} --steps 2 --checkpoint c --output c.bak1")).ok().stderr;
+    assert!(said.contains("c as c.bak2") && saved_step(&dir, "c.bak2") == 1, "{said}");
+}

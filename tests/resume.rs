@@ -54,3 +54,25 @@ fn a_file_from_another_sweep_is_refused_and_kept() {
         assert_eq!(sandbox.read("a.json"), before);
     }
 }
+
+#[test]
+fn rows_of_an_input_that_has_changed_are_not_kept() {
+    let sandbox = Sandbox::new();
+    let sweep = "pattern --from a.csv --ranks 2 --samples 1 --json a.json --resume-sweep";
+    for _ in 0..2 {
+        sandbox.write("a.csv", "source,target,bytes\n0,1,64\n");
+        sandbox.run(sweep).ok();
+    }
+    sandbox.write("a.csv", "source,target,bytes\n0,1,32\n");
+    sandbox.run(sweep).refused("a.csv has changed");
+}
+
+#[test]
+fn a_row_that_a_full_disk_failed_runs_again() {
+    let sandbox = Sandbox::new();
+    let sweep = "pstswm --problem T21L2 --steps 4 --checkpoint state --json a.json --resume-sweep";
+    assert_eq!(crate::checkpoints::with_size_limit(&sandbox, 20_000, sweep).0, Some(1));
+    assert_eq!(rows(&sandbox)[0]["status"], "failed");
+    sandbox.run(sweep).ok();
+    assert_eq!(rows(&sandbox)[0]["status"], "ok");
+}

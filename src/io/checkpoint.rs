@@ -13,17 +13,17 @@
 //! A check is the CRC-32 of all earlier bytes but the checks. The model knows how many parts there
 //! are, and how long each is.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::fs::{File, Permissions};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
 
 use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use spectral::Planet;
 
-use super::files::{identity, prepare_to_write};
-use super::{Date, Levels};
+use super::files::Draft;
+use super::{Date, Levels, seconds_in};
 
 pub(super) const MAGIC: &[u8; 8] = b"HALOCKPT";
 const FORMAT: u32 = 1;
@@ -57,6 +57,12 @@ pub struct Summary {
     pub levels: Levels,
     /// The date of model time 0.
     pub start: Date,
+    /// The seconds of model time between the records of the output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_every: Option<f64>,
+    /// The seconds of model time between checkpoints.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint_every: Option<f64>,
 }
 
 fn pstswm() -> String {
@@ -73,25 +79,28 @@ impl Summary {
     pub fn dt(&self) -> Option<f64> {
         self.settings.get("dt")?.as_f64()
     }
+
+    /// The first releases stored an interval only among the settings, as text such as `6h`.
+    fn interval(&self, name: &str) -> Option<f64> {
+        let text = self.settings.get(name)?.as_str()?;
+        let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+        Some(number.trim().parse::<f64>().ok()? * seconds_in(unit)?)
+    }
 }
 
 /// A checkpoint being written beside its target, which stays as it is until [`Writer::commit`].
 pub(crate) struct Writer {
-    file: File,
+    draft: Draft,
     crc: Hasher,
-    partial: PathBuf,
-    target: PathBuf,
 }
 
 impl Writer {
-    pub fn begin(path: &Path, summary: &Summary) -> io::Result<Self> {
-        prepare_to_write(path)?;
-        let target = identity(path);
-        // The name is fixed, so that runs that are killed leave one large file behind and not many.
-        let mut partial = target.clone().into_os_string();
-        partial.push(".partial");
-        let file = File::create(&partial)?;
-        let mut writer = Self { file, crc: Hasher::new(), partial: partial.into(), target };
+    pub fn begin(
+        path: &Path,
+        summary: &Summary,
+        permissions: Option<Permissions>,
+    ) -> io::Result<Self> {
+        let mut writer = Self { draft: Draft::new(path, permissions)?, crc: Hasher::new() };
         let json = serde_json::to_vec(summary)?;
         let length = (json.len() as u32).to_le_bytes();
         writer.write_checked(&[&MAGIC[..], &FORMAT.to_le_bytes(), &length, &json].concat())?;
@@ -106,28 +115,19 @@ impl Writer {
 
     fn write_checked(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.crc.update(bytes);
-        self.file.write_all(bytes)?;
-        self.file.write_all(&self.crc.clone().finalize().to_le_bytes())
+        let file = self.draft.file.as_file_mut();
+        file.write_all(bytes)?;
+        file.write_all(&self.crc.clone().finalize().to_le_bytes())
     }
 
     /// Takes the target's place, once everything is on the disk.
     pub fn commit(self) -> io::Result<()> {
-        self.file.sync_all()?;
-        fs::rename(&self.partial, &self.target)?;
-        // Some network file systems cannot sync a folder; the rename stands all the same.
-        let _ = self.target.parent().map(|folder| File::open(folder)?.sync_all());
-        Ok(())
-    }
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.partial);
+        self.draft.commit()
     }
 }
 
 /// An open checkpoint whose summary is sound. Errors give the cause alone.
-pub(crate) struct Reader<R = File> {
+pub(crate) struct Reader<R = BufReader<File>> {
     pub summary: Summary,
     input: R,
     crc: Hasher,
@@ -135,11 +135,11 @@ pub(crate) struct Reader<R = File> {
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self, String> {
-        Self::new(File::open(path).map_err(|error| error.to_string())?)
+        Self::new(BufReader::new(File::open(path).map_err(|error| error.to_string())?))
     }
 }
 
-impl<R: Read> Reader<R> {
+impl<R: BufRead> Reader<R> {
     fn new(mut input: R) -> Result<Self, String> {
         let mut start = [0; 16];
         if input.read_exact(&mut start).is_err() || !start.starts_with(MAGIC) {
@@ -157,8 +157,11 @@ impl<R: Read> Reader<R> {
         let mut crc = Hasher::new();
         crc.update(&start);
         let json = read_checked(&mut input, &mut crc, length as usize)?;
-        let summary =
+        let mut summary: Summary =
             serde_json::from_slice(&json).map_err(|error| format!("{DAMAGED}: {error}"))?;
+        summary.output_every = summary.output_every.or(summary.interval("output-every"));
+        summary.checkpoint_every =
+            summary.checkpoint_every.or(summary.interval("checkpoint-every"));
         Ok(Self { summary, input, crc })
     }
 
@@ -168,11 +171,16 @@ impl<R: Read> Reader<R> {
         Ok(bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect())
     }
 
+    /// Whether a part is left.
+    pub fn has_more(&mut self) -> Result<bool, String> {
+        Ok(!self.input.fill_buf().map_err(|error| error.to_string())?.is_empty())
+    }
+
     /// Checks that no part is left.
     pub fn end(mut self) -> Result<(), String> {
-        match self.input.read(&mut [0]).map_err(|error| error.to_string())? {
-            0 => Ok(()),
-            _ => Err(format!("{DAMAGED}, or it holds more than this model's state")),
+        match self.has_more()? {
+            false => Ok(()),
+            true => Err(format!("{DAMAGED}, or it holds more than this model's state")),
         }
     }
 }
@@ -211,12 +219,14 @@ mod tests {
     fn an_unfinished_checkpoint_leaves_the_previous_one() {
         let folder = tempfile::tempdir().unwrap();
         let (path, (summary, levels)) = (folder.path().join("state"), read(FIXTURE).unwrap());
-        let mut writer = Writer::begin(&path, &summary).unwrap();
+        let mut writer = Writer::begin(&path, &summary, None).unwrap();
         levels.iter().for_each(|level| writer.part(level).unwrap());
         writer.commit().unwrap();
         // Forgetting a writer is what a kill does.
-        std::mem::forget(Writer::begin(&path, &Summary { step: 99, ..summary.clone() }).unwrap());
-        assert!(read(&fs::read(&path).unwrap()) == Ok((summary, levels)));
+        std::mem::forget(
+            Writer::begin(&path, &Summary { step: 99, ..summary.clone() }, None).unwrap(),
+        );
+        assert!(read(&std::fs::read(&path).unwrap()) == Ok((summary, levels)));
     }
 
     proptest! {

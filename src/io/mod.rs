@@ -6,6 +6,8 @@
 pub mod checkpoint;
 #[cfg(feature = "netcdf")]
 mod classic;
+#[cfg(feature = "netcdf")]
+mod coordinates;
 mod date;
 mod description;
 pub mod files;

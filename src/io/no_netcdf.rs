@@ -1,5 +1,6 @@
 //! Stands in for the NetCDF writer in a build without the library.
 
+use std::fs::Permissions;
 use std::path::Path;
 
 use ndarray::ArrayView2;
@@ -12,7 +13,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 pub enum Writer {}
 
 impl Writer {
-    pub fn create(_: &Path, _: &Header) -> Result<Self> {
+    pub fn create(_: &Path, _: &Header, _: Option<Permissions>) -> Result<Self> {
         Err(NO_NETCDF.into())
     }
 

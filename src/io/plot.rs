@@ -103,8 +103,8 @@ impl Map<'_> {
         plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
             .map_err(|_| "the font is damaged")?;
         page.fill(&WHITE)?;
-        page.draw_text(self.title, &(FONT, 20).into(), (60, 12))?;
-        page.draw_text(self.units, &(FONT, 20).into(), (MAP_WIDTH as i32 + 10, 12))?;
+        page.draw_text(&printable(self.title), &(FONT, 20).into(), (60, 12))?;
+        page.draw_text(&printable(self.units), &(FONT, 20).into(), (MAP_WIDTH as i32 + 10, 12))?;
         let (left, right) = page.margin(44, 6, 0, 0).split_horizontally(MAP_WIDTH);
         let scale = Scale::of(self.values);
 
@@ -187,6 +187,11 @@ impl Map<'_> {
     }
 }
 
+/// XML has no way to write control characters, which a file's name may hold.
+fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() || "\u{fffe}\u{ffff}".contains(letter), "?")
+}
+
 fn mix(a: f64, b: f64, share: f64) -> f64 {
     a + share * (b - a)
 }
@@ -258,7 +263,7 @@ mod tests {
             });
             let (latitudes, longitudes) = (&latitudes[..], &longitudes[..]);
             let map =
-                Map { title: "a<b", units: "m", latitudes, longitudes, values: values.view() };
+                Map { title: "a<b\u{1}", units: "m", latitudes, longitudes, values: values.view() };
             let pixels = map.pixels().unwrap();
             // The map's corner is at (60, 44), and a degree is three pixels.
             let red = |lon: usize, colatitude: usize| {
@@ -266,7 +271,7 @@ mod tests {
             };
             assert!(red(60, 60) > 200, "{}", red(60, 60));
             assert_eq!([red(60, 120), red(240, 60)], [colorous::VIRIDIS.eval_continuous(0.0).r; 2]);
-            assert!(String::from_utf8(map.svg().unwrap()).unwrap().contains("a&lt;b"));
+            assert!(String::from_utf8(map.svg().unwrap()).unwrap().contains("a&lt;b?"));
         }
     }
 

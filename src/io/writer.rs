@@ -4,19 +4,17 @@
 //! therefore leaves its finished records readable, which HDF5 does not promise.
 
 use std::error::Error;
-use std::fs::File;
+use std::fs::{self, File, Permissions};
 use std::path::{Path, PathBuf};
 
 use ndarray::ArrayView2;
 use netcdf::{FileMut, Options, VariableMut};
 
+use super::coordinates::{AREA, BOUNDS, Coordinate, coordinates};
 use super::files::{identity, prepare_to_write};
 use super::{Dimensions, Field, Header, classic};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
-
-/// The variable with the pressure at the top of sigma levels.
-const TOP: &str = "ptop";
 
 /// An open output file.
 pub struct Writer {
@@ -29,7 +27,7 @@ pub struct Writer {
 
 impl Writer {
     /// Starts a file with no records.
-    pub fn create(path: &Path, header: &Header) -> Result<Self> {
+    pub fn create(path: &Path, header: &Header, permissions: Option<Permissions>) -> Result<Self> {
         let axes = axes(header);
         let record_bytes = 8 * axes.iter().map(|(_, values)| values.len() as u64).product::<u64>();
         let format = if record_bytes < (1 << 32) - 4 {
@@ -41,15 +39,14 @@ impl Writer {
         prepare_to_write(path)?;
         // Writing in place would also change the old file under its other names and its readers.
         let target = identity(path);
-        let _ = std::fs::remove_file(&target);
-        let mut file = netcdf::create_with(target, format)?;
-        define(&mut file, header)?;
+        let _ = fs::remove_file(&target);
+        let mut file = netcdf::create_with(&target, format)?;
+        permissions.map(|kept| fs::set_permissions(&target, kept)).transpose()?;
+        let coordinates = coordinates(&header.description);
+        define(&mut file, header, &coordinates)?;
         file.enddef()?;
-        for (name, values) in axes {
-            variable(&mut file, name)?.put_values(values, ..)?;
-        }
-        if let Some(mut top) = file.variable_mut(TOP) {
-            top.put_values(&[header.description.top_pressure], ..)?;
+        for Coordinate { field, values, .. } in &coordinates {
+            variable(&mut file, &field.name)?.put_values(values, ..)?;
         }
         file.sync()?;
         Ok(Self { file: Some(file), path: path.to_owned(), records: 0 })
@@ -150,7 +147,7 @@ fn axes(header: &Header) -> [(&'static str, &[f64]); 3] {
     [("level", &grid.levels.values), ("lat", &grid.latitudes), ("lon", &grid.longitudes)]
 }
 
-fn define(file: &mut FileMut, header: &Header) -> Result<()> {
+fn define(file: &mut FileMut, header: &Header, coordinates: &[Coordinate]) -> Result<()> {
     let model = &header.description;
     let (what, origin, problem, dt) = (&model.title, &model.origin, &model.problem, model.dt);
     file.add_attribute("Conventions", "CF-1.8")?;
@@ -165,39 +162,24 @@ fn define(file: &mut FileMut, header: &Header) -> Result<()> {
     for (name, values) in axes(header) {
         file.add_dimension(name, values.len())?;
     }
+    file.add_dimension(BOUNDS, 2)?;
 
-    let axis = |name, standard, units: &str| Field::new(name, standard, units).standard(standard);
+    let time = Field::new("time", "time", &time_units(header)).standard("time");
     let calendar = header.start.calendar().name();
-    let time = [("calendar", &calendar[..]), ("axis", "T")];
-    add(file, &axis("time", "time", &time_units(header)), &["time"], &time)?;
-    define_levels(file, header)?;
-    add(file, &axis("lat", "latitude", "degrees_north"), &["lat"], &[("axis", "Y")])?;
-    add(file, &axis("lon", "longitude", "degrees_east"), &["lon"], &[("axis", "X")])?;
+    add(file, &time, &["time"], &[("calendar", &calendar[..]), ("axis", "T")])?;
+    for Coordinate { field, dimensions, attributes, .. } in coordinates {
+        add(file, field, dimensions, attributes)?;
+    }
+    let measures = format!("area: {AREA}");
     for field in &model.fields {
         let dimensions: &[&str] = match field.dimensions {
             Dimensions::Layered => &["time", "level", "lat", "lon"],
             Dimensions::Surface => &["time", "lat", "lon"],
             Dimensions::Constant => &["lat", "lon"],
         };
-        add(file, field, dimensions, &[])?;
+        add(file, field, dimensions, &[("cell_measures", &measures)])?;
     }
     Ok(())
-}
-
-fn define_levels(file: &mut FileMut, header: &Header) -> Result<()> {
-    let level = |standard, units| Field::new("level", standard, units).standard(standard);
-    let (level, positive, formula) = match header.description.levels.units.as_str() {
-        "hPa" => (level("air_pressure", "hPa"), "down", ""),
-        "" => (level("model_level_number", "1"), "down", ""),
-        "sigma" if header.description.find("ps").is_ok() => {
-            add(file, &Field::new(TOP, "pressure at the model's top", "Pa"), &[], &[])?;
-            (level("atmosphere_sigma_coordinate", "1"), "down", "sigma: level ps: ps ptop: ptop")
-        }
-        "sigma" => (Field::new("level", "sigma", "1"), "down", ""),
-        units => (Field::new("level", "level", units), "", ""),
-    };
-    let more = [("positive", positive), ("axis", "Z"), ("formula_terms", formula)];
-    add(file, &level, &["level"], &more)
 }
 
 /// Defines a variable, with those of its attributes that are not empty.

@@ -11,16 +11,6 @@ use crate::{Error, Result};
 /// Williamson et al. (1992).
 pub const PERIOD: f64 = 12.0 * DAY;
 
-/// The fewest steps in a period, from `least` up to twice as many, of which a whole number take
-/// `seconds`. If there are none, it gives `least`.
-pub fn steps_per_period_for(seconds: f64, least: usize) -> usize {
-    let ends_on_time = |&period: &usize| {
-        let steps = seconds / PERIOD * period as f64;
-        (steps - steps.round()).abs() < 1e-6
-    };
-    (least..=least.saturating_mul(2)).find(ends_on_time).unwrap_or(least)
-}
-
 /// An [`Advection`] of a standard case.
 #[derive(Debug)]
 pub struct Advect {
@@ -90,16 +80,16 @@ impl Simulation for Advect {
     }
 
     fn state(&mut self, state: &mut State) -> Result<()> {
-        // The check is too dear for every pause, but a wrong state must not be saved.
-        if !state.is_loading() {
-            self.verified_diagnostics()?;
-        }
         let patch = crate::run::Patch::from(self.advection.decomposition());
         self.advection.set_steps(state.step());
         self.advection
             .air_and_tracer_mut()
             .iter_mut()
             .try_for_each(|field| state.grid(&patch, field))
+    }
+
+    fn verify(&mut self) -> Result<()> {
+        self.verified_diagnostics().map(drop)
     }
 
     fn checksum(&mut self) -> Result<u64> {

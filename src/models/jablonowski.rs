@@ -2,11 +2,14 @@
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI};
 
-use super::air::GAS_CONSTANT;
+use spectral::GRAVITY;
+
+use super::air::{GAS_CONSTANT, KAPPA};
 
 /// The speed of the jets in m/s.
 const JET_SPEED: f64 = 35.0;
-/// The fall of the mean temperature with height, in K/m.
+/// The fall of the mean temperature with height on Earth, in K/m. Elsewhere it is in proportion to
+/// the gravity, as the adiabatic rate is, so that the air is as stable as on Earth.
 const LAPSE_RATE: f64 = 0.005;
 /// The sigma of the tropopause.
 const TROPOPAUSE: f64 = 0.2;
@@ -26,6 +29,28 @@ pub struct JablonowskiWilliamson {
 }
 
 impl JablonowskiWilliamson {
+    /// Refuses a planet that is so large or turns so fast that the temperatures which balance the
+    /// jets would make the air overturn.
+    pub fn check(&self) -> crate::Result<()> {
+        let is_stable = |degrees: i32| {
+            let lat = f64::from(degrees).to_radians();
+            let theta = |level: i32| {
+                let sigma = f64::from(level) / 50.0;
+                self.temperature(sigma, lat) / sigma.powf(KAPPA)
+            };
+            theta(50) > 0.0 && (1..50).all(|level| theta(level) > theta(level + 1))
+        };
+        if (0..=90).step_by(5).all(is_stable) {
+            return Ok(());
+        }
+        Err(spectral::Error::Unsupported(format!(
+            "case: with a radius of {} m and a rotation of {}/s, the jets of the jw cases would \
+             start statically unstable; choose another case, or a smaller radius or rotation",
+            self.radius, self.rotation
+        ))
+        .into())
+    }
+
     /// The eastward wind in m/s.
     pub fn wind(&self, sigma: f64, lat: f64) -> f64 {
         jet_speed(sigma) * (2.0 * lat).sin().powi(2)
@@ -33,7 +58,7 @@ impl JablonowskiWilliamson {
 
     /// The temperature in K.
     pub fn temperature(&self, sigma: f64, lat: f64) -> f64 {
-        let troposphere = 288.0 * sigma.powf(LAPSE_RATE * GAS_CONSTANT / self.gravity);
+        let troposphere = 288.0 * sigma.powf(LAPSE_RATE * GAS_CONSTANT / GRAVITY);
         let stratosphere = 4.8e5 * (TROPOPAUSE - sigma).max(0.0).powi(5);
         let (sine, cosine) = phase(sigma).sin_cos();
         let shear = 0.75 * JET_SPEED * PI * sigma / GAS_CONSTANT * sine * cosine.sqrt();
@@ -102,6 +127,15 @@ mod tests {
                 assert!((thermal / shear - 1.0).abs() < 1e-6, "{thermal} {shear}");
             }
         }
+    }
+
+    #[test]
+    fn the_air_is_stable_under_any_gravity_but_not_on_a_giant() {
+        let earth = JablonowskiWilliamson { radius: 6.371e6, rotation: 7.292e-5, gravity: GRAVITY };
+        for gravity in [1.35, 3.71, GRAVITY, 24.8] {
+            assert_eq!(JablonowskiWilliamson { gravity, ..earth }.check(), Ok(()));
+        }
+        assert!(JablonowskiWilliamson { radius: 7e7, rotation: 1.8e-4, ..earth }.check().is_err());
     }
 
     #[test]

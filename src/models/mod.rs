@@ -2,6 +2,7 @@
 
 pub mod advect;
 pub mod air;
+mod blow_up;
 pub mod ccm;
 pub mod fvcore;
 pub mod jablonowski;

@@ -2,12 +2,13 @@
 
 use commlayer::Comm;
 use spectral::cases::Flow;
-use spectral::{Complex, LevelState, Model, Parameters, Prognostic};
+use spectral::{Complex, Diagnostics, LevelState, Model, Parameters, Prognostic};
 
+use super::blow_up::{Growth, blew_up};
 use crate::io::{Description, Field};
 #[cfg(feature = "netcdf")]
 use crate::run::Initial;
-use crate::run::{DAY, Record, Simulation, State};
+use crate::run::{Record, Simulation, State};
 use crate::{Error, Result};
 
 /// The mean height in metres of a surface that is balanced with the winds, unless one is given.
@@ -22,12 +23,13 @@ pub struct Pstswm {
     pub flow: Option<Flow>,
     /// For a start from files with no height: the mean height in metres of the balanced surface.
     pub depth: f64,
+    growth: Growth,
 }
 
 impl Pstswm {
     /// Takes the model as it is. A run may then give it a state from files or from a checkpoint.
     pub fn new(model: Model) -> Self {
-        Self { model, flow: None, depth: DEFAULT_DEPTH }
+        Self { model, flow: None, depth: DEFAULT_DEPTH, growth: Growth::default() }
     }
 
     /// Collective. Starts every level of the model from a test case on the model's planet.
@@ -56,7 +58,6 @@ impl Pstswm {
     }
 
     /// Collective. Gives rank 0 the smallest depth of a level, and where that is.
-    #[cfg(feature = "netcdf")]
     fn lowest_depth(&mut self, level: usize) -> Result<Option<(f64, String)>> {
         let Some(fields) = self.model.gather_level(0, level)? else { return Ok(None) };
         let (depths, grid) = (fields.height - fields.orography, self.model.transform().grid());
@@ -75,13 +76,18 @@ impl Simulation for Pstswm {
     }
 
     fn describe(&self) -> Description {
-        let Parameters { dt, asselin, del2, del4, .. } = *self.model.parameters();
+        let Parameters { dt, asselin, del2, del4, coriolis_tilt, .. } = *self.model.parameters();
         let plain = Description::gaussian("pstswm", self.model.transform(), dt);
         Description {
             title: "Shallow water".into(),
             origin: self.flow.map_or(plain.origin.clone(), |flow| flow.case.to_string()),
             planet: self.model.planet(),
-            parameters: vec![asselin, del2, del4],
+            parameters: vec![
+                asselin,
+                del2,
+                del4,
+                self.flow.map_or(coriolis_tilt, |flow| flow.alpha),
+            ],
             fields: Self::fields(),
             ..plain
         }
@@ -136,14 +142,34 @@ impl Simulation for Pstswm {
     fn check(&mut self) -> Result<()> {
         let dt = self.model.parameters().dt;
         self.model.check().map_err(|error| match error {
-            spectral::Error::BlewUp { step } => Error::Failed(format!(
-                "the model blew up at step {step} (day {:.2}); start again with a smaller dt than \
-                 {dt} s, such as --dt {}",
-                step as f64 * dt / DAY,
-                dt / 2.0
-            )),
+            spectral::Error::BlewUp { step } => blew_up(step, dt, ""),
             other => other.into(),
         })
+    }
+
+    fn verify(&mut self) -> Result<()> {
+        let Parameters { dt, gravity, advection_only, .. } = *self.model.parameters();
+        let (step, state) = (self.steps(), Diagnostics::combine(&self.model.diagnostics()?));
+        if advection_only {
+            let height = state.height_max.max(-state.height_min);
+            return match self.growth.is_past(height, |first| first) {
+                true => Err(blew_up(step, dt, &format!(", with heights of {height:.0} m"))),
+                false => Ok(()),
+            };
+        }
+        if let Some(flow) = self.flow.filter(|_| step == 0) {
+            let dry = self.lowest_depth(0)?.filter(|(depth, _)| *depth <= 0.0);
+            self.comm().agree(dry.map_or(Ok(()), |(depth, place)| {
+                Err(Error::Input(format!(
+                    "case {}: on this planet the water would be {depth:.0} m deep at {place}; choose \
+                     another case, or a gravity, radius and rotation that are nearer to Earth's",
+                    flow.case
+                )))
+            }))?;
+        }
+        // Water that breaks through a dam reaches twice the speed of its gravity waves.
+        let add = 2.0 * (gravity * state.mean_depth.abs()).sqrt();
+        self.growth.check_wind(state.speed_max, add, self.model.transform(), (step, dt))
     }
 
     fn checksum(&mut self) -> Result<u64> {

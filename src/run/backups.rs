@@ -22,6 +22,12 @@ pub fn claim(options: &Options, warn: &mut dyn FnMut(&str)) -> Result<Vec<Lock>>
                 path.display()
             )));
         }
+        if options.inputs().iter().any(|input| identity(input) == identity(path)) {
+            return Err(Error::Input(format!(
+                "{setting}: the run starts from {}, and would destroy it; choose another name",
+                path.display()
+            )));
+        }
         files::check_writable(setting, path).map_err(|why| Error::Input(why.to_string()))?;
         locks.push(Lock::take(setting, path, warn)?);
         kind::check(setting, path, kind::of(path), new)?;
@@ -37,6 +43,8 @@ pub struct NewRun<'a> {
     pub header: &'a Header,
     /// Whether it restarts with other parameters than the checkpoint's.
     pub changes_parameters: bool,
+    /// Whether the run that it continues ended between two of its regular records.
+    pub was_off_schedule: bool,
 }
 
 impl NewRun<'_> {
@@ -59,6 +67,11 @@ impl NewRun<'_> {
                         steps.into_iter().partition(|&step| step <= self.summary.step);
                     loses_records = !dropped.iter().all(|&step| self.remakes_record(step));
                     replaced_output = output.filter(|_| !dropped.is_empty());
+                    // An unbroken run has no record at the step where the last run ended.
+                    let is_surplus = self.was_off_schedule && self.summary.step < options.steps;
+                    if is_surplus && kept.len() > 1 {
+                        kept.pop_if(|step| *step == self.summary.step);
+                    }
                 }
                 (Err(why), Some(_)) if !options.overwrite => {
                     return Err(Error::Input(format!(
@@ -122,7 +135,7 @@ fn back_up(path: &Path, stays: bool) -> Result<Backup<'_>> {
     let keep = || -> io::Result<PathBuf> {
         // A link stays as it is, and the file that it points to is backed up.
         let file = if path.is_symlink() { identity(path) } else { path.to_owned() };
-        let backup = files::next_backup(&file)?;
+        let backup = files::next_backup(&file, Lock::is_taken)?;
         match stays {
             true => files::copy_atomically(&file, &backup),
             false => fs::rename(&file, &backup),

@@ -1,12 +1,14 @@
 //! The run loop: a model's steps, and what falls due between them.
 
+use std::fs::Permissions;
 use std::time::Instant;
 
 use super::backups::{NewRun, claim};
 use super::interval::{record_due, steps_until_due};
 use super::output::{Output, plot};
-use super::{DAY, Options, Simulation, StopRequests, on_root, restart};
+use super::{DAY, Options, Simulation, StopRequests, on_root, restart, state};
 use crate::io::checkpoint::Summary;
+use crate::io::files::permissions;
 use crate::io::{Date, Description, Header, Lock};
 use crate::{Error, Result};
 
@@ -35,6 +37,12 @@ pub struct Run<S> {
     output: Option<Output>,
     /// The step of the checkpoint that this run wrote last.
     saved: Option<u64>,
+    /// The step whose state was last found fit to be written.
+    verified: u64,
+    /// How many values of the first state are not finite, as those under a mask may be.
+    masked: u64,
+    /// Those of the checkpoint that was there at the start, which may have become a backup.
+    permissions: Option<Permissions>,
     signals: Option<StopRequests>,
     locks: Vec<Lock>,
 }
@@ -42,7 +50,7 @@ pub struct Run<S> {
 impl<S: Simulation> Run<S> {
     /// Gives the model its first state, from a checkpoint or from files if `options` name any, and
     /// begins the output. On rank 0, `say` gets each line that the user should see.
-    pub fn start(mut model: S, options: Options, mut say: impl FnMut(&str)) -> Result<Self> {
+    pub fn start(mut model: S, mut options: Options, mut say: impl FnMut(&str)) -> Result<Self> {
         let (comm, mut description) = (model.comm().clone(), model.describe());
         let say = &mut |line: &str| {
             if comm.rank() == 0 {
@@ -60,23 +68,38 @@ impl<S: Simulation> Run<S> {
         let signals = comm.agree(signals)?;
         let locks = on_root(&comm, || claim(&options, say))?.unwrap_or_default();
 
-        let (summary, changes_parameters) = first_state(&mut model, &description, &options, say)?;
+        let (mut summary, changes_parameters) =
+            first_state(&mut model, &description, &options, say)?;
         (description.origin, description.levels) = (summary.origin.clone(), summary.levels.clone());
+        let (dt, step) = (description.dt, summary.step);
+        let was_off_schedule = summary.output_every.is_some_and(|old| !record_due(step, dt, old));
+        summary.output_every = options.output_every.or(summary.output_every);
+        summary.checkpoint_every = options.checkpoint_every.or(summary.checkpoint_every);
+        options.output_every = options.output.as_ref().and(summary.output_every);
+        options.checkpoint_every = options.checkpoint.as_ref().and(summary.checkpoint_every);
         model.check()?;
+        model.verify()?;
+        let masked = state::non_finite_values(&mut model)?;
         let header = Header {
             description: description.clone(),
             start: summary.start,
             settings: serde_json::json!(summary.settings).to_string(),
             simulation_id: summary.id.clone(),
         };
-        let new_run =
-            NewRun { options: &options, summary: &summary, header: &header, changes_parameters };
+        let [output_permissions, permissions] = [&options.output, &options.checkpoint]
+            .map(|path| path.as_deref().filter(|_| comm.rank() == 0).and_then(permissions));
+        let new_run = NewRun {
+            options: &options,
+            summary: &summary,
+            header: &header,
+            changes_parameters,
+            was_off_schedule,
+        };
         let kept = on_root(&comm, || new_run.make_room(say))?.unwrap_or_default();
         let kept = comm.broadcast(0, &kept)?;
-        let open = |path| Output::open(&comm, path, &header, &kept);
+        let open = |path| Output::open(&comm, path, &header, &kept, output_permissions);
         let output = options.output.as_deref().map(open).transpose()?;
 
-        let dt = description.dt;
         let is_uneven = |every: &f64| (every / dt - (every / dt).round()).abs() > 1e-6;
         if let Some(every) = options.output_every.filter(is_uneven) {
             say(&format!(
@@ -84,8 +107,19 @@ impl<S: Simulation> Run<S> {
                  at the first step after its time; for even records, choose a step that divides it"
             ));
         }
-        let mut run =
-            Self { model, options, description, summary, output, saved: None, signals, locks };
+        let mut run = Self {
+            model,
+            options,
+            description,
+            summary,
+            output,
+            saved: None,
+            verified: step,
+            masked,
+            permissions,
+            signals,
+            locks,
+        };
         // The last run may have been killed between its checkpoint and the record of that step.
         if kept.is_empty() || run.is_due(run.options.output_every) {
             run.record()?;
@@ -145,10 +179,7 @@ impl<S: Simulation> Run<S> {
     /// Checks the model, writes what is due, and saves the state if any rank has had a signal.
     pub fn pause(&mut self) -> Result<Flow> {
         self.model.check()?;
-        let stops = match &self.signals {
-            Some(signals) => signals.agreed(self.model.comm())?,
-            None => false,
-        };
+        let stops = self.is_asked_to_stop()?;
         // The checkpoint goes first: after SIGTERM there may be only a second left.
         if stops || self.is_due(self.options.checkpoint_every) {
             self.save()?;
@@ -160,10 +191,16 @@ impl<S: Simulation> Run<S> {
     }
 
     /// Writes the last checkpoint, the last record and the map, and lets go of the files.
+    ///
+    /// A run that a signal has stopped adds no record, so that its restart gives the same output as
+    /// a run that never stopped.
     pub fn finish(&mut self) -> Result<()> {
         self.model.check()?;
+        self.verify()?;
         self.save()?;
-        self.record()?;
+        if self.steps_left() == 0 || !self.is_asked_to_stop()? {
+            self.record()?;
+        }
         if let Some(output) = self.output.take() {
             output.close(self.model.comm())?;
         }
@@ -180,14 +217,39 @@ impl<S: Simulation> Run<S> {
         every.is_some_and(|every| record_due(self.model.steps(), self.description.dt, every))
     }
 
+    fn is_asked_to_stop(&self) -> Result<bool> {
+        self.signals.as_ref().map_or(Ok(false), |signals| signals.agreed(self.model.comm()))
+    }
+
+    /// Fails unless the state is fit to be written.
+    fn verify(&mut self) -> Result<()> {
+        let step = self.model.steps();
+        if self.verified == step {
+            return Ok(());
+        }
+        self.model.verify()?;
+        if state::non_finite_values(&mut self.model)? > self.masked {
+            let Description { model, dt, .. } = &self.description;
+            return Err(Error::Failed(format!(
+                "{model} blew up: its state is not finite at step {step}; start again with a \
+                 smaller dt than {dt} s"
+            )));
+        }
+        self.verified = step;
+        Ok(())
+    }
+
     fn record(&mut self) -> Result<()> {
+        self.verify()?;
         self.output.iter_mut().try_for_each(|output| output.add(&mut self.model, &self.description))
     }
 
     fn save(&mut self) -> Result<()> {
+        self.verify()?;
         let step = Some(self.model.steps());
         if let Some(path) = self.options.checkpoint.as_ref().filter(|_| self.saved != step) {
-            restart::save(path, &mut self.model, &self.summary)?;
+            let kept = (self.model.comm().rank() == 0).then(|| permissions(path)).flatten();
+            restart::save(path, &mut self.model, &self.summary, kept.or(self.permissions.take()))?;
             self.saved = step;
         }
         Ok(())
@@ -228,17 +290,21 @@ fn first_state(
         id: String::new(),
         levels: description.levels.clone(),
         start: Date::default(),
+        output_every: None,
+        checkpoint_every: None,
     };
     if summary.dt() != Some(dt) {
         summary.settings.insert("dt".into(), dt.into());
     }
     if let Some(path) = &options.restart {
-        let Summary { step, parameters, origin, id, levels, start, .. } =
-            restart::load(path, model, options.steps)?;
-        let (day, last) = (description.seconds(step) / DAY, options.steps);
+        let saved = restart::load(path, model, options.steps)?;
+        let Summary { step, origin, .. } = &saved;
+        let (day, last) = (description.seconds(*step) / DAY, options.steps);
         say(&format!("continuing {origin} from step {step} (day {day:.2}) to step {last}"));
-        let changes_parameters = parameters.is_some_and(|old| old != description.parameters);
-        return Ok((Summary { step, origin, id, levels, start, ..summary }, changes_parameters));
+        let mut pairs = saved.parameters.iter().flatten().zip(&description.parameters);
+        let changes_parameters = pairs.any(|(old, new)| old != new);
+        let Summary { settings, parameters, .. } = summary;
+        return Ok((Summary { settings, parameters, ..saved }, changes_parameters));
     }
     #[cfg(feature = "netcdf")]
     if let Some(request) = &options.initial {
@@ -249,7 +315,7 @@ fn first_state(
         let constants = [dt, planet.radius, planet.rotation, planet.gravity];
         let numbers = constants.iter().chain(&description.parameters);
         let bytes: Vec<u8> = numbers.flat_map(|number| number.to_le_bytes()).collect();
-        summary.id = format!("{:016x}{:08x}", model.checksum()?, crc32fast::hash(&bytes));
+        summary.id = format!("{:016x}{:08x}", state::hash(model)?, crc32fast::hash(&bytes));
     }
     Ok((summary, false))
 }

@@ -7,22 +7,8 @@ use spectral::{Complex, Planet, Point, Problem, Transform};
 use super::{Simulation, on_root};
 use crate::io::checkpoint::Summary;
 use crate::io::files::file_names;
-use crate::io::input::{Analysis, Input, Request};
+use crate::io::input::{Analysis, Coefficients, Input, Request};
 use crate::{Error, Result};
-
-/// The spherical harmonic coefficients of the fields in the files, in m and s.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Coefficients<T> {
-    /// The relative vorticity.
-    pub vorticity: T,
-    /// The divergence.
-    pub divergence: T,
-    /// The height of the free surface. It is zero if the files have none.
-    pub height: T,
-    /// The height of the ground. It is zero if no orography was asked for.
-    pub orography: T,
-}
 
 /// The winds and heights in the user's files, on any grid, ready to be read for a model.
 ///
@@ -135,28 +121,13 @@ impl<'a> Initial<'a> {
             Some((known, analysis)) if *known == problem => analysis,
             other => {
                 self.last = None;
-                &mut other.insert((problem, input.analysis(problem)?)).1
+                &mut other.insert((problem, input.analysis(problem, self.planet.radius)?)).1
             }
         };
         if let Some((_, read)) = self.last.as_ref().filter(|(last, _)| *last == level) {
             return Ok(read.clone());
         }
-        let state = analysis.level(level)?;
-        // The analysis is for the Earth. The same wind has more vorticity on a smaller sphere.
-        let (earth, now) = (Planet::EARTH, state.current);
-        let shrink = earth.radius / self.planet.radius;
-        let ground = &state.surface_geopotential;
-        let read = Coefficients {
-            vorticity: now.vorticity.iter().map(|value| value * shrink).collect(),
-            divergence: now.divergence.iter().map(|value| value * shrink).collect(),
-            height: now
-                .geopotential
-                .iter()
-                .zip(ground)
-                .map(|(p, ps)| (p + ps) / earth.gravity)
-                .collect(),
-            orography: ground.iter().map(|value| value / earth.gravity).collect(),
-        };
+        let read = analysis.level(level)?;
         Ok(self.last.insert((level, read)).1.clone())
     }
 }

@@ -18,7 +18,7 @@ mod tests;
 use commlayer::Comm;
 pub use driver::{Flow, Run};
 #[cfg(feature = "netcdf")]
-pub use initial::{Coefficients, Initial};
+pub use initial::Initial;
 pub use options::Options;
 pub use patch::Patch;
 pub use record::Record;
@@ -28,6 +28,8 @@ pub use state::State;
 
 use crate::Result;
 use crate::io::Description;
+#[cfg(feature = "netcdf")]
+pub use crate::io::input::Coefficients;
 
 /// The seconds in a day of model time, on any planet.
 pub const DAY: f64 = 86_400.0;
@@ -54,9 +56,17 @@ pub trait Simulation {
     /// Lists everything that the next step reads. The one list serves to save, load and hash it.
     fn state(&mut self, state: &mut State) -> Result<()>;
 
-    /// Fails if the model has blown up. A run asks before it writes anything, so that a bad state
-    /// never replaces a good checkpoint.
+    /// Fails if the model has blown up. A run asks at every pause, about ten times a second, and
+    /// before it writes anything, so that a bad state never replaces a good checkpoint.
+    ///
+    /// The run itself makes sure that no value of the state has become NaN or infinite.
     fn check(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// A check that costs too much for every pause. A run asks at its start, before it writes
+    /// anything, and at its end.
+    fn verify(&mut self) -> Result<()> {
         Ok(())
     }
 

@@ -22,7 +22,8 @@ pub struct Options {
     pub restart: Option<PathBuf>,
     /// A NetCDF file for the first and last states. A restart continues it.
     pub output: Option<PathBuf>,
-    /// The seconds of model time between further records.
+    /// The seconds of model time between further records. With none, a restart keeps the
+    /// interval of the run that it continues.
     pub output_every: Option<f64>,
     /// A PNG or SVG map of the first level at the end.
     pub plot: Option<PathBuf>,
@@ -30,7 +31,7 @@ pub struct Options {
     pub plot_field: Option<String>,
     /// Where to save the state: at the end, and on SIGUSR1, SIGTERM or SIGINT.
     pub checkpoint: Option<PathBuf>,
-    /// The seconds of model time between further checkpoints.
+    /// The seconds of model time between further checkpoints. A restart keeps this likewise.
     pub checkpoint_every: Option<f64>,
     /// Replaces an earlier run's checkpoint and output without keeping them as backups.
     pub overwrite: bool,
@@ -73,6 +74,15 @@ impl Options {
         ]
         .into_iter()
         .filter_map(|(setting, path, kind)| Some((setting, path.as_deref()?, kind)))
+    }
+
+    /// Each file that the run reads for its first state.
+    pub(super) fn inputs(&self) -> Vec<&PathBuf> {
+        #[cfg(feature = "netcdf")]
+        if let Some(request) = &self.initial {
+            return request.initial.iter().chain(&request.orography).collect();
+        }
+        Vec::new()
     }
 
     /// Whether the run replaces the very checkpoint that it continues.

@@ -1,6 +1,7 @@
 //! A model's fields in a NetCDF file and on a map.
 
 use std::fmt::Display;
+use std::fs::Permissions;
 use std::path::{Path, PathBuf};
 
 use commlayer::Comm;
@@ -20,11 +21,17 @@ pub struct Output {
 
 impl Output {
     /// Continues the file after the records of the steps in `kept`, and drops its later ones. With
-    /// none to keep, it starts a new file.
-    pub fn open(comm: &Comm, path: &Path, header: &Header, kept: &[u64]) -> Result<Self> {
+    /// none to keep, it starts a new file with these `permissions`.
+    pub fn open(
+        comm: &Comm,
+        path: &Path,
+        header: &Header,
+        kept: &[u64],
+        permissions: Option<Permissions>,
+    ) -> Result<Self> {
         let writer = on_root(comm, || {
             match kept.len() {
-                0 => Writer::create(path, header),
+                0 => Writer::create(path, header, permissions),
                 records => Writer::append(path, records),
             }
             .map_err(|error| failure(path, error))

@@ -1,21 +1,28 @@
 //! Saves a model to a checkpoint, and continues from one.
 
 use std::fmt::Display;
+use std::fs::Permissions;
 use std::path::Path;
 
-use super::state::{Direction, State};
+use super::state::{Direction, Source, State};
 use super::{DAY, Simulation, on_root};
 use crate::io::Description;
 use crate::io::checkpoint::{Reader, Summary, Writer};
 use crate::{Error, Result};
 
 /// Collective. Replaces the checkpoint at `path`, or leaves it whole.
-pub fn save(path: &Path, model: &mut impl Simulation, summary: &Summary) -> Result<()> {
+pub fn save(
+    path: &Path,
+    model: &mut impl Simulation,
+    summary: &Summary,
+    permissions: Option<Permissions>,
+) -> Result<()> {
     let failure =
         |error| Error::Failed(format!("cannot write the checkpoint {}: {error}", path.display()));
     let (comm, step) = (model.comm().clone(), model.steps());
     let summary = Summary { step, ..summary.clone() };
-    let mut writer = on_root(&comm, || Writer::begin(path, &summary).map_err(failure))?;
+    let mut writer =
+        on_root(&comm, || Writer::begin(path, &summary, permissions).map_err(failure))?;
     let mut write =
         |values: &[f64]| writer.iter_mut().try_for_each(|file| file.part(values)).map_err(failure);
     State::visit(model, step, Direction::Out(&mut write))?;
@@ -30,9 +37,8 @@ pub fn load(path: &Path, model: &mut impl Simulation, last_step: u64) -> Result<
     let saved: Summary = comm.broadcast_value(0, reader.as_ref().map(|reader| &reader.summary))?;
     check_same_simulation(&saved, &description).map_err(refusal)?;
     saved.check_end(last_step).map_err(refusal)?;
-    let mut read =
-        |len| reader.as_mut().map_or(Ok(Vec::new()), |file| file.part(len)).map_err(refusal);
-    State::visit(model, saved.step, Direction::In(&mut read))?;
+    let source = Source { reader: reader.as_mut(), origin: &saved.origin, refusal: &refusal };
+    State::visit(model, saved.step, Direction::In(source))?;
     comm.agree(reader.map_or(Ok(()), Reader::end).map_err(refusal))?;
     if model.steps() != saved.step {
         return Err(Error::Failed(format!(

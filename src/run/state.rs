@@ -6,14 +6,26 @@ use spectral::{Complex, Transform};
 
 use super::patch::{Patches, plane};
 use super::{Patch, Simulation, on_root};
+use crate::io::checkpoint::Reader;
 use crate::{Error, Result};
 
-/// Which way the state moves. The functions are called on rank 0 alone.
+/// Which way the state moves.
 pub(super) enum Direction<'a> {
-    /// Takes the next part.
+    /// Takes the next part. It is called on rank 0 alone.
     Out(&'a mut dyn FnMut(&[f64]) -> Result<()>),
-    /// Gives the next part, which has this many values.
-    In(&'a mut dyn FnMut(usize) -> Result<Vec<f64>>),
+    /// The state is overwritten with that of a checkpoint.
+    In(Source<'a>),
+    /// Nothing moves. Each rank adds up how many of its values are not finite.
+    Scan(&'a mut u64),
+}
+
+/// A checkpoint that is being loaded.
+pub(super) struct Source<'a> {
+    /// Only rank 0 has the file open.
+    pub reader: Option<&'a mut Reader>,
+    pub origin: &'a str,
+    /// Turns a cause into an error that names the file.
+    pub refusal: &'a dyn Fn(String) -> Error,
 }
 
 /// Visits a model's state. On a restart it overwrites what it is shown; otherwise it only reads.
@@ -48,6 +60,23 @@ impl<'a> State<'a> {
         self.step
     }
 
+    /// Whether more parts follow. This is false only at the end of a checkpoint, so a model that
+    /// adds parts to its list can still load the checkpoints that it wrote without them.
+    pub fn has_more(&mut self) -> Result<bool> {
+        let Direction::In(source) = &mut self.direction else { return Ok(true) };
+        let has_more = source.reader.as_mut().map(|reader| reader.has_more()).transpose();
+        let has_more = self.comm.agree(has_more.map_err(source.refusal))?;
+        Ok(self.comm.broadcast_value(0, has_more.as_ref())?)
+    }
+
+    /// On a restart, the [origin](crate::io::Description::origin) of the saved simulation.
+    pub fn saved_origin(&self) -> Option<&str> {
+        match &self.direction {
+            Direction::In(source) => Some(source.origin),
+            _ => None,
+        }
+    }
+
     /// The model's count of steps.
     pub fn steps(&self, steps: &mut u64) {
         *steps = self.step;
@@ -70,6 +99,10 @@ impl<'a> State<'a> {
         patch: impl Into<Patch>,
         values: &mut ArrayRef<f64, D>,
     ) -> Result<()> {
+        if let Direction::Scan(count) = &mut self.direction {
+            **count += count_non_finite(values.iter());
+            return Ok(());
+        }
         let patches = Patches::collect(&self.comm, patch.into(), values.shape())?;
         let len = patches.shape[0] * patches.shape[1];
         for level in 0..patches.levels {
@@ -118,7 +151,14 @@ impl<'a> State<'a> {
     /// `len` values that rank 0 alone has, or on a restart gets. Other ranks' are left alone.
     pub fn whole(&mut self, len: usize, values: &mut Vec<f64>) -> Result<()> {
         on_root(&self.comm, || match &mut self.direction {
-            Direction::In(read) => read(len).map(|read| *values = read),
+            Direction::In(Source { reader, refusal, .. }) => {
+                let read = reader.as_mut().map(|reader| reader.part(len)).transpose();
+                read.map(|read| *values = read.unwrap_or_default()).map_err(refusal)
+            }
+            Direction::Scan(count) => {
+                **count += count_non_finite(values.iter());
+                Ok(())
+            }
             Direction::Out(write) if values.len() == len => write(values),
             Direction::Out(_) => Err(Error::Failed(format!(
                 "a part of the state has {} values, and was said to have {len}",
@@ -150,6 +190,17 @@ impl<'a> State<'a> {
         }
         Ok(())
     }
+}
+
+fn count_non_finite<'a>(values: impl Iterator<Item = &'a f64>) -> u64 {
+    values.map(|value| u64::from(!value.is_finite())).sum()
+}
+
+/// Collective. How many values of a model's state are NaN or infinite.
+pub(super) fn non_finite_values(model: &mut impl Simulation) -> Result<u64> {
+    let (mut count, step) = (0, model.steps());
+    State::visit(model, step, Direction::Scan(&mut count))?;
+    Ok(model.comm().reduce(count, |a, b| a + b)?)
 }
 
 /// Collective. A hash of the bits of a model's state.

@@ -185,6 +185,62 @@ fn a_signal_saves_the_state_and_stops_every_rank() {
     assert_eq!(run(1, &restart), run(1, &until(step + 2)));
 }
 
+#[cfg(feature = "netcdf")]
+#[test]
+fn a_stopped_and_continued_run_gives_the_same_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = |name: &str| Options {
+        output: file(&folder, &format!("{name}.nc")),
+        output_every: Some(5.0 * DT),
+        checkpoint: file(&folder, name),
+        ..until(12)
+    };
+    run(1, &options("whole"));
+    on_ranks(1, |comm| {
+        let toy = Toy { signals_at: Some(1), ..Toy::new(comm)? };
+        let flow = Run::start(toy, options("parts"), |_| ())?.to_end();
+        assert_eq!(flow, Ok(Flow::Stop));
+        flow
+    });
+    let stopped = netcdf::open(folder.path().join("parts.nc")).unwrap();
+    assert_eq!(stopped.variable("time").unwrap().len(), 1);
+    drop(stopped);
+    run(2, &Options { restart: file(&folder, "parts"), output_every: None, ..options("parts") });
+    let read = |name| std::fs::read(folder.path().join(name)).unwrap();
+    assert!(read("parts.nc") == read("whole.nc") && read("parts") == read("whole"));
+}
+
+#[test]
+fn a_state_that_stops_being_finite_is_never_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options { checkpoint: file(&folder, "state"), ..until(2) };
+    let spoilers: [fn(&mut Toy); 3] = [
+        |toy| toy.moisture[[1, 1, 1]] = f64::NAN,
+        |toy| toy.vorticity[[0, 1]].im = f64::INFINITY,
+        |toy| toy.log_pressure[0].re = f64::NAN,
+    ];
+    for spoil in spoilers {
+        let ends = on_ranks(3, |comm| {
+            // A mask in the first state is no blow-up.
+            let mut toy = Toy::new(comm)?;
+            toy.moisture[[0, 0, 0]] = f64::NAN;
+            Run::start(toy, options.clone(), |_| ())?.to_end().unwrap();
+            let restart = Options { restart: file(&folder, "state"), steps: 4, ..options.clone() };
+            let mut run = Run::start(Toy::new(comm)?, restart, |_| ())?;
+            if comm.rank() == 1 {
+                spoil(run.model_mut());
+            }
+            run.to_end()
+        });
+        let says = |end: &Result<Flow>| end.clone().unwrap_err().to_string().contains("not finite");
+        assert!(ends.iter().all(says), "{ends:?}");
+        assert_eq!(
+            crate::io::checkpoint::Summary::read(&folder.path().join("state")).unwrap().step,
+            2
+        );
+    }
+}
+
 #[test]
 fn mistakes_give_every_rank_one_message() {
     let folder = tempfile::tempdir().unwrap();
@@ -246,8 +302,9 @@ fn output_holds_each_value_at_its_place_across_a_restart() {
         output_every: Some(2.0 * DT),
         ..until(steps)
     };
-    run(4, &Options { checkpoint: file(&folder, "state"), ..output(2) });
-    run(3, &Options { restart: file(&folder, "state"), ..output(5) });
+    // The first run ends between two records, and the second does not repeat the interval.
+    run(4, &Options { checkpoint: file(&folder, "state"), ..output(3) });
+    run(3, &Options { restart: file(&folder, "state"), output_every: None, ..output(5) });
     let out = netcdf::open(folder.path().join("out.nc")).unwrap();
     let read = |name| out.variable(name).unwrap().get_values::<f64, _>(..).unwrap();
     let labels = |steps: &[u32], levels: &[u32]| -> Vec<f64> {
@@ -263,8 +320,12 @@ fn output_holds_each_value_at_its_place_across_a_restart() {
     assert_eq!(read("ps"), labels(&[0, 2, 4, 5], &[1]));
     assert_eq!(read("orography"), labels(&[0], &[0]));
     assert_eq!((read("level"), read("ptop")), (vec![0.25, 0.75], vec![200.0]));
-    let formula = out.variable("level").unwrap().attribute_value("formula_terms");
-    assert_eq!(formula.unwrap().unwrap(), "sigma: level ps: ps ptop: ptop".into());
+    assert_eq!(read("level_ap_bnds"), [200.0, 100.0, 100.0, 0.0]);
+    assert_eq!(read("level_b_bnds"), [0.0, 0.5, 0.5, 1.0]);
+    let (sphere, areas) = (4.0 * std::f64::consts::PI * 6.37122e6f64.powi(2), read("cell_area"));
+    for (row, weight) in areas.chunks(16).zip(spectral::GaussianGrid::new(16, 8).weights()) {
+        assert!((row.iter().sum::<f64>() / sphere - weight).abs() < 1e-14);
+    }
     assert_eq!(out.attribute("gravity").unwrap().value().unwrap(), 9.80616.into());
 }
 

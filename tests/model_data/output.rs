@@ -1,6 +1,6 @@
 //! The records that a run leaves, however it ends.
 
-use super::files::{attribute, read};
+use super::files::{Form, Variable, attribute, read};
 use crate::checkpoints::{Background, wait_until, with_size_limit};
 use crate::common::Sandbox;
 
@@ -152,4 +152,43 @@ fn a_run_from_files_restarts_only_as_the_simulation_that_it_was() {
     ] {
         dir.run(&format!("pstswm --restart state {arguments}")).refused(cause);
     }
+}
+
+#[test]
+fn the_default_step_meets_every_record() {
+    let dir = Sandbox::new();
+    for model in
+        ["fvcore --size 34x17 --case williamson2", "advect --size 20x10", "pstswm --problem T5"]
+    {
+        dir.run(&format!("{model} --days 0.25 --output out.nc --output-every 90min")).ok();
+        assert_eq!(hours(&dir, "out.nc"), [0.0, 1.5, 3.0, 4.5, 6.0], "{model}");
+    }
+}
+
+#[test]
+fn a_run_in_two_parts_leaves_the_same_files() {
+    let [whole, parts] = [Sandbox::new(), Sandbox::new()];
+    let files = "--output out.nc --checkpoint state --steps";
+    whole.run(&format!("{RUN} --output-every 2h {files} 20")).ok();
+    parts.run(&format!("{RUN} --output-every 2h {files} 8")).ok();
+    parts.run(&format!("pstswm --restart state {files} 20")).ok();
+    for name in ["time", "h"] {
+        assert!(read(&whole, "out.nc", name) == read(&parts, "out.nc", name), "{name}");
+    }
+    assert!(whole.read("state") == parts.read("state"));
+}
+
+#[test]
+fn ground_below_the_datum_is_sea_only_on_earth() {
+    let dir = Sandbox::new();
+    Form::with(|form| {
+        form.variables[2] = Variable { name: "topo", part: 0, scale: -30.0, ..form.variables[2] }
+    })
+    .write(&dir, "in.nc");
+    let lowest = |planet: &str| {
+        let files = "--initial in.nc --orography in.nc --output out.nc";
+        dir.run(&format!("pstswm --problem T21 --steps 0 --depth 30000 {files} {planet}")).ok();
+        read(&dir, "out.nc", "orography").into_iter().fold(0.0, f64::min)
+    };
+    assert!(lowest("") > -100.0 && lowest("--gravity 3.71") < -1000.0);
 }

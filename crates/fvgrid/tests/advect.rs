@@ -51,6 +51,22 @@ fn the_bell_is_where_the_exact_solution_is_on_the_way() {
 }
 
 #[test]
+fn the_limited_bell_stays_in_its_range_at_any_tilt() -> Result<()> {
+    for (nlat, alpha) in [(64, 45.0), (64, 60.0), (23, 20.0), (32, -105.0), (48, 90.0)] {
+        let mut settings = settings(nlat, Case::CosineBell, Limiter::Monotone);
+        settings.alpha = f64::to_radians(alpha);
+        let mut bell = Advection::new(&Comm::solo(), settings)?;
+        for step in 0..bell.steps_per_period() {
+            bell.step()?;
+            let outside = bell.tracer().into_iter().find(|q| !(-0.1..=1000.0).contains(*q));
+            assert_eq!(outside, None, "alpha {alpha}, step {step}");
+        }
+        assert!(bell.diagnostics()?.mass_change.abs() < 1e-13);
+    }
+    Ok(())
+}
+
+#[test]
 fn the_deforming_flow_brings_the_bells_back_at_second_order() {
     // Coarser grids cannot hold the filaments that the flow draws.
     let [coarse, fine] =

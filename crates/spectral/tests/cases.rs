@@ -274,9 +274,10 @@ fn defaults_follow_stswm() {
     let of = |case, truncation| Flow::new(case).parameters(truncation);
     let steps = [21, 42, 85, 170, 341].map(|truncation| of(Case::Williamson2, truncation).dt);
     assert_eq!(steps, [2400.0, 2400.0, 1200.0, 600.0, 300.0]);
-    let (mountain, observed) = (of(Case::Williamson5, 42), observed_parameters(42, 60.0));
+    let (mountain, observed) =
+        (of(Case::Williamson5, 42), observed_parameters(spectral::Planet::EARTH, 42, 60.0));
     assert_eq!((mountain.dt, mountain.del4), (1200.0, 0.5e16));
     assert_eq!((observed.dt, observed.asselin, observed.del4), (1200.0, 0.01, 0.5e16));
     assert_eq!(of(Case::Williamson5, 213).del4, 7.6e12);
-    assert!(observed_parameters(42, 150.0).dt < 700.0);
+    assert!(observed_parameters(spectral::Planet::EARTH, 42, 150.0).dt < 700.0);
 }

@@ -88,8 +88,9 @@ fn diffusion_damps_each_degree_by_its_formula() {
     let problem = model.transform().problem();
     let flat = |value: f64| vec![Complex::from(value); problem.coefficients()];
     let before =
-        LevelState::from_coefficients(flat(1e-6), flat(2e-6), flat(5.0), flat(2.0)).unwrap();
-    assert!(LevelState::from_coefficients(vec![], vec![], flat(5.0), vec![]).is_err());
+        LevelState::with_gravity(spectral::GRAVITY, flat(1e-6), flat(2e-6), flat(5.0), flat(2.0))
+            .unwrap();
+    assert!(LevelState::with_gravity(1.0, vec![], vec![], flat(5.0), vec![]).is_err());
     model.import_level(0, 0, Some(&before)).unwrap();
     model.step().unwrap();
     let after = model.export_level(0, 0).unwrap().unwrap().current;

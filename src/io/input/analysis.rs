@@ -1,15 +1,30 @@
 //! Turns an [`Input`] into the spherical harmonic coefficients of one truncation.
 
 use spectral::regrid::Regrid;
-use spectral::{Complex, LevelState, Problem};
+use spectral::{Complex, EARTH_RADIUS, Problem};
 
 use super::{Input, Variable};
 use crate::Result;
 
+/// The spherical harmonic coefficients of the fields in the files, in m and s.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Coefficients<T> {
+    /// The relative vorticity.
+    pub vorticity: T,
+    /// The divergence.
+    pub divergence: T,
+    /// The height of the free surface. It is zero if the files have none.
+    pub height: T,
+    /// The height of the ground. It is zero if no orography was asked for.
+    pub orography: T,
+}
+
 /// An [`Input`] on its way to one truncation.
-pub struct Analysis<'a> {
+pub(crate) struct Analysis<'a> {
     input: &'a Input,
     problem: Problem,
+    radius: f64,
     winds: Regrid,
     height: Option<Regrid>,
     orography: Vec<Complex>,
@@ -18,19 +33,24 @@ pub struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    pub(super) fn new(input: &'a Input, problem: Problem) -> Result<Self> {
+    pub(super) fn new(input: &'a Input, problem: Problem, radius: f64) -> Result<Self> {
         let regrid = |variable: &Variable| Regrid::new(variable.grid(), problem);
         let variables = input.fields.variables();
         let mut analysis = Self {
             input,
             problem,
+            radius,
             winds: regrid(&variables[0]),
             height: variables.get(2).map(regrid),
             orography: vec![Complex::ZERO; problem.coefficients()],
             removed: [0.0; 3],
         };
         if let Some(ground) = &input.orography {
-            let land = ground.read(0)?.mapv(|height| height.max(0.0));
+            let mut land = ground.read(0)?;
+            // On Earth, the air lies on the sea and not on the sea floor.
+            if ground.is_on_earth {
+                land.mapv_inplace(|height| height.max(0.0));
+            }
             let found = regrid(ground).scalar(land.view())?;
             (analysis.orography, analysis.removed[2]) = (found.coefficients, found.removed);
         }
@@ -38,7 +58,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// One of the input's levels. With no height in the files, the surface is at 0.
-    pub fn level(&mut self, level: usize) -> Result<LevelState> {
+    pub fn level(&mut self, level: usize) -> Result<Coefficients<Vec<Complex>>> {
         let fields = &self.input.fields;
         let (u, v) = (fields.read(0, level)?, fields.read(1, level)?);
         let winds = self.winds.winds(u.view(), v.view())?;
@@ -48,8 +68,10 @@ impl<'a> Analysis<'a> {
             let found = regrid.scalar(fields.read(2, level)?.view())?;
             (height, self.removed[1]) = (found.coefficients, self.removed[1].max(found.removed));
         }
-        let orography = self.orography.clone();
-        Ok(LevelState::from_coefficients(winds.vorticity, winds.divergence, height, orography)?)
+        // `Regrid` works on the Earth. The same wind has more vorticity on a smaller sphere.
+        let [vorticity, divergence] = [winds.vorticity, winds.divergence]
+            .map(|field| field.iter().map(|value| value * (EARTH_RADIUS / self.radius)).collect());
+        Ok(Coefficients { vorticity, divergence, height, orography: self.orography.clone() })
     }
 
     /// What was read, and what the truncation removed from the levels so far, a line at a time.

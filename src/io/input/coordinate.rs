@@ -108,6 +108,22 @@ impl Coordinate {
         Ok(())
     }
 
+    /// A latitude or longitude that is stored for every point, in rows of `width`, as a coordinate
+    /// of the one dimension along which it varies. It gives `None` on a curvilinear grid.
+    pub fn along_one_dimension(mut self, width: usize) -> Option<Self> {
+        let is_near = |a: &f64, b: &f64| (a - b).abs() < 1e-4;
+        let (first_row, mut rows) = (self.values.get(..width)?, self.values.chunks(width.max(1)));
+        let (along, values) = if rows.clone().all(|row| row.iter().all(|x| is_near(x, &row[0]))) {
+            (0, rows.map(|row| row[0]).collect())
+        } else if rows.all(|row| row.iter().zip(first_row).all(|(a, b)| is_near(a, b))) {
+            (1, first_row.to_vec())
+        } else {
+            return None;
+        };
+        (self.dimensions, self.values) = (vec![self.dimensions[along]], values);
+        Some(self)
+    }
+
     pub fn len(&self) -> usize {
         self.values.len().max(self.texts.len())
     }

@@ -2,30 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use netcdf::File;
-
 use super::attributes::Attributes;
+use super::format::open;
 use super::layout::Layout;
 use super::names::{Match, recognise};
 use super::units::Conversion;
 use super::variable::is_free_surface;
 use super::vertical::{Vertical, position};
-use super::{Place, Quantity, Selection, Variable, listed};
-use crate::io::{Levels, classic};
+use super::{Place, Quantity, Selection, Variable, listed, series};
+use crate::io::Levels;
 use crate::{Error, Result};
-
-/// Opens a file that is whole.
-pub fn open(path: &Path) -> Result<File> {
-    let refuse = |why: String| Error::Input(format!("{}: {why}", path.display()));
-    classic::check_whole(path).map_err(refuse)?;
-    // The library would take a relative path such as `http://x` for an address.
-    let absolute = path.canonicalize().map_err(|error| refuse(error.to_string()))?;
-    netcdf::open(absolute).map_err(|error| {
-        refuse(format!(
-            "it is cut off, damaged or not a NetCDF file ({error}); `cdo -f nc copy` converts GRIB"
-        ))
-    })
-}
 
 /// A variable of one of the files.
 #[derive(Debug)]
@@ -71,6 +57,8 @@ impl Candidate<'_> {
 pub struct Dataset {
     files: String,
     entries: Vec<Entry>,
+    /// The files' NetCDF-4 groups, which are not read.
+    groups: Vec<String>,
     selection: Selection,
 }
 
@@ -78,9 +66,11 @@ impl Dataset {
     /// Lists the files' variables.
     pub fn open(paths: &[impl AsRef<Path>], selection: &Selection) -> Result<Self> {
         selection.check()?;
-        let mut entries = Vec::new();
+        let (mut entries, mut groups) = (Vec::new(), Vec::new());
         for path in paths.iter().map(AsRef::as_ref) {
-            entries.extend(open(path)?.variables().map(|variable| Entry {
+            let file = open(path)?;
+            groups.extend(file.groups().into_iter().flatten().map(|group| group.name()));
+            entries.extend(file.variables().map(|variable| Entry {
                 path: path.to_owned(),
                 name: variable.name(),
                 attributes: Attributes::of(&variable),
@@ -88,7 +78,7 @@ impl Dataset {
             }));
         }
         let names: Vec<_> = paths.iter().map(|path| path.as_ref().display().to_string()).collect();
-        Ok(Self { files: names.join(" and "), entries, selection: selection.clone() })
+        Ok(Self { files: names.join(" and "), entries, groups, selection: selection.clone() })
     }
 
     /// The names of all variables, coordinates among them.
@@ -128,20 +118,22 @@ impl Dataset {
         let surest = found.iter().map(|one| one.by).min();
         found.retain(|one| Some(one.by) == surest);
         prefer(&mut found, |one| one.has_level(|_| levels.cloned()));
-        match (&found[..], named) {
-            ([], None) => Ok(None),
-            ([], Some(name)) => Err(self.lacks(&format!("variable `{name}`"), quantity)),
-            ([Candidate { entry, by, .. }], _) => {
-                let mut variable =
-                    Variable::new(&entry.path, &entry.name, quantity, &self.selection)?;
-                let is_aloft =
-                    quantity.place == Place::Aloft && !is_free_surface(&entry.attributes);
-                variable.place_is_in_doubt =
-                    named.is_none() && (is_aloft || *by == Match::Borrowed);
-                Ok(Some(variable))
-            }
-            (several, _) => Err(ambiguity(several, quantity)),
-        }
+        let Some(Candidate { entry, by, .. }) = found.first() else {
+            return named
+                .map_or(Ok(None), |name| Err(self.lacks(&format!("variable `{name}`"), quantity)));
+        };
+        let variable = if found.len() == 1 {
+            Some(Variable::new(&entry.path, &entry.name, quantity, &self.selection)?)
+        } else if found.iter().all(|one| one.entry.name == entry.name) {
+            let files: Vec<_> = found.iter().map(|one| one.entry.path.as_path()).collect();
+            series::choose(&files, &entry.name, quantity, &self.selection)?
+        } else {
+            None
+        };
+        let mut variable = variable.ok_or_else(|| ambiguity(&found, quantity))?;
+        let is_aloft = quantity.place == Place::Aloft && !is_free_surface(&entry.attributes);
+        variable.place_is_in_doubt = named.is_none() && (is_aloft || *by == Match::Borrowed);
+        Ok(Some(variable))
     }
 
     /// A sentence for each variable that has a name of `quantity` but lies at the wrong place, as
@@ -169,7 +161,13 @@ impl Dataset {
     pub(super) fn lacks(&self, what: &str, quantity: &Quantity) -> Error {
         let names = listed(self.fields().map(|entry| &entry.name));
         let mut way_out = self.passed_over(quantity).join("; ");
-        if way_out.is_empty() {
+        if way_out.is_empty() && !self.groups.is_empty() {
+            way_out = format!(
+                "the groups [{}] are not read; move their variables to the root group with \
+                 `ncks -G : IN.nc OUT.nc`",
+                listed(&self.groups)
+            );
+        } else if way_out.is_empty() {
             let Quantity { description, key, .. } = quantity;
             way_out = format!(
                 "give a file that has the {description}, or name it with --variable {key}=NAME"
@@ -224,7 +222,7 @@ fn prefer<T>(items: &mut Vec<T>, test: impl Fn(&T) -> bool) {
 fn ambiguity(several: &[Candidate], quantity: &Quantity) -> Error {
     let Quantity { description, key, .. } = quantity;
     let way_out = if several.iter().all(|one| one.entry.name == several[0].entry.name) {
-        "give only one of these files".to_owned()
+        "give only one of these files, or a --time that only one of them has".to_owned()
     } else if several[0].by == Match::AtOneLevel {
         format!("choose one with --level or with --variable {key}=NAME")
     } else {

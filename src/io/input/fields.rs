@@ -20,12 +20,22 @@ impl Fields {
     /// Takes the level that `selection` names, or else all levels of the variable with the most.
     ///
     /// A variable with one level serves every level, unless its file names another one. That is
-    /// an error without [`Selection::mixed_levels`].
+    /// an error without [`Selection::mixed_levels`]. Variables of different dates are an error
+    /// without [`Selection::mixed_times`].
     pub fn new(variables: Vec<Variable>, selection: &Selection) -> Result<Self> {
         let first = variables.first().ok_or_else(|| Error::Input("there are no fields".into()))?;
         let wants_a_time = selection.time.is_some() || selection.time_index > 0;
         if wants_a_time && variables.iter().all(|variable| variable.moment.is_none()) {
             return Err(first.refusal("it has no times; leave out --time and --time-index"));
+        }
+        let dated = variables.iter().find(|variable| variable.date().is_some()).unwrap_or(first);
+        for variable in variables.iter().filter(|_| !selection.mixed_times) {
+            if let Some(difference) = time_difference(variable, dated) {
+                return Err(variable.refusal(format!(
+                    "{difference}; pick a date that both have with --time, or combine them all the \
+                     same with --mixed-times"
+                )));
+            }
         }
         let (levels, leader) = common_levels(&variables, selection)?;
         let indices = variables.iter().map(|variable| {
@@ -84,7 +94,19 @@ pub fn time_difference(variable: &Variable, other: &Variable) -> Option<String> 
     // The same day in two calendars is the same day.
     let (ours, theirs) = (variable.date()?.to_string(), other.date()?.to_string());
     let name = other.name();
-    (ours != theirs).then(|| format!("its time is {ours}, but that of `{name}` is {theirs}"))
+    // Archives date a mean at the start, the middle or the end of its period.
+    let mean_of = |one: &Variable| {
+        let period = one.moment.as_ref()?.mean_of?;
+        Some(period.start.to_string()..period.end.to_string())
+    };
+    let is_same = match (mean_of(variable), mean_of(other)) {
+        (Some(a), Some(b)) => a == b,
+        (Some(period), None) => period.contains(&theirs),
+        (None, Some(period)) => period.contains(&ours),
+        (None, None) => false,
+    };
+    (ours != theirs && !is_same)
+        .then(|| format!("its time is {ours}, but that of `{name}` is {theirs}"))
 }
 
 /// The levels to read, and the variable from which they come.

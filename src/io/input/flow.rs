@@ -85,9 +85,9 @@ impl Input {
         self.fields.variables().len() > 2
     }
 
-    /// Prepares to turn the fields into `problem`'s coefficients.
-    pub fn analysis(&self, problem: Problem) -> Result<Analysis<'_>> {
-        Analysis::new(self, problem)
+    /// Prepares to turn the fields into `problem`'s coefficients, on a sphere of this `radius`.
+    pub(crate) fn analysis(&self, problem: Problem, radius: f64) -> Result<Analysis<'_>> {
+        Analysis::new(self, problem, radius)
     }
 
     /// The error for a free surface that is `deficit` metres too low at `place`.
@@ -152,7 +152,7 @@ fn or_balanced(request: &Request) -> impl Fn(Error) -> Error {
 
 /// A file that gives nothing is a mistake, most likely a height under a name that we do not know.
 fn check_every_file_is_used(request: &Request, read: &[Variable], notes: &[String]) -> Result<()> {
-    let is_unused = |path: &&PathBuf| read.iter().all(|variable| variable.path() != *path);
+    let is_unused = |path: &&PathBuf| read.iter().all(|variable| !variable.files.contains(path));
     let Some(path) = request.initial.iter().find(is_unused) else { return Ok(()) };
     let way_out = notes.first().map_or("name one with --variable h=NAME", String::as_str);
     Err(Error::Input(format!(

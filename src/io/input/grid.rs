@@ -13,6 +13,9 @@ pub struct FileGrid {
     pub rows: Vec<usize>,
     /// The file's index of each column, eastwards.
     pub columns: Vec<usize>,
+    /// The exact place of each row and column, in degrees.
+    pub latitudes: Vec<f64>,
+    pub longitudes: Vec<f64>,
 }
 
 impl FileGrid {
@@ -25,7 +28,10 @@ impl FileGrid {
         let (first_longitude, columns) = columns(longitudes)?;
         let grid = SourceGrid::new(kind, columns.len(), rows.len(), first_longitude.to_radians())
             .map_err(|error| error.to_string())?;
-        Ok(Self { grid, rows, columns })
+        let latitudes = kind.values(rows.len()).into_iter().map(f64::to_degrees).collect();
+        let east = |column: usize| first_longitude + 360.0 * column as f64 / columns.len() as f64;
+        let longitudes = (0..columns.len()).map(east).collect();
+        Ok(Self { grid, rows, columns, latitudes, longitudes })
     }
 }
 

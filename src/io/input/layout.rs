@@ -152,6 +152,13 @@ fn coordinates(
         let is_named = attached.split([' ', ',']).any(|own| own == name)
             || pairs(&selection.select).any(|(own, _)| own.eq_ignore_ascii_case(name));
         let standard_name = coordinate.attributes.words("standard_name");
+        let kind = coordinate.kind_by_units().or(coordinate.kind().filter(|_| is_named));
+        if let (Some(Kind::Latitude | Kind::Longitude), [_, columns]) = (kind, along) {
+            if coordinate.load(&variable).is_ok() {
+                found.extend(coordinate.along_one_dimension(columns.len()));
+            }
+            continue;
+        }
         let is_wanted = match along {
             [] => {
                 is_named || USUAL_SCALARS.contains(&name) || standard_name.starts_with("forecast_")

@@ -23,7 +23,8 @@
 //! ```
 //!
 //! [`Input`] is the shallow-water model's start, built on these. `spectral::regrid` turns a level
-//! on its [`Variable::grid`] into spherical harmonics.
+//! on its [`Variable::grid`] into spherical harmonics. [`Variable::latitudes`] and
+//! [`Variable::longitudes`] say where its values lie.
 
 mod analysis;
 mod attributes;
@@ -32,12 +33,14 @@ mod coordinate;
 mod dataset;
 mod fields;
 mod flow;
+mod format;
 mod grid;
 mod layout;
 mod names;
 mod plausible;
 mod quantity;
 mod selection;
+mod series;
 #[cfg(test)]
 mod tests;
 mod times;
@@ -46,7 +49,8 @@ mod unpack;
 mod variable;
 mod vertical;
 
-pub use analysis::Analysis;
+pub(crate) use analysis::Analysis;
+pub use analysis::Coefficients;
 pub use dataset::Dataset;
 pub use fields::Fields;
 pub use flow::{Input, Request};

@@ -21,6 +21,8 @@ pub struct Selection {
     pub level: Option<String>,
     /// Lets a field with one level serve other levels than the one that its file names.
     pub mixed_levels: bool,
+    /// Lets fields of different dates be read together.
+    pub mixed_times: bool,
     /// Turns a geopotential into a height, in m/s².
     pub gravity: f64,
 }
@@ -36,6 +38,7 @@ impl Default for Selection {
             time_index: 0,
             level: None,
             mixed_levels: false,
+            mixed_times: false,
             gravity: spectral::GRAVITY,
         }
     }

@@ -14,6 +14,9 @@ use super::layout::Layout;
 use super::{Selection, listed};
 use crate::io::{Calendar, Date, Period, seconds_in};
 
+/// How the message begins that a file lacks the date which was asked for.
+pub const NO_SUCH_TIME: &str = "it has no time";
+
 /// The time that is read.
 #[derive(Clone, Debug)]
 pub struct Moment {
@@ -22,9 +25,10 @@ pub struct Moment {
     /// `None` if the file's times are not dates.
     pub date: Option<Date>,
     /// The stretch of time of which the field is a mean.
-    mean_of: Option<Period>,
+    pub mean_of: Option<Period>,
     index: usize,
-    count: usize,
+    /// How many times the file has.
+    pub count: usize,
 }
 
 impl fmt::Display for Moment {
@@ -179,7 +183,7 @@ impl<'a> Times<'a> {
                 let mut dates = (0..count).filter_map(|index| moment(index).date);
                 let ends = dates.next().map(|first| (first, dates.next_back().unwrap_or(first)));
                 let (first, last) = ends.ok_or("none of its times is a date; use --units")?;
-                Err(format!("it has no time {text}; its {count} times go from {first} to {last}"))
+                Err(format!("{NO_SUCH_TIME} {text}; its {count} times go from {first} to {last}"))
             }
             several => {
                 let mut way_out = "pick one with a fuller --time or with --time-index".to_owned();

@@ -9,7 +9,7 @@ use spectral::regrid::SourceGrid;
 
 use super::attributes::Attributes;
 use super::coordinate::Kind;
-use super::dataset::open;
+use super::format::open;
 use super::grid::FileGrid;
 use super::layout::{Dimension, Layout};
 use super::plausible::{self, extremes};
@@ -25,6 +25,10 @@ use crate::{Error, Result};
 const LARGEST: usize = 1 << 28;
 /// No ground on Earth lies further from sea level, in metres, with room to spare.
 const FURTHEST_GROUND: f64 = 15_000.0;
+/// No level of Earth's weather is everywhere hotter than this, in degrees Celsius.
+const HOTTEST_AIR: f64 = 70.0;
+/// No level of its lower troposphere is everywhere drier than this, in kg/kg.
+const DRIEST_LEVEL: f64 = 1e-4;
 
 /// A variable on a global grid, at one time. A [`Dataset`](super::Dataset) finds it.
 #[derive(Clone, Debug)]
@@ -36,6 +40,9 @@ pub struct Variable {
     /// It was found by a name that heights in the air and the ground share, so its values must
     /// tell which it is.
     pub(super) place_is_in_doubt: bool,
+    /// Its file, and those that hold its other times.
+    pub(super) files: Vec<PathBuf>,
+    pub(super) is_on_earth: bool,
     path: PathBuf,
     name: String,
     layout: Layout,
@@ -44,7 +51,6 @@ pub struct Variable {
     horizontal: [usize; 2],
     units: String,
     units_are_given: bool,
-    is_on_earth: bool,
     conversion: Conversion,
 }
 
@@ -79,6 +85,7 @@ impl Variable {
             quantity: *quantity,
             moment: moment.transpose().map_err(refuse)?,
             place_is_in_doubt: false,
+            files: vec![path.to_owned()],
             path: path.to_owned(),
             name: name.to_owned(),
             units_are_given: given.is_some(),
@@ -106,6 +113,16 @@ impl Variable {
     /// The grid of the values that [`Self::read`] gives.
     pub fn grid(&self) -> SourceGrid {
         self.grid.grid
+    }
+
+    /// The latitude of each row that [`Self::read`] gives, in degrees north.
+    pub fn latitudes(&self) -> &[f64] {
+        &self.grid.latitudes
+    }
+
+    /// The longitude of each column that [`Self::read`] gives, in degrees east.
+    pub fn longitudes(&self) -> &[f64] {
+        &self.grid.longitudes
     }
 
     /// The date of the selected time; `None` if the file has no dates.
@@ -138,6 +155,7 @@ impl Variable {
         if self.quantity.place != Place::Anywhere {
             self.check_height(&values, level).map_err(|why| self.refusal(why))?;
         }
+        self.check_units(&values, level).map_err(|why| self.refusal(why))?;
         let [latitude, longitude] = self.horizontal;
         let len = |at: usize| self.layout.dimensions[at].len;
         let strides = if latitude < longitude { (len(longitude), 1) } else { (1, len(latitude)) };
@@ -197,6 +215,26 @@ impl Variable {
             return Err(missing(count, format!(", marked by an undeclared {}", marker as f32)));
         }
         Ok(values)
+    }
+
+    /// Refuses temperatures and humidities whose values belie their units.
+    fn check_units(&self, values: &[f64], level: usize) -> Result<(), String> {
+        let Self { name, units, conversion, quantity, .. } = self;
+        let (lowest, highest) = extremes(values.iter().copied());
+        let is_low = self.vertical.pressure(level).is_some_and(|hpa| hpa >= 500.0);
+        let is_humidity = quantity.standard_names == Quantity::SPECIFIC_HUMIDITY.standard_names;
+        let is_mislabelled = conversion.offset > 0.0 && lowest > conversion.offset + HOTTEST_AIR
+            || is_humidity && is_low && conversion.factor < 1.0 && highest < DRIEST_LEVEL;
+        if !is_mislabelled || self.units_are_given || !self.is_on_earth {
+            return Ok(());
+        }
+        let likely = quantity.units;
+        Err(format!(
+            "by its units, `{units}`, its values go from {} to {} {likely}, which is implausible; \
+             they are most likely {likely}, so give --units {name}={likely}, or insist with \
+             --units {name}={units}",
+            lowest as f32, highest as f32
+        ))
     }
 
     /// Refuses heights in metres that cannot be what the file says they are.

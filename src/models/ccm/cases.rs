@@ -24,6 +24,11 @@ commlayer::choice! {
 }
 
 impl Case {
+    /// Refuses a planet on which the first state would overturn.
+    pub(super) fn check(self, planet: Planet) -> crate::Result<()> {
+        if self == Self::HeldSuarez { Ok(()) } else { jets(planet).check() }
+    }
+
     /// The eastward wind in m/s.
     pub(super) fn wind(self, planet: Planet, sigma: f64, lon: f64, lat: f64) -> f64 {
         match self {

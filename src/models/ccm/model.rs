@@ -18,6 +18,7 @@ use super::state::{
 use super::vertical::sigma;
 use super::{Parameters, Physics};
 use crate::models::air::REFERENCE_PRESSURE;
+use crate::models::blow_up::{Growth, blew_up};
 use crate::{Error, Result};
 
 /// The atmosphere on one rank. It steps, and is written and restarted, as a
@@ -30,6 +31,7 @@ pub struct Ccm {
     pub(super) state: Coefficients,
     pub(super) moisture: Option<Moisture>,
     pub(super) steps: u64,
+    pub(super) growth: Growth,
     dynamics: Dynamics,
     leapfrog: Stepper,
     radiation: Option<Radiation>,
@@ -72,6 +74,7 @@ impl Ccm {
             moisture,
             radiation,
             steps: 0,
+            growth: Growth::default(),
             blew_up: None,
         })
     }
@@ -140,11 +143,7 @@ impl Ccm {
     pub(super) fn check_for_blow_up(&self) -> Result<()> {
         match self.transform.comm().reduce(self.blew_up.unwrap_or(u64::MAX), u64::min)? {
             u64::MAX => Ok(()),
-            step => Err(Error::Failed(format!(
-                "the model blew up at {}; start again with a smaller dt than {} s",
-                self.when(step),
-                self.parameters.dt
-            ))),
+            step => Err(blew_up(step, self.parameters.dt, "")),
         }
     }
 

@@ -83,6 +83,7 @@ impl Parameters {
     /// Says what is wrong, if these parameters cannot run `problem`.
     pub fn check(&self, problem: Problem) -> Result<()> {
         self.planet.check()?;
+        self.case.check(self.planet)?;
         let mut stepping = spectral::Parameters::new(self.dt);
         (stepping.asselin, stepping.del4) = (self.asselin, self.del4);
         stepping.check()?;

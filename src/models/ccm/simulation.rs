@@ -5,10 +5,13 @@ use spectral::ndarray::Array1;
 
 use super::state::{HEATING, SURFACE_FIELDS};
 use super::vertical::sigma;
-use super::{Ccm, Physics};
+use super::{Ccm, Fields, Physics};
 use crate::Result;
 use crate::io::{Description, Field, Levels};
 use crate::run::{Record, Simulation, State};
+
+/// In m/s. No weather speeds a wind up by this much.
+const SPEED_OF_SOUND: f64 = 340.0;
 
 /// `q`, `q1`, `q2`...
 fn tracer_name(tracer: usize) -> String {
@@ -56,6 +59,14 @@ impl Simulation for Ccm {
 
     fn check(&mut self) -> Result<()> {
         self.check_for_blow_up()
+    }
+
+    fn verify(&mut self) -> Result<()> {
+        let Fields { u, v, .. } = self.fields()?;
+        let fastest = u.iter().zip(&v).map(|(u, v)| u * u + v * v).fold(0.0, f64::max).sqrt();
+        let fastest = self.comm().reduce(fastest, f64::max)?;
+        let when = (self.steps, self.parameters.dt);
+        self.growth.check_wind(fastest, SPEED_OF_SOUND, &self.transform, when)
     }
 
     fn record(&mut self, record: &mut Record) -> Result<()> {

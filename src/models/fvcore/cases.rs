@@ -6,6 +6,7 @@ use spectral::cases::{self, Flow};
 
 use crate::models::air::{REFERENCE_PRESSURE, initial_tracer};
 use crate::models::jablonowski::{JablonowskiWilliamson, bump};
+use crate::{Error, Result};
 
 commlayer::choice! {
     /// A test case: four of shallow water, and two of an atmosphere.
@@ -39,6 +40,40 @@ impl Case {
             Self::Galewsky => Some(cases::Case::Galewsky),
             Self::JwSteady | Self::JwWave => None,
         }
+    }
+
+    /// The factor for a time step that is stable for this case on Earth. Gravity waves in water of
+    /// a given depth are faster under a stronger gravity, and some cases' winds grow with the radius.
+    pub fn time_scale(self, planet: Planet) -> f64 {
+        let Some(case) = self.shallow() else { return planet.time_scale() };
+        let crossing_time = |planet: Planet| {
+            let mut flow = Flow::new(case);
+            flow.planet = planet;
+            let speed = |degrees: i32| {
+                let point = flow.initial(0.0, f64::from(degrees).to_radians());
+                point.u.hypot(point.v) + (planet.gravity * point.height.max(0.0)).sqrt()
+            };
+            planet.radius / (-90..=90).step_by(5).map(speed).fold(0.0, f64::max)
+        };
+        planet.time_scale().min(crossing_time(planet) / crossing_time(Planet::EARTH))
+    }
+
+    /// Refuses a planet on which the case has no stable first state.
+    pub(super) fn check(self, alpha: f64, settings: &Settings) -> Result<()> {
+        let Settings { radius, rotation, gravity, .. } = *settings;
+        if !self.is_shallow() {
+            return JablonowskiWilliamson { radius, rotation, gravity }.check();
+        }
+        let (water, radians) = (self.initial(alpha, settings), |x: i32| f64::from(x).to_radians());
+        let is_wet =
+            |lon| (-90..=90).step_by(5).all(|lat| water.column(radians(lon), radians(lat)) > 0.0);
+        if (0..360).step_by(90).all(is_wet) {
+            return Ok(());
+        }
+        Err(Error::Input(format!(
+            "case {self}: on this planet the water would run dry; choose another case, or a gravity, \
+             radius and rotation that are nearer to Earth's"
+        )))
     }
 
     /// The first state on the planet of `settings`. `alpha` tilts case 2, in radians.

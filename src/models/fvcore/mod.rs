@@ -60,6 +60,7 @@ impl Fvcore {
             let needs = if case.is_shallow() { "shallow water" } else { "an atmosphere" };
             return Err(Error::Input(format!("the case {case} needs the settings of {needs}")));
         }
+        case.check(alpha, &settings)?;
         let mut model = Self::new(comm, settings, &*case.initial(alpha, &settings), case.name())?;
         model.steady_depth = (case == Case::Williamson2).then(|| model.core.column());
         Ok(model)
@@ -121,6 +122,37 @@ impl Fvcore {
             self.core.global_mean(squares.view())
         };
         Ok((mean_square(&(self.surface() - exact))? / mean_square(exact)?).sqrt())
+    }
+
+    /// Collective. Saves or loads what never changes: the air's constants, the ground and the
+    /// Coriolis parameter.
+    fn constants(&mut self, state: &mut State) -> Result<()> {
+        if !state.has_more()? {
+            // The first releases saved none of these, so the model must have been built with them.
+            return match state.saved_origin().filter(|&saved| saved != self.origin) {
+                Some(saved) => Err(Error::Input(format!(
+                    "restart: the checkpoint of `{saved}` is too old to hold its orography, and this \
+                     model has that of `{}`; continue it with the program that wrote it",
+                    self.origin
+                ))),
+                None => Ok(()),
+            };
+        }
+        let Settings { nlon, nlat, top_pressure, gas_constant, heat_capacity, .. } =
+            *self.core.settings();
+        let ours = [top_pressure, gas_constant, heat_capacity];
+        let mut saved = ours;
+        state.numbers(&mut saved)?;
+        if saved != ours && !self.is_shallow() {
+            return Err(Error::Input(format!(
+                "restart: the checkpoint is from another simulation, whose top pressure, gas constant \
+                 and heat capacity are {saved:?} and not {ours:?}; continue it with the program that \
+                 wrote it"
+            )));
+        }
+        self.core.with_constants(|rows, mut field| {
+            state.grid(Patch::new([nlat, nlon], rows, 0..nlon), &mut field)
+        })
     }
 
     fn is_shallow(&self) -> bool {
@@ -196,7 +228,8 @@ impl Simulation for Fvcore {
             state.steps(steps);
             let mut present = fields.iter_mut().filter(|field| !field.is_empty());
             present.try_for_each(|field| state.grid(&patch, field))
-        })?
+        })??;
+        self.constants(state)
     }
 
     fn check(&mut self) -> Result<()> {

@@ -70,13 +70,20 @@ pub fn broken(records: &[Record]) -> Vec<String> {
     lines
 }
 
+/// How many rows have a limit and were skipped, or have not run yet.
+pub fn unchecked(records: &[Record], pending: usize) -> usize {
+    let limited = || records.iter().filter(|row| row.has_limit());
+    let skipped = limited().filter(|row| row.status == Status::Skipped).count();
+    limited().next().map_or(0, |_| pending + skipped)
+}
+
 /// The verdict in one sentence, if any row has a limit. `pending` rows have not run yet.
 pub fn verdict(records: &[Record], pending: usize) -> Option<String> {
     let count = |test: &dyn Fn(&Record) -> bool| records.iter().filter(|row| test(row)).count();
     let met = count(&|row| row.limit == Some(Limit::Met));
     let broken = count(&|row| row.limit == Some(Limit::Broken));
     let failed = count(&|row| row.status == Status::Failed);
-    let unchecked = pending + count(&|row| row.status == Status::Skipped && row.has_limit());
+    let unchecked = unchecked(records, pending);
     let word = match (broken + failed, unchecked) {
         (1.., _) => "FAIL",
         (0, 1..) => "INCOMPLETE",

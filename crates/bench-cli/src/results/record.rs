@@ -1,5 +1,6 @@
 //! The result file. Readers ignore fields that they do not know, so fields may be added.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,9 @@ pub struct ResultFile {
     /// A hash of what was asked, by which `--resume-sweep` knows its own file.
     #[serde(default)]
     pub sweep: String,
+    /// A hash of each input file of a sweep, by its path.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: BTreeMap<String, String>,
     /// How many experiments have no record yet.
     #[serde(default)]
     pub pending: usize,

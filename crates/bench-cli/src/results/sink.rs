@@ -113,7 +113,8 @@ impl<'a> Sink<'a> {
         self.to.show(&text, quiet)?;
         let failures = table::reasons(records, Status::Failed);
         failures.iter().for_each(|failure| tell(&format!("error: {failure}")));
-        Ok(u8::from(!failures.is_empty() || !broken.is_empty()))
+        let unchecked = limits::unchecked(records, self.file.pending);
+        Ok(u8::from(failures.len() + broken.len() + unchecked > 0))
     }
 
     /// The error of a sweep whose `records` are all skipped.

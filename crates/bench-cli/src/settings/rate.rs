@@ -43,6 +43,7 @@ impl Rate {
 }
 
 /// `GB/s` is 10^9 bytes a second, as in the table and in OSU's. `Gb/s` and `Gbit/s` are bits.
+/// `gb/s` could be either, and is refused.
 impl FromStr for Rate {
     type Err = String;
 
@@ -57,9 +58,15 @@ impl FromStr for Rate {
         let digits = amount.trim_end_matches(char::is_alphabetic);
         let unit = &amount[digits.len()..];
         let lower = unit.to_lowercase();
+        if unit == lower && unit.ends_with('b') {
+            let prefix = unit.trim_end_matches('b').to_uppercase().replace('I', "i");
+            return Err(format!(
+                "`{text}` could be bits or bytes; write {digits}{prefix}bit/s or {digits}{prefix}B/s"
+            ));
+        }
         let read = |&(prefix, size): &(&str, f64)| {
             let rate = parse_number(digits).ok()? * size;
-            let is_bits = unit.starts_with(char::is_uppercase) && unit.ends_with('b');
+            let is_bits = unit.ends_with('b');
             match lower.strip_prefix(&prefix.to_lowercase())? {
                 "" => Some(Self::Count(rate)),
                 "b" | "byte" | "bytes" if !is_bits => Some(Self::Bytes(rate)),
@@ -93,7 +100,7 @@ mod tests {
     fn rates_are_read_as_networks_state_them() {
         let cases = [
             ("10GiB/s", Rate::Bytes(10.0 * (1 << 30) as f64), "10GiB/s"),
-            ("12500 mb/S", Rate::Bytes(12.5e9), "12.5GB/s"),
+            ("12500 MB/S", Rate::Bytes(12.5e9), "12.5GB/s"),
             ("100Gb/s", Rate::Bytes(12.5e9), "12.5GB/s"),
             ("100 Gbps", Rate::Bytes(12.5e9), "12.5GB/s"),
             ("5e6/s", Rate::Count(5e6), "5M/s"),
@@ -101,7 +108,10 @@ mod tests {
         for (typed, rate, spelling) in cases {
             assert_eq!((typed.parse(), rate.to_string()), (Ok(rate), spelling.into()));
         }
-        for wrong in ["10GiB", "10", "0GB/s", "-1GB/s", "GB/s", "5us", "1GB/h", "1e999B/s"] {
+        for wrong in [
+            "100gb/s", "8kb/s", "10GiB", "10", "0GB/s", "-1GB/s", "GB/s", "5us", "1GB/h",
+            "1e999B/s",
+        ] {
             assert!(wrong.parse::<Rate>().is_err(), "{wrong}");
         }
     }

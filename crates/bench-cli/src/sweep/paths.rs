@@ -80,6 +80,22 @@ pub fn check_inputs(settings: &[Setting], config: &Config) -> Result<()> {
     Ok(())
 }
 
+/// The files that an input setting reads. A prefix stands for the files `PREFIX.*.prof`.
+pub fn files_of(setting: &Setting, config: &Config) -> Vec<PathBuf> {
+    let expand = |path: PathBuf| {
+        if path.exists() || !setting.may_be_prefix {
+            return vec![path];
+        }
+        let start = format!("{}.", path.file_name().unwrap_or_default().display());
+        let entries = std::fs::read_dir(identity(&path).with_file_name(""));
+        let names = entries.into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let is_part = |name: &String| name.starts_with(&start) && name.ends_with(".prof");
+        let parts = names.filter_map(|name| name.into_string().ok()).filter(is_part);
+        parts.map(|name| path.with_file_name(name)).collect()
+    };
+    config.list(setting.name).into_iter().map(PathBuf::from).flat_map(expand).collect()
+}
+
 /// Whether it writes a file of its own.
 pub fn writes_files(experiment: &Experiment) -> bool {
     let settings = experiment.workload.settings();
@@ -113,7 +129,7 @@ pub fn check_outputs(
     for experiment in experiments.iter().filter(|experiment| experiment.skip.is_none()) {
         for setting in experiment.workload.settings().iter().filter(|setting| !setting.sweeps()) {
             let user = User { name: setting.name, experiment: Some(experiment.index) };
-            for path in experiment.config.list(setting.name).into_iter().map(PathBuf::from) {
+            for path in files_of(setting, &experiment.config) {
                 match setting.kind {
                     Kind::Input => readers.entry(identity(&path)).or_default().push(user),
                     Kind::Output if experiment.config.read::<Common>()?.replicas > 1 => {

@@ -42,7 +42,7 @@ struct Runner<'a> {
 /// Collective: runs what `requests` ask for, and gives the exit status.
 pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> Result<u8> {
     let mut _locks = Vec::new();
-    let (Plan { experiments, notes }, id, finished) = session.on_root(|| {
+    let (Plan { experiments, notes }, id, inputs, finished) = session.on_root(|| {
         let requests = requests?;
         let plan = plan(&requests, session)?;
         paths::check_outputs(&plan.experiments, &flags.to, flags.source.as_deref())?;
@@ -50,11 +50,13 @@ pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> 
             _locks = flags.to.lock()?;
         }
         let id = resume::sweep_id(&requests, &session.machine, flags.seed());
+        let inputs = flags.to.json.as_ref().map(|_| resume::input_hashes(&plan.experiments));
+        let inputs = inputs.unwrap_or_default();
         let finished = match flags.to.json.as_deref().filter(|_| flags.resume) {
-            Some(path) => resume::finished(path, &id, &plan.experiments)?,
+            Some(path) => resume::finished(path, &id, &inputs, &plan.experiments)?,
             None => None,
         };
-        Ok((plan, id, finished))
+        Ok((plan, id, inputs, finished))
     })?;
     let (resumes, finished) = (finished.is_some(), finished.unwrap_or_default());
     let done = finished.iter().filter(|(_, record)| !record.stopped).count();
@@ -82,7 +84,7 @@ pub fn run(session: &Session, requests: Result<Vec<Request>>, flags: &Flags) -> 
         .trace
         .as_ref()
         .map(|_| RefCell::new(Trace::new(pending.len(), session.comm.size())));
-    let file = ResultFile { sweep: id, ..flags.result_file(&session.machine) };
+    let file = ResultFile { sweep: id, inputs, ..flags.result_file(&session.machine) };
     let sink = Sink::new(file, &flags.to);
     let mut runner = Runner {
         bench: &bench,

@@ -1,5 +1,6 @@
 //! PSTSWM: the shallow-water model, from a test case, from files or from a checkpoint.
 
+use halospec::io::checkpoint::Summary;
 use halospec::io::files::file_names;
 use halospec::models::pstswm;
 use spectral::cases::{self, Case};
@@ -55,6 +56,9 @@ impl Workload for Pstswm {
         self.asselin.get_or_insert(defaults.asselin);
         self.del2.get_or_insert(defaults.del2);
         self.del4.get_or_insert(defaults.del4);
+        if self.case == Some(Case::Williamson4) && self.run.planet().rotation == 0.0 {
+            return Err(Error::skip("rotation must be other than 0 for the low of williamson4"));
+        }
         self.parameters()?.check()?;
         self.run.default_plot_field(if self.case == Some(Case::Galewsky) {
             "vorticity"
@@ -84,6 +88,14 @@ impl ModelWorkload for Pstswm {
     ];
     const KEPT: &[&str] =
         &[key!(Pstswm.asselin).name, key!(Pstswm.del2).name, key!(Pstswm.del4).name];
+
+    fn implied_by(summary: &Summary) -> Config {
+        let mut config = model::implied::<Case>(summary, key!(Pstswm.problem).name, Self::KEPT);
+        if let Some(&[_, _, _, alpha]) = summary.parameters.as_deref() {
+            config.set(key!(Pstswm.alpha).name, alpha.to_degrees());
+        }
+        config
+    }
 
     fn run_settings(&self) -> &RunSettings {
         &self.run
@@ -169,7 +181,7 @@ impl Pstswm {
                 problem.truncation()
             )));
         }
-        Ok(cases::observed_parameters_on(self.run.planet(), problem.truncation(), files.speed))
+        Ok(cases::observed_parameters(self.run.planet(), problem.truncation(), files.speed))
     }
 
     fn problem(&self) -> Result<Problem> {

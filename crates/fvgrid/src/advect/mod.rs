@@ -17,6 +17,7 @@
 //! # Ok::<(), fvgrid::Error>(())
 //! ```
 
+mod bounds;
 mod case;
 mod diagnostics;
 mod mesh;

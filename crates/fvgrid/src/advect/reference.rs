@@ -2,7 +2,7 @@
 
 use commlayer::simd::Cpu;
 use commlayer::{Comm, Result};
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, Axis, s};
 
 use super::mesh::Mesh;
 use super::{Advection, Case, Limiter, Settings};
@@ -61,8 +61,21 @@ fn advance(settings: &Settings, step: usize, [air, ratio]: &[Array2<f64>; 2]) ->
     let ([air_x, air_y], [ratio_x, ratio_y]) = (means(air), means(ratio));
     let (west, south) = (air_x * cells(&east), air_y * cells(&north));
     let mass = air + gain(&west, &south);
-    let ratio = (air * ratio + gain(&(west * ratio_x), &(south * ratio_y))) / &mass;
-    [mass, ratio]
+    let mut new = (air * ratio + gain(&(west * ratio_x), &(south * ratio_y))) / &mass;
+    for (j, mut row) in new.outer_iter_mut().enumerate().filter(|_| limiter == Limiter::Monotone) {
+        let old = ratio.slice(s![j.saturating_sub(1)..nlat.min(j + 2), ..]);
+        let (low, high) =
+            (old.fold(f64::MAX, |a, &b| a.min(b)), old.fold(f64::MIN, |a, &b| a.max(b)));
+        let cut = row.mapv(|q| q.clamp(low, high));
+        let weights = (&cut - low) * (high - &cut);
+        let (excess, room) = (mass.row(j).dot(&(&row - &cut)), mass.row(j).dot(&weights));
+        if room > 0.0 {
+            let part = (room / (high - low) / excess.abs()).min(1.0);
+            let change = part * (cut - &row + weights * excess / room);
+            row += &change;
+        }
+    }
+    [mass, new]
 }
 
 #[test]

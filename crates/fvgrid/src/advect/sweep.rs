@@ -15,6 +15,7 @@ use std::ops::Range;
 use commlayer::simd::{Cpu, MAX_LANES, Vector, dispatch};
 
 use super::GHOST_ROWS;
+use super::bounds::{self, Extremes};
 use super::winds::RowWinds;
 use super::zonal::{self, ZonalRows};
 use crate::transport::loops::Loop;
@@ -72,6 +73,9 @@ impl Band<'_> {
         };
         let [mut west, mut south, mut north] =
             [take(&mut scratch, len), take(&mut scratch, len), take(&mut scratch, len)];
+        let old_row = |row: usize| &old[1][row * nlon..][..nlon];
+        // Of the old tracer, in the row south of the next one to be written and in that row itself.
+        let mut around = [Extremes::of(old_row(rows.start - 1)), Extremes::of(old_row(rows.start))];
         for (earlier, newest) in (rows.start - GHOST_ROWS..rows.end + GHOST_ROWS).enumerate() {
             winds.get(newest + 1).inspect(|next| next.prefetch_runs());
             for (cells, old) in meridional.cells.iter_mut().zip(old) {
@@ -107,7 +111,12 @@ impl Band<'_> {
                     CellFluxes::new(over, &old[0][row * nlon..], [west[0], south[0], north[0]]),
                     CellFluxes::new(over, &old[1][row * nlon..], [west[1], south[1], north[1]]),
                 ];
-                write_row(here.area, fluxes, [air, tracer]);
+                let new = write_row(here.area, fluxes, [air, tracer]);
+                if limited {
+                    let north = Extremes::of(old_row(row + 1));
+                    bounds::restore(around[0].with(around[1]).with(north), new, air, tracer);
+                    around = [around[1], north];
+                }
             }
         }
     }
@@ -202,21 +211,28 @@ fn new_cell<V: Vector>([air, tracer]: &[CellFluxes<V>; 2], area: f64, i: usize) 
     [mass, inverse_area.mul_add(tracer.inflow(i), old * tracer.old[i]) / mass]
 }
 
-/// Writes a new row. It has no room to spare, so its last vector is stored in part.
+/// Writes a new row, and gives its tracer's extremes. The row has no room to spare, so its last vector is stored in part.
 #[inline(always)]
-fn write_row<V: Vector>(area: f64, fluxes: [CellFluxes<V>; 2], [air, tracer]: [&mut [f64]; 2]) {
+fn write_row<V: Vector>(
+    area: f64,
+    fluxes: [CellFluxes<V>; 2],
+    [air, tracer]: [&mut [f64]; 2],
+) -> Extremes<V> {
     let whole = air.len() / V::LANES;
     let done = whole * V::LANES;
     let over = Loop::<V>::over(0..done);
     let (new_air, new_tracer) = (over.output(air, 0), over.output(tracer, 0));
+    let mut extremes = Extremes::none();
     for i in over.indices() {
         let [mass, ratio] = new_cell(&fluxes, area, i);
         new_air[i] = mass;
         new_tracer[i] = ratio;
+        extremes = extremes.with(Extremes::at(ratio));
     }
     if done < air.len() {
         let [mass, ratio] = new_cell(&fluxes, area, whole);
         mass.store_some(&mut air[done..]);
         ratio.store_some(&mut tracer[done..]);
     }
+    extremes.with_each(&tracer[done..])
 }

@@ -1,6 +1,9 @@
 //! The first state, and the fields that never change.
 
+use std::ops::Range;
+
 use commlayer::{Error, Result};
+use ndarray::{ArrayViewMut2, s};
 
 use super::field::{Field, GHOST_ROWS};
 use super::mesh::Mesh;
@@ -84,6 +87,29 @@ impl Settings {
 }
 
 impl Dycore {
+    /// Lends each field that no step changes, to save or restore it: gravity times the orography,
+    /// and the Coriolis parameter at centres and at corners. Not collective.
+    ///
+    /// `visit` also gets the global rows of the array, which include the neighbours' nearest.
+    pub fn with_constants<E>(
+        &mut self,
+        mut visit: impl FnMut(Range<usize>, ArrayViewMut2<'_, f64>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Fixed { mesh, coriolis, corner_coriolis, surface_geopotential, .. } = &mut self.fixed;
+        for (field, ghosts) in
+            [(surface_geopotential, 1), (coriolis, GHOST_ROWS), (corner_coriolis, 1)]
+        {
+            let (held, rows) = (field.rows(ghosts), mesh.cells(field.rows(ghosts)));
+            let window = s![0, rows.start - held.start..rows.end - held.start, ..];
+            visit(
+                rows.start as usize..rows.end as usize,
+                field.cells_mut(ghosts).slice_move(window),
+            )?;
+            field.wrap(rows);
+        }
+        Ok(())
+    }
+
     /// Collective.
     pub(super) fn start_from(&mut self, initial: &dyn Initial) -> Result<()> {
         let Fixed { mesh, settings, coriolis, corner_coriolis, surface_geopotential, .. } =

@@ -2,7 +2,7 @@
 
 use super::Model;
 use super::equations::FIELDS;
-use crate::{Complex, Error, GRAVITY, Result};
+use crate::{Complex, Error, Result};
 
 /// The coefficients of one time, in the order of [`Problem::index`](crate::Problem::index).
 #[derive(Clone, Debug, PartialEq)]
@@ -52,18 +52,8 @@ impl LevelState {
         Self { previous, current, surface_geopotential, mean_geopotential }
     }
 
-    /// An initial state on Earth, with the free surface's `height` and the `orography` in metres. All four
-    /// must be of one truncation.
-    pub fn from_coefficients(
-        vorticity: Vec<Complex>,
-        divergence: Vec<Complex>,
-        height: Vec<Complex>,
-        orography: Vec<Complex>,
-    ) -> Result<Self> {
-        Self::with_gravity(GRAVITY, vorticity, divergence, height, orography)
-    }
-
-    /// As [`Self::from_coefficients`], under this `gravity` in m/s^2.
+    /// An initial state under this `gravity` in m/s^2, with the free surface's `height` and the
+    /// `orography` in metres. All four fields must be of one truncation.
     pub fn with_gravity(
         gravity: f64,
         vorticity: Vec<Complex>,

@@ -39,6 +39,7 @@ fn read(files: &[&Sketch], flags: &str) -> Result<Reading> {
             ("units", entry) => selection.units.push(entry.into()),
             ("select", entry) => selection.select.push(entry.into()),
             ("mixed-levels", _) => selection.mixed_levels = true,
+            ("mixed-times", _) => selection.mixed_times = true,
             ("height", height) => request.height = Some(height == "file"),
             ("orography", _) => request.orography = request.initial.pop(),
             _ => panic!("no flag {flag}"),
@@ -49,7 +50,7 @@ fn read(files: &[&Sketch], flags: &str) -> Result<Reading> {
     let kinds = ["u", "v", "h"].into_iter().take(input.fields.variables().len());
     let states = kinds.enumerate().map(state).collect();
     let date = input.start.map(|date| date.to_string()).unwrap_or_default();
-    let said = input.analysis("T5".parse().unwrap())?.report().join("\n");
+    let said = input.analysis("T5".parse().unwrap(), 1.0)?.report().join("\n");
     Ok(Reading { states, date, said })
 }
 
@@ -96,4 +97,38 @@ fn any_quantity_is_read_on_several_levels_in_its_own_units() {
     assert_eq!(fields.read(1, 1).unwrap(), fields.read(0, 0).unwrap() + 273.15);
     assert_eq!(sketch::state_of("v", &fields, 2), 1);
     assert!(files.find(&Quantity::SURFACE_PRESSURE).unwrap().is_none());
+}
+
+#[test]
+fn kelvins_that_are_labelled_celsius_are_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    Sketch::new("h:T", &[]).scale("T", 0.05).set("T", "units", "C").write(file.path());
+    let read = |units: &[&str]| {
+        let units = units.iter().map(|&entry| entry.into()).collect();
+        let files = Dataset::open(&[file.path()], &Selection { units, ..Selection::default() })?;
+        files.require(&Quantity::TEMPERATURE)?.read(0)
+    };
+    assert!(read(&[]).unwrap_err().to_string().contains("give --units T=K"));
+    assert_eq!(read(&["T=K"]).unwrap()[[0, 0]], 260.0);
+}
+
+#[test]
+fn a_variable_says_where_its_values_lie() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    Sketch::new("v", &[]).scale("lat lon", -1.0).write(file.path());
+    let files = Dataset::open(&[file.path()], &Selection::default()).unwrap();
+    let wind = files.require(&Quantity::NORTHWARD_WIND).unwrap();
+    assert!((wind.latitudes()[1] - 75.0).abs() < 1e-12);
+    for (value, lon) in wind.read(0).unwrap().row(1).iter().zip(wind.longitudes()) {
+        assert!((value - 6.0 * lon.to_radians().sin()).abs() < 1e-12, "{value} at {lon}");
+    }
+}
+
+#[test]
+fn fields_in_a_group_are_named() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    netcdf::create(file.path()).unwrap().add_group("data").unwrap();
+    let files = Dataset::open(&[file.path()], &Selection::default()).unwrap();
+    let error = files.require(&Quantity::EASTWARD_WIND).unwrap_err();
+    assert!(error.to_string().contains("the groups [data]"), "{error}");
 }

@@ -122,3 +122,28 @@ fn members_and_versions_are_selected_by_value() {
     dated(&merged, "time-index 1|select expver=5", 3, "2021-03-05 00");
     refuses(&[&merged], "time-index 1|select expver=1", &["missing values", "--select"]);
 }
+
+#[test]
+fn files_in_sequence_are_one_series() {
+    let early = series("days since 2019-12-30", &[0.0, 1.0]);
+    let late = Sketch::new("u:u:2 v:v:2", &[("time", "days since 2020-01-01", &[0.0, 1.0])]);
+    for files in [[&early, &late], [&late, &early]] {
+        for (flags, state) in
+            [("", 0), ("time-index 2", 2), ("time 2020-01-02", 3), ("time 2019-12-31", 1)]
+        {
+            gives(&files, flags, &[state; 2]);
+        }
+        refuses(&files, "time 2020-01-03", &["no file has the time", "2019-12-30"]);
+        refuses(&files, "time-index 4", &["no file has the time"]);
+    }
+    refuses(&[&early, &early], "", &["ambiguous"]);
+}
+
+#[test]
+fn a_height_of_another_date_is_refused() {
+    let winds = series(HOURS, &[0.0, 6.0]);
+    let height = Sketch::new("h", &[("time", HOURS, &[6.0])]);
+    refuses(&[&winds, &height], "", &["`h`", "2021-03-04 06", "--mixed-times"]);
+    gives(&[&winds, &height], "time 2021-03-04T06", &[1, 1, 0]);
+    gives(&[&winds, &height], "mixed-times", &[0; 3]);
+}

@@ -73,3 +73,15 @@ fn packed_axes_radians_and_half_cells_are_grids() {
         gives(&[&file], "", &[0; 3]);
     }
 }
+
+#[test]
+fn coordinates_may_be_stored_for_every_point() {
+    let at = |place: fn(f64, f64) -> f64| {
+        Vec::from_iter((0..156).map(|n| place(f64::from(n / 12), f64::from(n % 12))))
+    };
+    let indices = clean().scale("lat lon", 0.0).set("lat lon", "units", "1");
+    let rows = indices.add("phi2", "lat lon", "degrees_N", &at(|j, _| 90.0 - 15.0 * j));
+    let with_columns = |place| rows.clone().add("lam2", "lat lon", "degrees_E", &at(place));
+    gives(&[&with_columns(|_, i| 30.0 * i)], "", &[0; 3]);
+    read(&[&with_columns(|j, i| 30.0 * i + j)], "").unwrap_err();
+}

@@ -1,6 +1,7 @@
 //! Lin-Rood tracer transport.
 
 use fvgrid::advect::{Case, Limiter};
+use halospec::io::checkpoint::Summary;
 use halospec::models::advect::{self, PERIOD};
 use halospec::run::DAY;
 
@@ -43,9 +44,15 @@ impl Workload for Advect {
         }
         let settings = self.settings();
         settings.check(1).map_err(Error::input)?;
-        let (seconds, usual) = (self.run.days.unwrap_or(0.0) * DAY, settings.steps_per_period());
-        let period =
-            *self.steps_per_period.get_or_insert(advect::steps_per_period_for(seconds, usual));
+        let longest = PERIOD / settings.steps_per_period() as f64;
+        let end = self.run.days.unwrap_or(0.0) * DAY;
+        let every = self.run.output_every.map_or(0.0, |every| every.0);
+        // A whole number of steps must also make a period.
+        let fitting = [[every, PERIOD, end], [PERIOD, end, 0.0]]
+            .map(|times| PERIOD / model::step_dividing(longest, times));
+        let fitting = fitting.into_iter().find(|steps| (steps - steps.round()).abs() < 1e-6);
+        let usual = fitting.map_or(settings.steps_per_period(), |steps| steps.round() as usize);
+        let period = *self.steps_per_period.get_or_insert(usual);
         if self.run.days.is_none() {
             self.run.steps.get_or_insert(period as u64);
         }
@@ -75,6 +82,19 @@ impl ModelWorkload for Advect {
         key!(Advect.steps_per_period).name,
     ];
     const KEPT: &[&str] = &[key!(Advect.limiter).name];
+
+    fn implied_by(summary: &Summary) -> Config {
+        let mut config = model::implied::<Case>(summary, key!(Advect.size).name, &[]);
+        if let (Some(&[alpha, is_limited]), Some(dt)) =
+            (summary.parameters.as_deref(), summary.dt())
+        {
+            let limiter = if is_limited > 0.0 { Limiter::Monotone } else { Limiter::None };
+            config.set(key!(Advect.alpha).name, alpha.to_degrees());
+            config.set(key!(Advect.limiter).name, limiter);
+            config.set(key!(Advect.steps_per_period).name, (PERIOD / dt).round() as u64);
+        }
+        config
+    }
 
     fn run_settings(&self) -> &RunSettings {
         &self.run

@@ -1,6 +1,7 @@
 //! The finite-volume dynamical core of the fvGCM.
 
 use fvgrid::dycore;
+use halospec::io::checkpoint::Summary;
 use halospec::models::fvcore::{self, Case};
 
 use super::size::Size;
@@ -43,7 +44,7 @@ impl Workload for Fvcore {
         self.common.no_reuse();
         let (case, Size { nlon, nlat, levels }) = (self.case, self.size());
         if case.is_shallow() != (levels == 1) {
-            return Err(Error::input(match case.is_shallow() {
+            return Err(Error::skip(match case.is_shallow() {
                 true => {
                     format!("size: {case} is shallow water, which has no levels; use {nlon}x{nlat}")
                 }
@@ -84,6 +85,16 @@ impl ModelWorkload for Fvcore {
         key!(Fvcore.dt).name,
     ];
     const KEPT: &[&str] = &[key!(Fvcore.split).name, key!(Fvcore.damping).name];
+
+    fn implied_by(summary: &Summary) -> Config {
+        let mut config = model::implied::<Case>(summary, key!(Fvcore.size).name, Self::KEPT);
+        // The checkpoint holds the ground and the Coriolis parameter, so of a user's own first state
+        // only the equations matter.
+        if summary.levels.values.len() == 1 && !config.has(key!(Fvcore.case).name) {
+            config.set(key!(Fvcore.case).name, Case::Williamson6);
+        }
+        config
+    }
 
     fn run_settings(&self) -> &RunSettings {
         &self.run
@@ -139,7 +150,7 @@ impl Fvcore {
             true => dycore::Settings::shallow_water(nlon, nlat),
             false => dycore::Settings::hydrostatic(nlon, nlat, levels),
         };
-        let small_step = settings.small_step() * planet.time_scale();
+        let small_step = settings.small_step() * self.case.time_scale(planet);
         settings.split = self.split.unwrap_or(settings.split);
         settings.dt = self.dt.unwrap_or(small_step * settings.split as f64);
         settings.tracers = self.tracers.unwrap_or(settings.tracers);

@@ -39,6 +39,8 @@ settings! {
         level: Option<String> = parsed("300hPa", parse_level),
         /// Combine fields even if their files name different levels
         mixed_levels: Option<Switch> = switch(),
+        /// Combine fields even if their dates differ
+        mixed_times: Option<Switch> = switch(),
         /// The files' height, or one in balance with the winds [default: file, if there is one]
         height: Option<Height> = choice(Height::ALL),
         /// The balanced surface's mean height in metres [default: 10000]
@@ -147,6 +149,7 @@ mod with_netcdf {
                     time_index: self.time_index.unwrap_or(0),
                     level: self.level.clone(),
                     mixed_levels: self.mixed_levels == Some(Switch::On),
+                    mixed_times: self.mixed_times == Some(Switch::On),
                     gravity: planet.gravity,
                 },
             }

@@ -4,11 +4,13 @@ mod input;
 mod restart;
 mod settings;
 
+use halospec::io::checkpoint::Summary;
+use halospec::io::files::identity;
 use halospec::run::{self, DAY, Run, Simulation};
 
 pub use self::input::InputSettings;
-pub use self::restart::inherit;
-pub use self::settings::RunSettings;
+pub use self::restart::{implied, inherit};
+pub use self::settings::{RunSettings, step_dividing};
 use super::prelude::*;
 
 /// A workload that times the steps of a [`Simulation`], whose description has the workload's name.
@@ -23,6 +25,11 @@ pub trait ModelWorkload: Workload + Clone + 'static {
     const KEPT: &[&str] = &[];
 
     fn run_settings(&self) -> &RunSettings;
+
+    /// The settings that a checkpoint implies if a program of the user's wrote it, and so stored none.
+    fn implied_by(_: &Summary) -> Config {
+        Config::default()
+    }
 
     /// What to read from files, if the model can start from them.
     fn input_settings(&self) -> Option<&InputSettings> {
@@ -48,6 +55,10 @@ pub fn job<W: ModelWorkload>(workload: &W, context: &Context) -> Result<Box<dyn 
     let mut options = settings.options();
     options.overwrite = context.overwrites;
     options.settings = config.iter().map(|(name, value)| (name.into(), value.clone())).collect();
+    // A run that continues in place then saves the same bytes as one that never stopped.
+    if options.restart.as_deref().map(identity) == options.checkpoint.as_deref().map(identity) {
+        options.settings.shift_remove(key!(RunSettings.restart).name);
+    }
     restart::complete(&mut options, context)?;
     if let Some(input) = workload.input_settings() {
         input.add_to(&mut options, settings.planet());

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::path::Path;
+use std::str::FromStr;
 
 use halospec::io::checkpoint::Summary;
 use halospec::io::files::file_names;
@@ -19,6 +20,20 @@ pub fn read(path: &Path) -> Result<Summary> {
     Summary::read(path).map_err(|why| refusal(path, why))
 }
 
+/// For [`ModelWorkload::implied_by`]: the checkpoint's size as the setting `size`, its origin as the
+/// case if it names a `Case`, and its parameters under the given names.
+pub fn implied<Case: FromStr>(summary: &Summary, size: &str, parameters: &[&str]) -> Config {
+    let mut config = Config::default();
+    config.set(size, &summary.problem);
+    if summary.origin.parse::<Case>().is_ok() {
+        config.set("case", &summary.origin);
+    }
+    for (name, &value) in parameters.iter().zip(summary.parameters.iter().flatten()) {
+        config.set(name, number(value));
+    }
+    config
+}
+
 /// With `restart`, takes the simulation's settings from the checkpoint and refuses others.
 pub fn inherit<W: ModelWorkload>(workload: &mut W, given: &Given) -> Result<()> {
     let Some(path) = workload.run_settings().restart.clone() else { return Ok(()) };
@@ -31,7 +46,10 @@ pub fn inherit<W: ModelWorkload>(workload: &mut W, given: &Given) -> Result<()> 
         let why = format!("it is from another simulation, with {name} {theirs} and not {ours}");
         refusal(&path, format!("{why}; leave out --{name} to continue it"))
     };
-    let (mut config, saved) = (workload.to_config(), Config::from(summary.settings));
+    let (mut config, mut saved) = (workload.to_config(), Config::from(summary.settings.clone()));
+    if !saved.has(key!(RunSettings.steps).name) {
+        W::implied_by(&summary).iter().for_each(|(name, value)| saved.set(name, value));
+    }
 
     // The first run's command can be repeated as it was, but its files are not read again.
     for name in InputSettings::names().filter(|_| workload.input_settings().is_some()) {
@@ -80,7 +98,15 @@ pub fn inherit<W: ModelWorkload>(workload: &mut W, given: &Given) -> Result<()> 
     stored(W::KEPT)
         .filter(|(name, _)| !given.names(name))
         .for_each(|(name, value)| config.set(name, value));
-    let RunSettings { days, steps, .. } = workload.run_settings();
+    let RunSettings { days, steps, output, checkpoint, .. } = workload.run_settings();
+    for (name, file, every) in [
+        (key!(RunSettings.output_every).name, output, summary.output_every),
+        (key!(RunSettings.checkpoint_every).name, checkpoint, summary.checkpoint_every),
+    ] {
+        if let Some(every) = every.filter(|_| file.is_some() && !given.names(name)) {
+            config.set(name, Seconds(every));
+        }
+    }
     if days.is_none() && steps.is_none() {
         let steps = key!(RunSettings.steps).name;
         config.set(steps, saved.value(steps));

@@ -58,27 +58,25 @@ impl RunSettings {
     }
 
     /// Checks the settings, turns days into steps, and gives the time step. That is `dt` if the
-    /// user chose one. Otherwise it is `default_dt`, or a little less so that the run ends on time.
+    /// user chose one. Otherwise it is `default_dt`, or less so that the records come on time and
+    /// the run ends on time.
     pub fn resolve(&mut self, dt: Option<f64>, default_dt: f64) -> Result<f64> {
         self.options().check()?;
         self.planet().check()?;
-        let mut length = dt.unwrap_or(default_dt);
+        let end = self.steps.is_none().then(|| self.days.unwrap_or(1.0) * DAY);
+        let times = [self.output_every.map(|every| every.0), end];
+        let length = dt.unwrap_or_else(|| step_dividing(default_dt, times.into_iter().flatten()));
         match (self.days.take(), self.steps) {
             (Some(_), Some(_)) => {
                 return Err(Error::input("days: give either days or steps, not both"));
             }
             (None, Some(_)) => {}
             (days, None) => {
-                let seconds = days.unwrap_or(1.0) * DAY;
-                let mut steps = seconds / length;
+                let steps = days.unwrap_or(1.0) * DAY / length;
                 if steps > MOST_STEPS {
                     return Err(Error::input(format!(
                         "days: that is more than {MOST_STEPS:e} steps; ask for fewer"
                     )));
-                }
-                if dt.is_none() && (steps - steps.round()).abs() > 1e-3 {
-                    steps = steps.ceil();
-                    length = seconds / steps;
                 }
                 self.steps = Some((steps - 1e-3).ceil() as u64);
             }
@@ -106,6 +104,47 @@ impl RunSettings {
             checkpoint: self.checkpoint.clone(),
             checkpoint_every: self.checkpoint_every.map(|every| every.0),
             ..Options::default()
+        }
+    }
+}
+
+/// The longest step, up to `longest`, that divides each of the `times`. A time is passed over if
+/// dividing it as well as the earlier ones would more than halve the step.
+pub fn step_dividing(longest: f64, times: impl IntoIterator<Item = f64>) -> f64 {
+    let is_whole = |steps: f64| steps > 0.5 && (steps - steps.round()).abs() <= 1e-3;
+    let mut times = times.into_iter().filter(|&time| time > 0.0);
+    let Some(mut unit) = times.next() else { return longest };
+    let step =
+        |unit: f64| if is_whole(unit / longest) { longest } else { unit / (unit / longest).ceil() };
+    for time in times {
+        // Euclid's algorithm, in which a remainder that is only rounding counts as none.
+        let (mut divisor, mut rest) = (unit, time);
+        while rest > 1e-3 * step(unit) {
+            (divisor, rest) = (rest, (divisor - (divisor / rest).round() * rest).abs());
+        }
+        let common = unit / (unit / divisor).round().max(1.0);
+        if step(common) >= step(unit) / 2.0 {
+            unit = common;
+        }
+    }
+    step(unit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_step_meets_the_records_and_the_end() {
+        for (longest, times, step) in [
+            (1200.0, &[DAY][..], 1200.0),
+            (506.25, &[21_600.0, DAY], 21_600.0 / 43.0),
+            (1200.0, &[3000.0, DAY], 600.0),
+            (1200.0, &[600.0, DAY], 600.0),
+            (1200.0, &[3601.0, DAY], 900.25),
+            (1200.0, &[0.0], 1200.0),
+        ] {
+            assert_eq!(step_dividing(longest, times.iter().copied()), step, "{times:?}");
         }
     }
 }

@@ -24,13 +24,8 @@ pub(super) fn for_case(planet: Planet, case: Case, truncation: usize) -> Paramet
     on_planet(planet, scale, scale * scaled_step(dt, truncation), asselin, del4)
 }
 
-/// Stable parameters on Earth, for observed winds whose fastest is `speed` in m/s.
-pub fn observed_parameters(truncation: usize, speed: f64) -> Parameters {
-    observed_parameters_on(Planet::EARTH, truncation, speed)
-}
-
-/// As [`observed_parameters`], on any planet.
-pub fn observed_parameters_on(planet: Planet, truncation: usize, speed: f64) -> Parameters {
+/// Stable parameters for observed winds whose fastest is `speed` in m/s.
+pub fn observed_parameters(planet: Planet, truncation: usize, speed: f64) -> Parameters {
     // Leapfrog needs a Courant number under 1; the rest is for rotation and for jets that grow.
     let courant_limit = 0.65 * planet.radius / (speed.abs() * truncation as f64);
     let scale = planet.time_scale();

@@ -12,7 +12,7 @@ pub(super) mod low;
 
 use std::f64::consts::FRAC_PI_4;
 
-pub use defaults::{observed_parameters, observed_parameters_on};
+pub use defaults::observed_parameters;
 use formulas::Place;
 
 use crate::{Parameters, Planet, Point};
