@@ -1,7 +1,7 @@
 //! Every ghost cell must name the cell that it mirrors.
 
 use fvgrid::benchmarks::{Ghosting, Wallcraft};
-use fvgrid::commlayer::{Comm, InProcess, Options, Threads};
+use fvgrid::commlayer::{Comm, InProcess, Mapping, Options, Shape, Threads};
 use fvgrid::ndarray::{Array2, Array3, Array4, ShapeBuilder, s};
 use fvgrid::{Boundary, Decomposition, Ghosts, Grid, Halo, Region, Result, Value};
 use proptest::prelude::*;
@@ -29,7 +29,7 @@ fn expected(
     if skipped || (grid.lon == Boundary::Closed && !(0..nlon).contains(&i)) {
         return UNTOUCHED;
     }
-    let (j, across) = match grid.lat {
+    let (j, across) = match grid.north {
         _ if (0..nlat).contains(&j) => (j, false),
         Boundary::Periodic => (j.rem_euclid(nlat), false),
         Boundary::Pole => (if j < 0 { -1 - j } else { 2 * nlat - 1 - j }, true),
@@ -343,8 +343,9 @@ fn wallcrafts_halo_delivers_on_every_torus() {
 fn the_ghosting_experiment_knows_stale_ghosts_from_fresh_ones() {
     for (ranks, px) in [(2, 1), (2, 2), (3, 1), (6, 3)] {
         on_ranks(ranks, |comm| {
-            let processes = process_grid(&comm, px)?;
-            let mut ghosting = Ghosting::new(&processes, [10, 11, 2], 3, 2, Options::default())?;
+            let (shape, options) = ((Shape::new(px, ranks / px), 1), Options::default());
+            let mut ghosting =
+                Ghosting::on_boxes(&comm, shape, Mapping::Row, [10, 11, 2], 3, 2, options)?;
             for _ in 0..3 {
                 ghosting.start()?;
                 assert!(!ghosting.is_correct());

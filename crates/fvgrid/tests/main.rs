@@ -4,6 +4,7 @@ mod advect;
 mod collectives;
 mod common;
 mod dycore;
+mod geometry;
 mod halo;
 mod halo_boxes;
 #[cfg(feature = "mpi")]

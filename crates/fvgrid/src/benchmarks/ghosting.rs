@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use commlayer::simd::vectorized;
-use commlayer::{Comm, Error, Mapping, Options, ProcessGrid, Report, Result, Shape};
+use commlayer::{Comm, Error, Mapping, Options, Report, Result, Shape};
 use ndarray::Array3;
 
 use crate::grid::threading::each;
@@ -51,32 +51,6 @@ impl Ghosting {
         Grid::channel(nlon, nlat).check_blocks(shape, ghosts(width, shape))
     }
 
-    /// Plans the update of `fields` arrays of `[nlon, nlat, levels]` cells in all. Collective: all
-    /// ranks pass the same.
-    pub fn new(
-        processes: &ProcessGrid,
-        [nlon, nlat, levels]: [usize; 3],
-        width: usize,
-        fields: usize,
-        options: impl Into<Options>,
-    ) -> Result<Self> {
-        let shape = processes.shape();
-        let arguments = ([nlon, nlat, levels], width, fields);
-        processes.comm().require_same("the size, width and fields of ghosting", &arguments)?;
-        Self::check([nlon, nlat], width, shape)?;
-        let cells = Decomposition::blocks(processes, Grid::channel(nlon, nlat))?;
-        let ghosts = ghosts(width, shape);
-        let fields = arrays(&cells, levels, ghosts, fields)?;
-        let halo = Halo::new(&cells, ghosts, &lend(&fields), options)?;
-        Ok(Self::assemble(
-            cells,
-            ghosts,
-            Slab { own: 0..levels, all: levels, ghosts: 0 },
-            fields,
-            halo,
-        ))
-    }
-
     /// Refuses `levels` that `pz` ranks cut too finely for ghosts of `width`. Not collective.
     pub fn check_levels(levels: usize, width: usize, pz: usize) -> Result<()> {
         Levels::closed(levels).check(pz)?;
@@ -90,7 +64,8 @@ impl Ghosting {
         Ok(())
     }
 
-    /// As [`new`](Self::new), on a process grid of `PXxPYxPZ`. Collective: all ranks pass the same.
+    /// Plans the update of `fields` arrays of `[nlon, nlat, levels]` cells in all, on a process grid
+    /// of `PXxPYxPZ`. Collective: all ranks pass the same.
     pub fn on_boxes(
         comm: &Comm,
         (shape, pz): (Shape, usize),
@@ -110,7 +85,10 @@ impl Ghosting {
         let (cells, ghosts) = (boxes.slab().clone(), ghosts(width, shape));
         let fields =
             comm.agree(arrays(&cells, slab.own.len() + 2 * slab.ghosts, ghosts, fields))?;
-        let halo = Halo::for_boxes(&boxes, ghosts, [slab.ghosts; 2], &lend(&fields), options)?;
+        let halo = match pz {
+            1 => Halo::new(&cells, ghosts, &lend(&fields), options),
+            _ => Halo::for_boxes(&boxes, ghosts, [slab.ghosts; 2], &lend(&fields), options),
+        }?;
         Ok(Self::assemble(cells, ghosts, slab, fields, halo))
     }
 

@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use commlayer::{Comm, Error, Mapping, ProcessGrid, Result, Shape, share};
 
+use super::domain::Cuboid;
 use crate::{Boundary, Decomposition, Grid, Region};
-
-/// A box of cells: its levels, rows and columns.
-pub(crate) type Cuboid = [Range<usize>; 3];
 
 /// The vertical direction of a grid that is cut into [`Boxes`]. Nothing here is collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,8 +31,8 @@ impl Levels {
 
     /// Tells beforehand whether [`Boxes::new`] could cut these levels among `pz` ranks.
     pub fn check(self, pz: usize) -> Result<()> {
-        let fault = if self.boundary.rows_on_pole().is_some() {
-            "poles bound latitude; make the levels periodic or closed"
+        let fault = if self.boundary.rows_on_axis().is_some() {
+            "poles and folds bound latitude; make the levels periodic or closed"
         } else if !(1..=self.count).contains(&pz) {
             "each needs at least one; use fewer ranks along the levels, or more levels"
         } else {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use commlayer::{Comm, Error, ProcessGrid, Result, Shape, advise_huge_pages, share};
-use ndarray::{Array1, Array3, s};
+use ndarray::{Array, Array1, Array3, Dim, Dimension, s};
 
 use crate::grid::ghosts::check_widths;
 use crate::{Ghosts, Grid, Region, Value};
@@ -113,22 +113,7 @@ impl Decomposition {
     /// The array starts on a cache line, and a large one asks Linux for huge pages.
     pub fn filled<T: Value>(&self, levels: usize, ghosts: Ghosts, value: T) -> Result<Array3<T>> {
         let (rows, columns) = self.shape(ghosts);
-        let len = levels.saturating_mul(rows).saturating_mul(columns);
-        let (mut values, spare) = (Vec::<T>::new(), CACHE_LINE / size_of::<T>());
-        self.comm.agree(values.try_reserve_exact(len.saturating_add(spare)).map_err(|_| {
-            Error::Unavailable(format!(
-                "rank {} has no memory for {levels} levels of {columns}x{rows} cells; \
-                 use a smaller grid or more nodes",
-                self.comm.rank()
-            ))
-        }))?;
-        advise_huge_pages(values.spare_capacity_mut());
-        let skipped = values.as_ptr().align_offset(CACHE_LINE).min(spare);
-        values.resize(skipped + len, value);
-        let aligned = Array1::from(values).slice_move(s![skipped..]);
-        aligned
-            .into_shape_with_order((levels, rows, columns))
-            .map_err(|fault| Error::Invalid(format!("{ghosts:?} is too wide: {fault}")))
+        aligned_array(&self.comm, Dim([levels, rows, columns]), value)
     }
 
     /// Checks that every rank's array fits its share, and that all have the same leading axes.
@@ -188,6 +173,31 @@ impl fmt::Debug for Decomposition {
         let mut debug = f.debug_struct("Decomposition");
         debug.field("grid", &self.grid).field("share", self.share()).finish_non_exhaustive()
     }
+}
+
+/// An array that starts on a cache line, and asks Linux for huge pages if it is large. Collective,
+/// so that all ranks learn if the allocation of one is refused.
+pub(super) fn aligned_array<T: Value, D: Dimension>(
+    comm: &Comm,
+    shape: D,
+    value: T,
+) -> Result<Array<T, D>> {
+    let len = shape.slice().iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));
+    let (mut values, spare) = (Vec::<T>::new(), CACHE_LINE / size_of::<T>());
+    comm.agree(values.try_reserve_exact(len.saturating_add(spare)).map_err(|_| {
+        Error::Unavailable(format!(
+            "rank {} has no memory for an array of the shape {:?}; use a smaller grid or more nodes",
+            comm.rank(),
+            shape.slice()
+        ))
+    }))?;
+    advise_huge_pages(values.spare_capacity_mut());
+    let skipped = values.as_ptr().align_offset(CACHE_LINE).min(spare);
+    values.resize(skipped + len, value);
+    let aligned = Array1::from(values).slice_move(s![skipped..]);
+    aligned
+        .into_shape_with_order(shape)
+        .map_err(|fault| Error::Invalid(format!("the ghost cells are too wide: {fault}")))
 }
 
 /// The number of horizontal planes in an array of `shape`.

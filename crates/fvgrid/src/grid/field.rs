@@ -12,6 +12,9 @@ mod sealed {
 
         /// The same number, exactly.
         fn widened(self) -> f64;
+
+        /// The reverse of [`Self::widened`].
+        fn narrowed(wide: f64) -> Self;
     }
 
     pub trait Field {}
@@ -36,6 +39,10 @@ macro_rules! value {
 
             fn widened(self) -> f64 {
                 self.into()
+            }
+
+            fn narrowed(wide: f64) -> Self {
+                wide as Self
             }
         }
     };

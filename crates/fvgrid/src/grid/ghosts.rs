@@ -82,15 +82,23 @@ impl Ghosts {
 /// Checks that no halo reaches past one rank's share.
 pub(crate) fn check_widths(grid: &Grid, ghosts: Ghosts, rank: usize, share: &Region) -> Result<()> {
     let Region { lat, lon } = share;
-    let rows = ("rows", "latitude", lat, grid.nlat, grid.lat, [ghosts.south, ghosts.north]);
-    let columns = ("columns", "longitude", lon, grid.nlon, grid.lon, [ghosts.west, ghosts.east]);
-    for (unit, along, owned, cells, boundary, [before, after]) in [rows, columns] {
+    let rows = (
+        "rows",
+        "latitude",
+        lat,
+        grid.nlat,
+        [grid.south, grid.north],
+        [ghosts.south, ghosts.north],
+    );
+    let columns =
+        ("columns", "longitude", lon, grid.nlon, [grid.lon; 2], [ghosts.west, ghosts.east]);
+    for (unit, along, owned, cells, [first, last], [before, after]) in [rows, columns] {
         // At each end of the share: whether the grid ends there too, the width of the halo on
         // that side, and of the halo that a neighbour there turns towards it.
-        for (at_edge, own, facing) in
-            [(owned.start == 0, before, after), (owned.end == cells, after, before)]
+        for (at_edge, boundary, own, facing) in
+            [(owned.start == 0, first, before, after), (owned.end == cells, last, after, before)]
         {
-            let (width, on_pole) = match boundary.rows_on_pole() {
+            let (width, on_pole) = match boundary.rows_on_axis() {
                 Some(on_pole) if at_edge => (own, on_pole),
                 None if at_edge && boundary == Boundary::Closed => continue,
                 _ => (facing, 0),

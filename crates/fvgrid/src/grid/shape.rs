@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use commlayer::{Error, Result};
 
-/// What lies beyond the two ends of a direction.
+/// What lies beyond an end of a direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Boundary {
@@ -18,15 +18,22 @@ pub enum Boundary {
     /// As [`Pole`](Self::Pole), but the first and last rows lie on the poles, as on a 360x181
     /// grid. Those two rows are not mirrored.
     PoleRow,
+    /// The fold of a tripolar grid, along the outer edge of the last row, as in POP, MOM and NEMO's
+    /// F pivot. Beyond it, column `i` mirrors column `nlon - 1 - i`. The grid's two poles are the
+    /// western corners of the columns 0 and `nlon / 2`.
+    Fold,
+    /// As [`Fold`](Self::Fold), but through the middle of the last row, as NEMO's T pivot. Column
+    /// `i` mirrors column `nlon - i`, and the poles are the centres of the columns 0 and `nlon / 2`.
+    FoldRow,
 }
 
 impl Boundary {
-    /// At a pole, how many outermost rows are their own mirror image.
-    pub(crate) fn rows_on_pole(self) -> Option<usize> {
+    /// At a pole or a fold, how many outermost rows are their own mirror image.
+    pub(crate) fn rows_on_axis(self) -> Option<usize> {
         match self {
             Self::Closed | Self::Periodic => None,
-            Self::Pole => Some(0),
-            Self::PoleRow => Some(1),
+            Self::Pole | Self::Fold => Some(0),
+            Self::PoleRow | Self::FoldRow => Some(1),
         }
     }
 }
@@ -44,14 +51,28 @@ pub struct Grid {
     pub nlat: usize,
     /// The western and eastern boundary.
     pub lon: Boundary,
-    /// The southern and northern boundary.
-    pub lat: Boundary,
+    /// The boundary before the first row.
+    pub south: Boundary,
+    /// The boundary after the last row.
+    pub north: Boundary,
 }
 
 impl Grid {
     /// A grid with the given boundary in each direction.
     pub fn new(nlon: usize, nlat: usize, lon: Boundary, lat: Boundary) -> Self {
-        Self { nlon, nlat, lon, lat }
+        Self { nlon, nlat, lon, south: lat, north: lat }
+    }
+
+    /// The same grid with another boundary before its first row.
+    #[must_use]
+    pub fn with_south(self, south: Boundary) -> Self {
+        Self { south, ..self }
+    }
+
+    /// The same grid with another boundary after its last row.
+    #[must_use]
+    pub fn with_north(self, north: Boundary) -> Self {
+        Self { north, ..self }
     }
 
     /// Walls on all four sides.
@@ -74,18 +95,28 @@ impl Grid {
         Self::new(nlon, nlat, Boundary::Periodic, Boundary::Pole)
     }
 
+    /// Periodic in longitude, with a wall in the south and a [`Boundary::Fold`] in the north.
+    pub fn tripolar(nlon: usize, nlat: usize) -> Self {
+        Self::channel(nlon, nlat).with_north(Boundary::Fold)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let Self { nlon, nlat, .. } = *self;
-        let poles = self.lat.rows_on_pole().is_some();
+        let ends = [self.south, self.north];
+        let turns = ends.iter().any(|end| end.rows_on_axis().is_some());
+        let folds = ends.iter().any(|end| matches!(end, Boundary::Fold | Boundary::FoldRow));
+        let crossing = if folds { "a fold" } else { "crossing the poles" };
         let limit = i32::MAX as usize;
         let fault = if !(1..=limit).contains(&nlon) || !(1..=limit).contains(&nlat) {
             format!("each direction needs 1 to {limit} cells")
-        } else if self.lon.rows_on_pole().is_some() {
-            "poles bound latitude; make longitude periodic or closed".into()
-        } else if poles && self.lon != Boundary::Periodic {
-            "crossing the poles needs a periodic longitude".into()
-        } else if poles && nlon % 2 == 1 {
-            "crossing the poles needs an even number of longitudes".into()
+        } else if self.lon.rows_on_axis().is_some() {
+            "poles and folds bound latitude; make longitude periodic or closed".into()
+        } else if ends.contains(&Boundary::Periodic) && self.south != self.north {
+            "a periodic direction is periodic at both of its ends".into()
+        } else if turns && self.lon != Boundary::Periodic {
+            format!("{crossing} needs a periodic longitude")
+        } else if turns && nlon % 2 == 1 {
+            format!("{crossing} needs an even number of columns, such as {}", nlon + 1)
         } else {
             return Ok(());
         };

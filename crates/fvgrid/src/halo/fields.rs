@@ -1,48 +1,56 @@
 //! The shapes of the arrays that a halo was planned for.
 
-use commlayer::{Comm, Error, FieldShape, Result};
+use commlayer::{Error, Result};
 
 use super::Lend;
-use crate::{Decomposition, Field, Ghosts};
+use crate::Ghosts;
+use crate::grid::domain::Domain;
 
 /// Each list has an entry for each field.
-pub(super) struct Fields {
+pub(super) struct Shapes {
     shapes: Vec<[usize; 4]>,
-    /// How often the pattern is applied to the field.
-    pub layers: Vec<FieldShape>,
-    pub is_vector: Vec<bool>,
+    /// How often a pattern is applied to the field.
+    pub layers: Vec<usize>,
 }
 
-impl Fields {
-    /// Collective. `depth` is the number of levels that the arrays must have, if ranks cut them.
-    pub fn new<T>(
-        comm: &Comm,
-        slab: &Decomposition,
+impl Shapes {
+    /// Collective. `depth` is the number of levels or blocks in a layer.
+    pub fn new(
+        domain: Domain,
         ghosts: Ghosts,
-        depth: Option<usize>,
-        fields: &[&dyn Field<T>],
+        depth: usize,
+        shapes: Vec<[usize; 4]>,
     ) -> Result<Self> {
-        let shapes: Vec<[usize; 4]> =
-            fields.iter().map(|field| field.four_axes().dim().into()).collect();
-        comm.agree(shapes.iter().enumerate().try_for_each(|(index, shape)| {
-            slab.check_shape(&format!("field {index}"), plain(shape), ghosts)
-        }))?;
-        comm.agree(match shapes.iter().position(|shape| depth.is_some_and(|n| n != shape[1])) {
-            None => Ok(()),
-            Some(index) => Err(Error::Invalid(format!(
-                "field {index} has {} levels on rank {}, but must have {}: the rank's own levels \
-                 with its ghost levels",
-                shapes[index][1],
-                comm.rank(),
-                depth.unwrap_or(0),
-            ))),
-        })?;
-        let layers = |shape: &[usize; 4]| shape[0] * shape[1] / depth.unwrap_or(1);
-        Ok(Self {
-            layers: shapes.iter().map(layers).map(FieldShape::layers).collect(),
-            is_vector: vec![false; shapes.len()],
-            shapes,
-        })
+        let comm = domain.comm();
+        let mut layers = Vec::new();
+        for (index, shape) in shapes.iter().enumerate() {
+            let (what, rank) = (format!("field {index}"), comm.rank());
+            let fault = match domain {
+                Domain::Rectangles(cells) => {
+                    cells.check_shape(&what, plain(shape), ghosts)?;
+                    layers.push(shape[0] * shape[1]);
+                    continue;
+                }
+                Domain::Boxes(boxes) => {
+                    comm.agree(boxes.slab().check_shape(&what, plain(shape), ghosts))?;
+                    (shape[1] != depth).then(|| {
+                        format!(
+                            "{what} has {} levels on rank {rank}, but must have {depth}: the rank's \
+                             own levels with its ghost levels",
+                            shape[1]
+                        )
+                    })
+                }
+                Domain::Blocks(blocks) => {
+                    blocks.check_shape(&what, shape, ghosts)?;
+                    (shape[2..] != shapes[0][2..])
+                        .then(|| format!("{what} must have the rows and columns of field 0"))
+                }
+            };
+            comm.agree(fault.map_or(Ok(()), |fault| Err(Error::Invalid(fault))))?;
+            layers.push(shape[0]);
+        }
+        Ok(Self { shapes, layers })
     }
 
     /// Checks the `count` arrays that an update was given.

@@ -1,5 +1,6 @@
 //! Halo updates: a [`Pattern`] that ties each ghost cell to its owner, applied to arrays.
 
+mod builder;
 mod fields;
 mod pack;
 mod sources;
@@ -8,15 +9,13 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-use commlayer::{Broadcast, Comm, Error, Options, Pattern, Reduce, Report, Result};
+use commlayer::{Broadcast, Error, FieldShape, Options, Pattern, Reduce, Report, Result};
 use ndarray::ArrayView4;
 
-use self::fields::Fields;
+pub use self::builder::HaloBuilder;
+use self::fields::Shapes;
 use self::pack::Packer;
-use self::sources::{Direction, Geometry};
-use crate::grid::boxes::Cuboid;
-use crate::grid::ghosts::check_widths;
-use crate::{Boxes, Decomposition, Field, FieldMut, Ghosts, Grid, Levels, Region, Value};
+use crate::{Boxes, Decomposition, Field, FieldMut, Ghosts, Position, Region, Value};
 
 /// A reusable update of the ghost cells of one or more fields.
 ///
@@ -25,6 +24,14 @@ use crate::{Boxes, Decomposition, Field, FieldMut, Ghosts, Grid, Levels, Region,
 /// compute the [`interior`](Self::interior), [`finish`](Self::finish), compute the
 /// [`rim`](Self::rim). All ranks must start and finish their updates in the same order.
 ///
+/// [`new`](Self::new) plans it for fields at the cells' centres. For staggered fields, and on
+/// [`Blocks`](crate::Blocks), list the fields in a [`HaloBuilder`].
+///
+/// # Points that two cells share
+///
+/// On a fold, and on some contacts of a mosaic, two own cells stand for the same point. The one in
+/// the lowest tile, row and column holds it, and an update treats the other as a ghost cell.
+///
 /// # Wrong arrays
 ///
 /// [`new`](Self::new) checks the shapes on all ranks together. An update cannot, as it waits only
@@ -32,16 +39,48 @@ use crate::{Boxes, Decomposition, Field, FieldMut, Ghosts, Grid, Levels, Region,
 /// and so do the ranks that it sends to. No ghost cell is filled on any of them. Wrong arrays given
 /// only to [`finish`](Self::finish) are an error on that rank alone.
 pub struct Halo<T: Value> {
-    pattern: Pattern,
     forward: Broadcast<T>,
     /// Planned when it is first used, since most halos never run backwards.
     reverse: Option<Reduce<T>>,
     options: Options,
-    fields: Fields,
+    parts: Parts,
+}
+
+/// What planning works out, whatever the element type.
+struct Parts {
+    routes: Vec<Route>,
+    /// By field: whether it is a component of a vector.
+    is_signed: Vec<bool>,
+    exchanges_axes: bool,
+    centres: Pattern,
+    shapes: Shapes,
     packer: Packer,
-    owned: Region,
-    interior: Region,
+    /// By block: the own cells, and the interior.
+    regions: Vec<[Region; 2]>,
     interior_levels: Option<Range<usize>>,
+}
+
+/// The ghost cells of the field `target` that mirror cells of the field `source` in the same way.
+struct Route {
+    source: usize,
+    target: usize,
+    /// Whether a vector's component changes sign on the way.
+    reverses: bool,
+    pattern: Pattern,
+    shape: FieldShape,
+}
+
+impl Parts {
+    fn lanes(&self) -> Vec<(&Pattern, FieldShape)> {
+        self.routes.iter().map(|route| (&route.pattern, route.shape)).collect()
+    }
+
+    /// Changes the signs in a route's part of a message, if the route calls for it.
+    fn set_signs<T: Value>(&self, route: &Route, part: &mut [T]) {
+        if route.reverses && self.is_signed[route.target] {
+            part.iter_mut().for_each(|value| *value = value.negated());
+        }
+    }
 }
 
 impl<T: Value> Halo<T> {
@@ -53,11 +92,7 @@ impl<T: Value> Halo<T> {
         fields: &[&dyn Field<T>],
         options: impl Into<Options>,
     ) -> Result<Self> {
-        let share = |rank: usize| {
-            let Region { lat, lon } = cells.share_of(rank);
-            [0..1, lat, lon]
-        };
-        Self::plan(cells.comm(), cells, ghosts, None, &share, fields, options.into())
+        Self::of_centres(cells.halo(ghosts), fields, options.into())
     }
 
     /// As [`new`](Self::new), on a grid that is cut along its levels too. The arrays have `before`
@@ -70,68 +105,31 @@ impl<T: Value> Halo<T> {
         fields: &[&dyn Field<T>],
         options: impl Into<Options>,
     ) -> Result<Self> {
-        let Levels { count, boundary } = boxes.levels();
-        let vertical = Some(Direction { cells: count, boundary, before, after });
-        let share = |rank| boxes.share_of(rank);
-        Self::plan(boxes.comm(), boxes.slab(), ghosts, vertical, &share, fields, options.into())
+        Self::of_centres(boxes.halo(ghosts, [before, after]), fields, options.into())
     }
 
-    /// Collective. Without a `vertical` direction, each level is updated by itself.
-    fn plan(
-        comm: &Comm,
-        slab: &Decomposition,
-        ghosts: Ghosts,
-        vertical: Option<Direction>,
-        share: &dyn Fn(usize) -> Cuboid,
+    fn of_centres(
+        list: HaloBuilder<T>,
         fields: &[&dyn Field<T>],
         options: Options,
     ) -> Result<Self> {
-        let levels = vertical.unwrap_or(Direction::ONE_LEVEL);
-        let kind = (ghosts, levels.before, levels.after, fields.len(), std::any::type_name::<T>());
-        comm.require_same("a halo's ghosts, number of fields and element type", &kind)?;
-        comm.agree(check_widths(&slab.grid(), ghosts, comm.rank(), slab.share()))?;
-
-        let Grid { nlon, nlat, lon, lat, .. } = slab.grid();
-        let rows =
-            Direction { cells: nlat, boundary: lat, before: ghosts.south, after: ghosts.north };
-        let columns =
-            Direction { cells: nlon, boundary: lon, before: ghosts.west, after: ghosts.east };
-        let (rank, ranks) = (comm.rank(), comm.size());
-        let directions = [levels, rows, columns];
-        let geometry = Geometry { directions, corners: ghosts.corners, rank, ranks, share };
-        let extents = geometry.extents(&share(rank));
-        let fields = Fields::new(comm, slab, ghosts, vertical.map(|_| extents[0]), fields)?;
-
-        let sources = geometry.sources();
-        let pattern = Pattern::with_leaf_indices(comm, extents.iter().product(), sources.leaves)?;
-        let [nk, nj, ni] = share(rank).map(|range| range.len());
-        let ([_, lat, _], [_, lon, _]) = (rows.parts(nj), columns.parts(ni));
-        Ok(Self {
-            forward: pattern.broadcast(&fields.layers, options)?,
-            pattern,
-            reverse: None,
-            options,
-            fields,
-            packer: Packer {
-                extents,
-                across_pole: sources.across_pole,
-                threads: comm.threads().clone(),
-            },
-            owned: Region { lat, lon },
-            interior: Region { lat: rows.interior(nj), lon: columns.interior(ni) },
-            interior_levels: vertical.map(|levels| levels.interior(nk)),
-        })
+        fields.iter().fold(list, |list, &field| list.scalar(field, Position::Centre)).plan(options)
     }
 
     /// Marks the fields at these positions as eastward or northward components of a vector, which
-    /// change sign across a pole. Not collective.
+    /// change sign across a pole or a fold. Not collective.
     pub fn with_vectors(mut self, positions: &[usize]) -> Result<Self> {
-        let count = self.fields.is_vector.len();
+        if self.parts.exchanges_axes {
+            return Err(Error::Invalid(
+                "on this mosaic a vector's components change places; list them with `vector`"
+                    .into(),
+            ));
+        }
+        let count = self.parts.is_signed.len();
         for &position in positions {
             let beyond =
                 || format!("field {position} cannot be a vector: the halo has {count} fields");
-            *self.fields.is_vector.get_mut(position).ok_or_else(|| Error::Invalid(beyond()))? =
-                true;
+            *self.parts.is_signed.get_mut(position).ok_or_else(|| Error::Invalid(beyond()))? = true;
         }
         Ok(self)
     }
@@ -157,14 +155,11 @@ impl<T: Value> Halo<T> {
 
     /// Waits for the neighbours' cells, and writes them to the ghost cells. Collective.
     pub fn finish(&mut self, fields: &mut [&mut dyn FieldMut<T>]) -> Result<()> {
-        let checked = self.fields.check(fields.len(), &|index| fields[index].four_axes());
-        self.forward.finish_with(checked, |index, ghosts, part| {
-            self.packer.unpack(ghosts, part, fields[index].four_axes_mut());
-        })?;
-        for (field, _) in fields.iter_mut().zip(&self.fields.is_vector).filter(|(_, is)| **is) {
-            self.packer.negate_in_field(field.four_axes_mut());
-        }
-        Ok(())
+        let Parts { routes, shapes, packer, .. } = &self.parts;
+        let checked = shapes.check(fields.len(), &|index| fields[index].four_axes());
+        self.forward.finish_with(checked, |route, ghosts, part| {
+            packer.unpack(ghosts, part, fields[routes[route].target].four_axes_mut());
+        })
     }
 
     /// The reverse of an update: adds each ghost cell to the cell that it mirrors, as after
@@ -184,34 +179,50 @@ impl<T: Value> Halo<T> {
 
     /// The second half: waits for the neighbours' ghost cells, and adds them. Collective.
     pub fn finish_adding(&mut self, fields: &mut [&mut dyn FieldMut<T>]) -> Result<()> {
-        let checked = self.fields.check(fields.len(), &|index| fields[index].four_axes());
+        let Parts { routes, shapes, packer, .. } = &self.parts;
+        let checked = shapes.check(fields.len(), &|index| fields[index].four_axes());
         let unstarted = || Error::Invalid("call `start_adding` before `finish_adding`".into());
-        self.reverse.as_mut().ok_or_else(unstarted)?.finish_with(checked, |index, cells, part| {
-            self.packer.add(cells, part, fields[index].four_axes_mut());
+        self.reverse.as_mut().ok_or_else(unstarted)?.finish_with(checked, |route, cells, part| {
+            packer.add(cells, part, fields[routes[route].source].four_axes_mut());
         })
     }
 
     /// The rank's own cells, in the indices of its haloed arrays. Not collective.
     pub fn owned(&self) -> Region {
-        self.owned.clone()
+        self.owned_of(0)
     }
 
     /// The own cells from which a stencil as wide as the halo reaches no ghost cell, in the
     /// indices of the haloed arrays. It may be empty. Not collective.
     pub fn interior(&self) -> Region {
-        self.interior.clone()
+        self.interior_of(0)
     }
 
     /// For [`Boxes`], the levels for which that holds; the other own levels are rim throughout.
     /// `None` if the ranks hold all levels. Not collective.
     pub fn interior_levels(&self) -> Option<Range<usize>> {
-        self.interior_levels.clone()
+        self.parts.interior_levels.clone()
     }
 
     /// The own cells outside the [`interior`](Self::interior), as up to four rectangles. Not
     /// collective.
     pub fn rim(&self) -> impl Iterator<Item = Region> + use<T> {
-        let (Region { lat, lon }, inner) = (self.owned(), self.interior());
+        self.rim_of(0)
+    }
+
+    /// As [`owned`](Self::owned), for one of the rank's blocks; empty if it has no such block.
+    pub fn owned_of(&self, block: usize) -> Region {
+        self.parts.regions.get(block).map(|[owned, _]| owned.clone()).unwrap_or_default()
+    }
+
+    /// As [`interior`](Self::interior), for one of the rank's blocks.
+    pub fn interior_of(&self, block: usize) -> Region {
+        self.parts.regions.get(block).map(|[_, interior]| interior.clone()).unwrap_or_default()
+    }
+
+    /// As [`rim`](Self::rim), for one of the rank's blocks.
+    pub fn rim_of(&self, block: usize) -> impl Iterator<Item = Region> + use<T> {
+        let (Region { lat, lon }, inner) = (self.owned_of(block), self.interior_of(block));
         let sides = [
             Region { lat: lat.start..inner.lat.start, lon: lon.clone() },
             Region { lat: inner.lat.clone(), lon: lon.start..inner.lon.start },
@@ -226,34 +237,38 @@ impl<T: Value> Halo<T> {
         self.forward.report()
     }
 
-    /// Which cells mirror which. Its points are the cells of one level of a haloed array, row by
-    /// row; for [`Boxes`], those of all levels. Not collective.
+    /// Which cells' centres mirror which. Its points are the cells of one level of a haloed array,
+    /// row by row; for [`Boxes`], those of all levels. Not collective.
     pub fn pattern(&self) -> &Pattern {
-        &self.pattern
+        &self.parts.centres
     }
 
     /// Writes the messages of one update as a file that `bench-cli pattern` replays. Collective.
     pub fn save_csv(&self, path: impl AsRef<Path>) -> Result<()> {
-        let layers: usize = self.fields.layers.iter().map(|field| field.layers).sum();
-        self.pattern.save_csv(path, layers * size_of::<T>())
+        self.forward.save_csv(path)
     }
 
     fn send_own_cells<'a>(&mut self, count: usize, field: &Lend<'a, '_, T>) -> Result<()> {
-        self.forward.start_with(self.fields.check(count, field), |index, cells, part| {
-            self.packer.pack(cells, field(index), part);
+        let parts = &self.parts;
+        self.forward.start_with(parts.shapes.check(count, field), |route, cells, part| {
+            let route = &parts.routes[route];
+            parts.packer.pack(cells, field(route.source), part);
+            parts.set_signs(route, part);
         })
     }
 
     fn send_ghost_cells<'a>(&mut self, count: usize, field: &Lend<'a, '_, T>) -> Result<()> {
+        let parts = &self.parts;
         let reverse = match &mut self.reverse {
             Some(reverse) => reverse,
-            none => none.insert(self.pattern.reduce(&self.fields.layers, self.options)?),
-        };
-        reverse.start_with(self.fields.check(count, field), |index, ghosts, part| {
-            self.packer.pack(ghosts, field(index), part);
-            if self.fields.is_vector[index] {
-                self.packer.negate_in_message(ghosts, part);
+            none => {
+                none.insert(Reduce::joined(parts.centres.comm(), &parts.lanes(), self.options)?)
             }
+        };
+        reverse.start_with(parts.shapes.check(count, field), |route, ghosts, part| {
+            let route = &parts.routes[route];
+            parts.packer.pack(ghosts, field(route.target), part);
+            parts.set_signs(route, part);
         })
     }
 }
@@ -264,6 +279,6 @@ type Lend<'field, 'call, T> = dyn Fn(usize) -> ArrayView4<'field, T> + 'call;
 impl<T: Value> fmt::Debug for Halo<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut debug = f.debug_struct("Halo");
-        debug.field("owned", &self.owned).field("report", self.report()).finish_non_exhaustive()
+        debug.field("owned", &self.owned()).field("report", self.report()).finish_non_exhaustive()
     }
 }

@@ -1,13 +1,13 @@
 //! Copies cells between arrays and messages.
 //!
 //! A halo's pattern numbers the cells of one *layer* of an array, and is applied to each layer in
-//! turn. A layer is one level, or all of a rank's levels if the halo also reaches up and down.
+//! turn. A layer is one level of all of a rank's blocks, or all of its levels if the halo also
+//! reaches up and down.
 
 use commlayer::{Indices, Threads};
-use ndarray::{ArrayView4, ArrayViewMut3, ArrayViewMut4, Axis, s};
+use ndarray::{ArrayView4, ArrayViewMut3, ArrayViewMut4, Axis};
 
 use crate::Value;
-use crate::grid::boxes::Cuboid;
 use crate::grid::threading::each;
 
 /// Rows up to this long are copied cell by cell, which beats a call to `memcpy`.
@@ -15,10 +15,8 @@ const NARROW: usize = 4;
 
 /// How arrays are cut into layers, and who shares the work.
 pub(super) struct Packer {
-    /// The levels, rows and columns of a layer.
+    /// The levels or blocks, the rows and the columns of a layer.
     pub extents: [usize; 3],
-    /// The ghost cells of a layer in which a vector's components change sign.
-    pub across_pole: Vec<Cuboid>,
     pub threads: Threads,
 }
 
@@ -56,27 +54,6 @@ impl Packer {
         self.for_each_layer(cells, part, field, |values, mut layer| match layer.as_slice_mut() {
             Some(layer) => cells.combine(1, values, layer, T::plus),
             None => self.combine_strided(cells, values, layer, T::plus),
-        });
-    }
-
-    /// Changes the sign of the ghost cells across a pole.
-    pub fn negate_in_field<T: Value>(&self, mut field: ArrayViewMut4<T>) {
-        for [levels, rows, columns] in self.across_pole.iter().cloned() {
-            let levels = if self.extents[0] == 1 { 0..field.dim().1 } else { levels };
-            field.slice_mut(s![.., levels, rows, columns]).mapv_inplace(T::negated);
-        }
-    }
-
-    /// The same, for ghost `cells` that have been packed into `part`.
-    pub fn negate_in_message<T: Value>(&self, cells: &Indices, part: &mut [T]) {
-        let mut start = 0;
-        self.for_each_row(cells, |[_, j, _], len| {
-            if self.across_pole.iter().any(|[_, rows, _]| rows.contains(&j)) {
-                for layer in part.chunks_exact_mut(cells.len()) {
-                    layer[start..start + len].iter_mut().for_each(|value| *value = value.negated());
-                }
-            }
-            start += len;
         });
     }
 

@@ -63,15 +63,10 @@ impl Workload for Ghost {
         let (comm, options) = (&context.comm, self.common.options());
         let Size { nlon, nlat, levels } = self.size;
         let (size, width, fields) = ([nlon, nlat, levels], self.width, self.fields);
-        let ghosting = match self.common.process_grid {
-            Some(GridShape { horizontal, pz }) if pz > 1 => {
-                let mapping = self.common.mapping;
-                Ghosting::on_boxes(comm, (horizontal, pz), mapping, size, width, fields, options)
-            }
-            _ => Ghosting::new(&self.common.process_grid(comm)?, size, width, fields, options),
-        };
+        let grid = self.common.process_grid.unwrap_or(Shape::new(1, comm.size()).into());
+        let (shape, mapping) = ((grid.horizontal, grid.pz), self.common.mapping);
         Ok(Box::new(Iterations {
-            ghosting: ghosting?,
+            ghosting: Ghosting::on_boxes(comm, shape, mapping, size, width, fields, options)?,
             comm: context.comm.clone(),
             rewrites: self.common.buffers != Buffers::Reuse,
             overlap: self.common.overlap,
