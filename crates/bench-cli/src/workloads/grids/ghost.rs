@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use commlayer::Overlap;
+use commlayer::{Overlap, Shape};
 use fvgrid::benchmarks::Ghosting;
 
 use super::size::Size;
