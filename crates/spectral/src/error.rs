@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// An error of this crate. Collective calls return the same one on every rank.
+/// An error of this crate. A collective call returns the same one on every rank, except for an
+/// array of the wrong shape, which is an error on the ranks that passed it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -26,15 +27,9 @@ pub enum Error {
 /// The result of a call of this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Collective: returns any rank's error on all ranks, and costs one small reduction otherwise.
-pub(crate) fn agree(comm: &commlayer::Comm, local: Result<()>) -> Result<()> {
-    if comm.size() == 1 {
-        return local;
-    }
-    // This is where a rank with less work waits for the others.
-    let _span = comm.profiler().span("wait");
-    if comm.reduce(u8::from(local.is_err()), u8::max)? > 0 {
-        return comm.agree(local);
-    }
-    local
+/// The one policy for the arguments of a collective call. Each rank checks its own, without
+/// communicating, so a correct call pays nothing. See [`commlayer::Comm::refuse`].
+#[inline]
+pub(crate) fn accept(comm: &commlayer::Comm, checked: Result<()>) -> Result<()> {
+    checked.map_err(|error| comm.refuse(error))
 }

@@ -12,6 +12,8 @@ pub fn problem(text: &str) -> Problem {
 pub fn on_grid(px: usize, py: usize) -> Settings {
     let mut settings = Settings::default();
     settings.process_grid = Some(Shape::new(px, py));
+    // Unlike the default, a single transpose leaves the ranks with different levels.
+    settings.fft = spectral::FftAlgorithm::Srtrans;
     settings
 }
 

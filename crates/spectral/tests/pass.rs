@@ -199,10 +199,49 @@ fn mistakes_in_a_pass_are_named_on_every_rank() {
         let mut state = Coefficients::zeros(t, 1, 0).unwrap();
         says(pass.run(t, &mut state, &Product).unwrap_err(), "reads field 1");
         let (mut state, grid) = (Coefficients::zeros(t, 2, 0).unwrap(), t.grid_zeros());
-        let read = vec![grid.slice(s![.., .., comm.rank()..])];
+        let read = vec![grid.slice(s![.., .., 1..])];
         let arrays = Arrays { read, ..Arrays::default() };
         says(pass.run_with(t, &mut state, &Product, arrays).unwrap_err(), "`read` has the shape");
         pass.run(t, &mut state, &Product).unwrap();
+    };
+    InProcess::new(2).run(run).unwrap();
+}
+
+#[test]
+fn default_settings_serve_a_pass_by_column_on_more_ranks_than_latitudes() {
+    let run = |comm: Comm| {
+        let t = &mut Transform::new(&comm, problem("T21L3"), &Default::default()).unwrap();
+        let mut state = Coefficients::zeros(t, 1, 0).unwrap();
+        state.set(0, field(t, 1).view()).unwrap();
+        let pass = Pass::by_column(t, &[Input::Value(0); 2], &[value(0)], &[], &[]).unwrap();
+        pass.run(t, &mut state, &Product).unwrap();
+        state.checksum(t).unwrap()
+    };
+    assert_eq!(InProcess::new(20).run(run).unwrap(), [run(Comm::solo()); 20]);
+}
+
+/// With a sum, synthesis sends nothing. So one rank can run it alone, unless the check of its
+/// arguments communicates.
+#[test]
+fn checking_correct_arguments_needs_no_other_rank() {
+    struct Idle;
+    impl Kernel for Idle {
+        fn on_grid(&self, _: Grid<'_>) {}
+    }
+    let run = |comm: Comm| {
+        let mut settings = on_grid(1, 2);
+        settings.legendre = spectral::LegendreAlgorithm::Halfsum;
+        let t = &mut Transform::new(&comm, problem("T10L2"), &settings).unwrap();
+        let (pass, mut grid) =
+            (Pass::by_level(t, &[Input::Value(0)], &[]).unwrap(), t.grid_zeros());
+        let mut state = Coefficients::zeros(t, 1, 0).unwrap();
+        pass.prepare(t).unwrap();
+        if comm.rank() == 0 {
+            t.synthesis(field(t, 1).view(), grid.view_mut()).unwrap();
+            pass.run(t, &mut state, &Idle).unwrap();
+            let arrays = Arrays { read: vec![grid.view()], ..Arrays::default() };
+            pass.run_with(t, &mut state, &Idle, arrays).unwrap();
+        }
     };
     InProcess::new(2).run(run).unwrap();
 }

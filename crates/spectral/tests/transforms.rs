@@ -216,12 +216,11 @@ fn scatter_gather_and_blocks_put_every_value_in_its_place() {
 }
 
 #[test]
-fn one_ranks_mistake_is_an_error_on_all_and_spoils_nothing() {
+fn one_ranks_mistake_is_named_and_spoils_nothing() {
     let run = |comm: Comm| {
         let mut transform = Transform::new(&comm, problem("T10L2"), &Settings::default()).unwrap();
         let (input, mut field) = (coefficients(&transform, 5), transform.grid_zeros());
         let refusals = [
-            transform.synthesis(input.view(), field.slice_mut(s![comm.rank().., .., ..])).err(),
             transform.scatter_grid(1, None).err(),
             transform.gather_grid(comm.rank(), field.view()).err(),
             transform.gather_spectral(comm.rank(), input.view()).err(),
@@ -231,7 +230,6 @@ fn one_ranks_mistake_is_an_error_on_all_and_spoils_nothing() {
             Transform::new(&comm, problem(["T10", "T11"][comm.rank()]), &Settings::default()).err(),
         ];
         for (refusal, words) in refusals.into_iter().zip([
-            "`field` has the shape",
             "root",
             "root",
             "root",
@@ -245,9 +243,28 @@ fn one_ranks_mistake_is_an_error_on_all_and_spoils_nothing() {
                 "{refusal:?}"
             );
         }
+        // A wrong array is an error on its own rank alone, which may try again.
+        if comm.rank() == 1 {
+            let error = transform.synthesis(input.view(), field.slice_mut(s![1.., .., ..]));
+            assert!(error.unwrap_err().to_string().contains("`field` has the shape"));
+        }
         transform.synthesis(input.view(), field.view_mut()).unwrap();
     };
     InProcess::new(2).run(run).unwrap();
+}
+
+#[test]
+fn a_rank_that_gives_up_after_a_wrong_array_ends_the_job_with_its_message() {
+    let run = |comm: Comm| {
+        let mut transform = Transform::new(&comm, problem("T10L2"), &Settings::default()).unwrap();
+        let (field, mut output) = (transform.grid_zeros(), transform.spectral_zeros());
+        let analyzed =
+            transform.analysis(field.slice(s![comm.rank().., .., ..]), output.view_mut());
+        let waited = comm.barrier().map_err(Error::from);
+        if comm.rank() == 0 { analyzed } else { waited }
+    };
+    let outcome = format!("{:?}", InProcess::new(2).run(run));
+    assert!(outcome.contains("`field` has the shape"), "{outcome}");
 }
 
 #[test]

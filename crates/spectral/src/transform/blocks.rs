@@ -6,7 +6,7 @@ use commlayer::{Comm, Transpose, TransposeAlgorithm};
 use ndarray::{ArrayView3, ArrayViewMut3, aview1, s};
 
 use super::{Transform, check_shape};
-use crate::error::agree;
+use crate::error::accept;
 use crate::{Error, Result};
 
 /// Some latitudes, by ascending global index, at a range of longitudes.
@@ -146,7 +146,7 @@ impl Blocks {
 
     fn check(&self, block: &[usize], field: &[usize]) -> Result<()> {
         let checked = check_shape("block", block, &self.sides[0].shape);
-        agree(&self.comm, checked.and(check_shape("field", field, &self.sides[1].shape)))
+        accept(&self.comm, checked.and(check_shape("field", field, &self.sides[1].shape)))
     }
 
     fn send(

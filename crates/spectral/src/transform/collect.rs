@@ -3,7 +3,7 @@
 use ndarray::{Array2, Array3, ArrayView2, ArrayView3, s};
 
 use super::{Transform, check_shape};
-use crate::error::agree;
+use crate::error::accept;
 use crate::{Complex, Error, Layout, Result};
 
 impl Transform {
@@ -26,7 +26,7 @@ impl Transform {
     ) -> Result<Option<Array3<f64>>> {
         let ([_, rows, columns], count) = (self.grid_shape(), planes.dim().0);
         self.comm().require_same("the root and the number of planes", &(root, count))?;
-        agree(self.comm(), check_shape("planes", planes.shape(), &[count, rows, columns]))?;
+        accept(self.comm(), check_shape("planes", planes.shape(), &[count, rows, columns]))?;
         let mut whole = None;
         let shape = [planes.dim().0, self.problem().nlat(), self.problem().nlon()];
         for (index, plane) in planes.outer_iter().enumerate() {
@@ -144,7 +144,7 @@ impl Transform {
         self.check_level(root, level)?;
         let count = self.layout().coefficients();
         let holds = self.layout().level_index(level).is_some();
-        agree(
+        accept(
             self.comm(),
             if holds { check_shape("own", &[own.len()], &[count]) } else { Ok(()) },
         )?;
@@ -216,10 +216,11 @@ impl Transform {
         let is_root = self.comm().rank() == root;
         let missing =
             || Err(Error::Invalid(format!("rank {root} is the root, so it must pass the values")));
-        agree(
-            self.comm(),
-            if is_root { value.as_ref().map_or_else(missing, check) } else { Ok(()) },
-        )?;
+        self.comm().agree(if is_root {
+            value.as_ref().map_or_else(missing, check)
+        } else {
+            Ok(())
+        })?;
         Ok(value.filter(|_| is_root))
     }
 

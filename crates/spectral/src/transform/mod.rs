@@ -32,8 +32,12 @@ use crate::{Complex, EARTH_RADIUS, Error, GaussianGrid, Layout, Problem, Result,
 /// Batched transforms between a Gaussian grid and spherical harmonics, over a process grid.
 ///
 /// The [crate's front page](crate) states the normalisation and the layout. Arrays may be views
-/// with any strides. A wrong shape on any rank is an error on all. Methods that do not say that
-/// they are collective are local. It computes with the threads of its communicator.
+/// with any strides. Methods that do not say that they are collective are local. It computes with
+/// the threads of its communicator.
+///
+/// Each rank checks the shapes of its own arrays, and a rank with a wrong one returns an error
+/// before it has sent anything. It may then repeat the call. If it leaves the other ranks waiting
+/// instead, the job ends with its message: see [`Comm::refuse`].
 pub struct Transform {
     engine: Engine,
     geometry: Geometry,

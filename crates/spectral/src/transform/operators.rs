@@ -6,7 +6,7 @@ use super::arrays::{GridWriter, SpectralWriter};
 use super::jobs::{FromGrid, ToGrid};
 use super::sizes::Sizes;
 use super::{Transform, check_shape};
-use crate::error::agree;
+use crate::error::accept;
 use crate::{Complex, Result};
 
 impl Transform {
@@ -143,12 +143,13 @@ impl Transform {
         Sizes::new(self.parts, &self.settings).batch(fields)
     }
 
-    /// Collective. Arrays with three axes are of the grid, and the others spectral.
+    /// Checks the arrays of a collective call. Those with three axes are of the grid, and the others
+    /// are spectral.
     pub(super) fn check(&self, arrays: &[(&str, &[usize])]) -> Result<()> {
         let (grid, spectral) = (self.grid_shape(), self.spectral_shape());
         let check = |&(name, shape): &(&str, &[usize])| {
             check_shape(name, shape, if shape.len() == 3 { &grid } else { &spectral })
         };
-        agree(self.comm(), arrays.iter().try_for_each(check))
+        accept(self.comm(), arrays.iter().try_for_each(check))
     }
 }

@@ -49,7 +49,8 @@ fn synthesize_with<V: Vector>(
         let mut tile = Tile {
             series,
             strip: strip.as_chunks().0.as_chunks().0,
-            start: series.count.next_multiple_of(2) - degrees,
+            start: (series.count.next_multiple_of(2).checked_sub(degrees))
+                .expect("a strip has more degrees than its series"),
             next: tiling.after(strip),
         };
         for (field, count) in tiling.iter() {
@@ -133,5 +134,21 @@ impl<V: Vector> Tile<'_, V> {
             }
         }
         self.next = next;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// This crate is built without overflow checks, so a plain subtraction would wrap.
+    #[test]
+    #[should_panic(expected = "more degrees than its series")]
+    fn a_strip_that_is_longer_than_its_series_is_not_read() {
+        let (series, mut cells) = (Series::new(2, 0, 2), [0.0; 4 * CELL]);
+        let table = Table { lengths: &[8], values: &[0.0; 32] };
+        let out = CellsOut { pieces: &mut [&mut cells], width: 1, places: &[0] };
+        let (panel, prefetcher) = (vec![0.0; series.size()], &mut Prefetcher::default());
+        synthesize(Cpu::SCALAR, series, table, &panel, out, 0, prefetcher);
     }
 }

@@ -30,7 +30,6 @@ algorithm_table! {
     #[derive(Default)]
     pub enum FftAlgorithm ("fft"): FftMethod {
         /// A transpose in PX - 1 send-receives.
-        #[default]
         Srtrans = "srtrans" => Single(Srtrans),
         /// A transpose in PX - 1 swaps.
         Swtrans = "swtrans" => Single(Swtrans),
@@ -38,7 +37,9 @@ algorithm_table! {
         Logtrans = "logtrans" => Single(Logtrans),
         /// A transpose by `MPI_Alltoallv`.
         Alltoallv = "alltoallv" => Single(Alltoallv),
-        /// `srtrans` before and after the FFT.
+        /// `srtrans` before and after the FFT. It is the default, because it serves every pass and
+        /// any number of levels.
+        #[default]
         DoubleSrtrans = "double-srtrans" => Double(Srtrans),
         /// `swtrans` before and after the FFT.
         DoubleSwtrans = "double-swtrans" => Double(Swtrans),

@@ -84,7 +84,7 @@ use self::terms::Recipe;
 pub use self::terms::{Input, Tendency, curl, divergence, laplacian, value};
 pub use self::wave::{ByDegree, Spectra, Wave};
 use super::{Transform, check_shape};
-use crate::error::agree;
+use crate::error::accept;
 pub use crate::kernels::scratch::Scratch;
 use crate::parallel::Counts;
 use crate::{Error, Result};
@@ -172,8 +172,7 @@ impl Pass {
         state: &mut Coefficients,
         kernel: &impl Kernel,
     ) -> Result<()> {
-        self.check_state(transform, state)?;
-        job::run(self, transform, state, kernel, Arrays::default())
+        self.run_with(transform, state, kernel, Arrays::default())
     }
 
     /// Collective. As [`Self::run`], for a kernel that also reads or writes the caller's arrays.
@@ -185,7 +184,7 @@ impl Pass {
         arrays: Arrays<'_>,
     ) -> Result<()> {
         let checked = self.check_state(transform, state).and(self.check_arrays(transform, &arrays));
-        agree(transform.comm(), checked)?;
+        accept(transform.comm(), checked)?;
         job::run(self, transform, state, kernel, arrays)
     }
 
