@@ -67,7 +67,7 @@ mod real {
         }
         let universe = Universe::init(ThreadSupport::Multiple).unwrap();
         let comm = universe.world();
-        for kind in transports(&comm).filter(|kind| kind.puts()) {
+        for kind in transports(&comm).filter(|kind| kind.transport().uses_put_threads()) {
             let threaded = commlayer::Options::new(kind).with_put_threads(2);
             Suite::new(11).with_effort(6, 10).check(&comm, threaded).unwrap();
         }

@@ -39,3 +39,21 @@ fn ranks_share_a_file_in_strict_mode() {
 fn ranks_share_a_file_on_mpi() {
     crate::on_mpi(&[3], check_file);
 }
+
+#[cfg(feature = "mpi")]
+#[test]
+fn a_size_limit_fails_the_write_on_mpi() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    crate::on_mpi(&[2], |comm| {
+        let folder = tempfile::tempdir().unwrap();
+        let path: PathBuf = comm.broadcast_value(0, Some(&folder.path().join("data"))).unwrap();
+        let mut file = ParallelFile::create(&comm, &path).unwrap();
+        let before = getrlimit(Resource::Fsize);
+        setrlimit(Resource::Fsize, Rlimit { current: Some(1500), ..before }).unwrap();
+        let start = 1000 * comm.rank() as u64;
+        let outcome = file.write(std::slice::from_ref(&(start..start + 1000)), &[7; 1000]);
+        setrlimit(Resource::Fsize, before).unwrap();
+        assert_says(outcome, "the file size limit is 1500");
+        file.close().unwrap();
+    });
+}

@@ -43,28 +43,52 @@ fn the_hosts_messages_and_buffer_are_left_alone_on_mpi() {
     assert_eq!(comm.barrier(), Err(Error::Finalized));
 }
 
-fn panic_on_one_rank(start: impl FnOnce(&dyn Fn(Comm))) {
+#[test]
+fn a_panic_ends_our_job_on_mpi() {
     if !is_relaunched() {
         let output = relaunch(2, LIMIT).unwrap();
         assert!(!output.status.success());
         return assert!(String::from_utf8_lossy(&output.stderr).contains("on purpose"));
     }
-    start(&|comm| {
-        let schedule = Schedule::swap(1 - comm.rank(), 1);
-        let mut plan = Plan::new(&comm, &schedule, options("rma:fence")).unwrap();
-        assert!(comm.rank() == 0, "on purpose");
-        _ = swap(&mut plan, 0);
-    });
+    let universe = Universe::init(ThreadSupport::Single).unwrap();
+    let comm = universe.world();
+    let schedule = Schedule::swap(1 - comm.rank(), 1);
+    let mut plan = Plan::new(&comm, &schedule, options("rma:fence")).unwrap();
+    assert!(comm.rank() == 0, "on purpose");
+    _ = swap(&mut plan, 0);
 }
 
+/// Rank 1 is done long before rank 0, and has a status to report.
 #[test]
-fn a_panic_ends_our_job_on_mpi() {
-    panic_on_one_rank(|body| body(Universe::init(ThreadSupport::Single).unwrap().world()));
+fn a_host_ends_as_it_would_without_us_on_mpi() {
+    if !is_relaunched() {
+        let output = relaunch(2, LIMIT).unwrap();
+        assert_eq!(output.status.code(), Some(3), "{output:?}");
+        return assert!(String::from_utf8_lossy(&output.stdout).contains("all is written"));
+    }
+    let universe = mpi::initialize().unwrap();
+    let comm = Comm::adopt(&universe.world()).unwrap();
+    let rank = comm.rank();
+    let mut plan = Plan::new(&comm, &Schedule::swap(1 - rank, 1), options("auto")).unwrap();
+    assert_eq!(swap(&mut plan, rank), Ok(1 - rank));
+    if rank == 0 {
+        std::thread::sleep(std::time::Duration::from_secs(4));
+        println!("all is written");
+    }
+    drop(universe);
+    assert!(mpi::is_finalized());
+    std::process::exit(3 * rank as i32);
 }
 
+/// A definition would take the place of the host's, or clash with a profiling tool's.
 #[test]
-fn a_panic_ends_the_hosts_job_on_mpi() {
-    panic_on_one_rank(|body| body(Comm::adopt(&mpi::initialize().unwrap().world()).unwrap()));
+fn we_define_no_symbol_of_mpi() {
+    let mut list = std::process::Command::new("nm");
+    let output = list.arg("--defined-only").arg(std::env::current_exe().unwrap()).output().unwrap();
+    let symbols = String::from_utf8_lossy(&output.stdout);
+    assert!(symbols.contains(" main\n"));
+    let is_mpi = |line: &&str| line.contains(" T MPI_") || line.contains(" T PMPI_");
+    assert_eq!(symbols.lines().find(is_mpi), None);
 }
 
 /// Another library's launcher sets a variable that ours ignores, and so starts singletons.

@@ -47,7 +47,7 @@ fn a_rank_may_try_again_after_a_wrong_length() {
 mod real {
     use super::*;
     use commlayer::testing::{is_relaunched, relaunch};
-    use commlayer::{ThreadSupport, Universe, mpi};
+    use commlayer::{ThreadSupport, Universe};
     use std::time::Duration;
 
     /// Only a hang reaches it.
@@ -71,14 +71,6 @@ mod real {
     fn leaving_early_ends_our_job_on_mpi() {
         assert_job_fails("on purpose", || {
             fail_on_one_rank(&Universe::init(ThreadSupport::Single)?.world())
-        });
-    }
-
-    #[test]
-    fn leaving_early_ends_the_hosts_job_on_mpi() {
-        assert_job_fails("on purpose", || {
-            let universe = mpi::initialize().unwrap();
-            fail_on_one_rank(&Comm::adopt(&universe.world())?)
         });
     }
 

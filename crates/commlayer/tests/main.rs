@@ -60,7 +60,7 @@ fn is_crowded(comm: &Comm) -> bool {
 
 /// The transports that these ranks have.
 fn transports(comm: &Comm) -> impl Iterator<Item = TransportKind> {
-    TransportKind::ALL.iter().copied().filter(|kind| comm.is_mpi() || !kind.needs_mpi())
+    TransportKind::ALL.iter().copied().filter(|kind| comm.is_mpi() || !kind.transport().needs_mpi())
 }
 
 /// Each of those with each overlap. One-sided transports have no overlap to choose.
@@ -72,7 +72,7 @@ fn all_options(comm: &Comm) -> impl Iterator<Item = Options> {
 }
 
 fn has_no_overlap(kind: TransportKind) -> bool {
-    kind.needs_mpi() || kind.to_string().starts_with("rma")
+    kind.transport().needs_mpi() || kind.to_string().starts_with("rma")
 }
 
 fn options(transport: &str) -> Options {

@@ -59,7 +59,7 @@ fn planning_does_not_wait_for_buffered_sends_on_mpi() {
 
 #[test]
 fn in_process_ranks_say_how_to_get_the_other_transports() {
-    for &kind in TransportKind::ALL.iter().filter(|kind| kind.needs_mpi()) {
+    for &kind in TransportKind::ALL.iter().filter(|kind| kind.transport().needs_mpi()) {
         assert_says(Plan::<u8>::new(&Comm::solo(), &Schedule::swap(0, 1), kind), "under mpirun");
     }
 }

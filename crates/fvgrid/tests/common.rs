@@ -28,7 +28,7 @@ pub fn blocks(comm: &Comm, px: usize, grid: Grid) -> Result<Decomposition> {
 
 /// Every transport that the ranks have, with and without overlap.
 pub fn all_options(mpi: bool) -> Vec<Options> {
-    let kinds = TransportKind::ALL.iter().filter(|kind| mpi || !kind.needs_mpi());
+    let kinds = TransportKind::ALL.iter().filter(|kind| mpi || !kind.transport().needs_mpi());
     let overlaps = |&kind| {
         [Overlap::None, Overlap::Compute].map(|overlap| Options::new(kind).with_overlap(overlap))
     };

@@ -54,7 +54,7 @@ fn pairs(px: usize, py: usize) -> Vec<Settings> {
 fn every_pair_of_algorithms_agrees_with_the_serial_run() {
     let problem = problem("T10L5");
     let transports: Vec<_> =
-        TransportKind::ALL.iter().copied().filter(|kind| !kind.needs_mpi()).collect();
+        TransportKind::ALL.iter().copied().filter(|kind| !kind.transport().needs_mpi()).collect();
     let serial = serial(problem);
     for (seed, (px, py)) in GRIDS.into_iter().enumerate() {
         let check = |comm: Comm| {
@@ -94,7 +94,7 @@ fn sums_and_dfft_give_one_checksum_on_every_transport_and_thread_count() {
         for stages in
             [Algorithm::Dth.stages(), Algorithm::Dr.stages(), (Fft::Srtrans, Legendre::Ringsum)]
         {
-            let kinds = TransportKind::ALL.iter().filter(|kind| !kind.needs_mpi());
+            let kinds = TransportKind::ALL.iter().filter(|kind| !kind.transport().needs_mpi());
             let mut checksums = kinds.enumerate().map(|(index, &transport)| {
                 let comm = comm.with_threads(Threads::new(1 + index % 3).unwrap()).unwrap();
                 let mut settings = on_grid(2, 3);

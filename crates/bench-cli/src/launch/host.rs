@@ -17,7 +17,7 @@ pub fn cpu() -> String {
 
 /// The instruction set that the kernels choose at run time.
 pub fn simd() -> &'static str {
-    commlayer::simd::Simd::detect().name()
+    commlayer::simd::Cpu::detect().simd().name()
 }
 
 /// How many threads this process can run at once, given its binding and any quota.

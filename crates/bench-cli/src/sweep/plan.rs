@@ -183,7 +183,7 @@ fn check(
             .collect()
     };
     let settle_puts = |config: &mut Config| {
-        if !kinds(config).iter().any(|(_, kind)| kind.puts()) {
+        if !kinds(config).iter().any(|(_, kind)| kind.transport().uses_put_threads()) {
             config.reset(&[key!(Common.put_threads).name]);
         }
     };
@@ -201,7 +201,7 @@ fn check(
         )));
     }
     if let Some((name, kind)) =
-        kinds(config).into_iter().find(|(_, kind)| kind.needs_mpi() && !site.is_mpi)
+        kinds(config).into_iter().find(|(_, kind)| kind.transport().needs_mpi() && !site.is_mpi)
     {
         let way_out = if cfg!(feature = "mpi") {
             "start with mpirun instead of --ranks"

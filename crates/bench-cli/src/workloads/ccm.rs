@@ -71,7 +71,7 @@ impl Workload for Ccm {
         // The halos and the swap use the transport even where the transform does not.
         if site.ranks > 1 && self.tracers > 0 || parameters.swaps(shape.px) {
             self.common.transport = asked.transport;
-            if asked.transport.puts() {
+            if asked.transport.transport().uses_put_threads() {
                 self.common.put_threads = asked.put_threads;
             }
         }

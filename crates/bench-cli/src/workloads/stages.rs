@@ -87,10 +87,10 @@ impl Stages {
             common.mapping = Mapping::Row;
         }
         let transports = self.resolve_transports(common, shape);
-        if !transports.iter().any(|kind| kind.puts()) {
+        if !transports.iter().any(|kind| kind.transport().uses_put_threads()) {
             common.put_threads = 1;
         }
-        let receives_ahead = transports.iter().any(|kind| kind.receives_ahead());
+        let receives_ahead = transports.iter().any(|kind| kind.transport().can_receive_ahead());
         if transports.is_empty() || common.overlap == Overlap::RecvAhead && !receives_ahead {
             common.overlap = Overlap::None;
         }
@@ -152,7 +152,7 @@ pub fn report(transform: &Transform, overlap: Overlap, outcome: &mut Outcome) {
     let mut used: Vec<_> = <[_; 2]>::from(transform.transports()).into_iter().flatten().collect();
     used.dedup();
     for kind in used.into_iter().filter_map(|name| name.parse::<TransportKind>().ok()) {
-        if !kind.splits() {
+        if !kind.transport().can_split() {
             outcome.note(format!("{kind} cannot be split, so it does everything in start"));
         }
     }

@@ -3,8 +3,9 @@
 use crate::backend::File;
 use crate::comm::Resource;
 use crate::{Comm, Error, Result};
+use rustix::process::{Resource as Limit, getrlimit};
 use std::path::{Path, PathBuf};
-use std::{cell::RefCell, fmt, ops::Range, rc::Rc};
+use std::{cell::RefCell, fmt, fs, ops::Range, rc::Rc};
 
 /// `None` once closed.
 type Handle = RefCell<Option<Box<dyn File>>>;
@@ -46,11 +47,16 @@ impl ParallelFile {
         let agree = |result: std::io::Result<()>| {
             comm.agree(result.map_err(|cause| failure(action, path, &cause)))
         };
+        let on_first = |action: &dyn Fn() -> std::io::Result<()>| match comm.rank() {
+            0 => action(),
+            _ => Ok(()),
+        };
+        let for_writing = || fs::File::options().write(true).create(true).truncate(false).open(path);
         // The system's messages are plainer than MPI's, and MPI may hang if only some ranks fail.
         if create {
-            agree(if comm.rank() == 0 { std::fs::File::create(path).map(drop) } else { Ok(()) })?;
+            agree(on_first(&|| for_writing().map(drop)))?;
         }
-        agree(std::fs::File::open(path).and_then(|file| match file.metadata()?.is_dir() {
+        agree(fs::File::open(path).and_then(|file| match file.metadata()?.is_dir() {
             true => Err(std::io::ErrorKind::IsADirectory.into()),
             false => Ok(()),
         }))?;
@@ -58,6 +64,10 @@ impl ParallelFile {
         let file = comm.agree(opened.map_err(|cause| failure(action, path, &cause)))?;
         let handle = Rc::new(RefCell::new(Some(file)));
         comm.keep(handle.clone())?;
+        // MPI can refuse a path that the system takes, so the old contents go only now.
+        if create {
+            agree(on_first(&|| for_writing()?.set_len(0)))?;
+        }
         let mut this = Self { comm: comm.clone(), path: path.into(), handle, size: 0 };
         this.size = this.on_all("measure", |file| file.size())?;
         Ok(this)
@@ -69,9 +79,17 @@ impl ParallelFile {
     }
 
     /// Collective. Writes `bytes`, in order, to this rank's `extents`: ascending byte ranges that
-    /// no other rank writes.
+    /// no other rank writes. Fails if a size limit or a full disk keeps any byte from the file.
     pub fn write(&mut self, extents: &[Range<u64>], bytes: &[u8]) -> Result<()> {
         let end = self.check(extents, bytes.len())?;
+        // Past this limit the system kills the process, or MPI cuts the file short in silence.
+        let limit = getrlimit(Limit::Fsize).current.unwrap_or(u64::MAX);
+        self.on_all("write", |_| match end <= limit {
+            true => Ok(()),
+            false => Err(Error::Io(format!(
+                "the file needs {end} bytes, but the file size limit is {limit}; raise `ulimit -f`"
+            ))),
+        })?;
         self.on_all("write", |file| file.write(extents, bytes))?;
         self.size = self.size.max(end);
         Ok(())

@@ -1,7 +1,7 @@
 //! Starting MPI, or joining a program that has started it.
 
 use super::Context;
-use crate::backend::mpi::{MpiGroup, at_finalize, is_finalized, is_main_thread, library};
+use crate::backend::mpi::{MpiGroup, Started, at_finalize, is_finalized, is_main_thread, library};
 use crate::{Comm, Error, Launch, Monitor, Result, Threads};
 use mpi::Threading;
 use mpi::topology::SimpleCommunicator;
@@ -36,7 +36,7 @@ pub enum ThreadSupport {
 /// when the process exits. So `main` gets to print its error, and its exit status ends the job.
 pub struct Universe {
     world: Comm,
-    _mpi: mpi::environment::Universe,
+    _mpi: Started,
 }
 
 impl Universe {
@@ -60,10 +60,11 @@ impl Universe {
                 "MPI has been started already; use `Comm::adopt` on its communicator".into(),
             )
         })?;
+        let (world, started) = (mpi.world(), Started::new(mpi));
         if let Some(launch) = launch {
-            launch.check(mpi.world().size() as usize, &library())?;
+            launch.check(world.size() as usize, &library())?;
         }
-        Ok(Self { world: Comm::adopt(&mpi.world())?, _mpi: mpi })
+        Ok(Self { world: Comm::adopt(&world)?, _mpi: started })
     }
 
     /// All ranks of the job. Not collective.
@@ -88,23 +89,14 @@ impl std::fmt::Debug for Universe {
     }
 }
 
-impl Drop for Universe {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            // The exit status of a Rust program that panics.
-            self.world.abort(101);
-        }
-    }
-}
-
 impl Comm {
     /// Collective over `communicator`. Works on a duplicate of it, and leaves the caller's start-up,
     /// error handler and messages alone.
     ///
-    /// When the caller finalizes MPI, all plans are freed and later calls return
-    /// [`Error::Finalized`]. If that happens in a panic, or an exchange that was left in flight
-    /// cannot be finished, the whole job ends with status 101 instead of hanging. A rank that
-    /// finalizes long before the others is treated as by [`Universe`].
+    /// The caller also keeps the way in which the job ends: its exit statuses, its signal handlers
+    /// and its `MPI_Finalize`. That call frees all plans, and later calls return
+    /// [`Error::Finalized`]. As in any MPI program, a rank that fails while the others may wait for
+    /// it must abort the job, which [`Comm::abort`] does.
     pub fn adopt(communicator: &impl Communicator) -> Result<Self> {
         if is_finalized() || mpi::is_finalized() {
             return Err(Error::Finalized);

@@ -41,17 +41,8 @@ pub enum Outgoing<'a> {
 pub enum Incoming<'a> {
     /// In one buffer, laid out as [`Route::receives`](crate::transport::Route::receives) says.
     Packed(&'a [u8]),
-    /// Wherever the transport says when it is asked.
-    Scattered(&'a dyn Arrivals),
     /// Each in a block of its own, as in memory that is shared with its sender.
     InPlace(Deliveries<'a>),
-}
-
-/// Finds received messages that do not lie in one buffer.
-pub trait Arrivals: Sync {
-    /// Bytes that begin with the message of this index in
-    /// [`Side::messages`](crate::transport::Side::messages).
-    fn message(&self, index: usize) -> &[u8];
 }
 
 /// A block for each message that a round sends, lent to be written.

@@ -157,7 +157,7 @@ impl<'a, T: Element> Inbox<'a, T> {
     pub(crate) fn new(layout: &'a Layout, own: &'a [u8], carried: Incoming<'a>) -> Result<Self> {
         match carried {
             Incoming::Packed(packed) => layout.check(own, Some(packed)),
-            Incoming::Scattered(_) | Incoming::InPlace(_) => layout.check(own, None),
+            Incoming::InPlace(_) => layout.check(own, None),
         }?;
         Ok(Self { layout, own, carried, _lent: PhantomData })
     }
@@ -175,9 +175,6 @@ impl<'a, T: Element> Inbox<'a, T> {
             (Some(_), Incoming::Packed(packed)) => packed,
             (Some(index), Incoming::InPlace(deliveries)) => {
                 return bytemuck::cast_slice(&deliveries.message(index)[..bytes]);
-            }
-            (Some(index), Incoming::Scattered(arrivals)) => {
-                return bytemuck::cast_slice(&arrivals.message(index)[..bytes]);
             }
         };
         // SAFETY: `new` checked that the borrowed buffers hold every place.

@@ -12,7 +12,7 @@ pub(crate) use block::padded;
 pub use block::{ALIGN, Block};
 pub use buffer::Buffer;
 pub use huge_pages::advise_huge_pages;
-pub use lent::{Arrivals, Buffers, Deliveries, Departures, Incoming, Outgoing};
+pub use lent::{Buffers, Deliveries, Departures, Incoming, Outgoing};
 pub use messages::{Element, Inbox, Outbox};
 pub(crate) use messages::{Layout, Place};
 pub(crate) use pages::Pages;

@@ -78,13 +78,6 @@ crate::choice! {
 }
 
 impl Simd {
-    /// The widest instructions that this CPU has.
-    #[inline]
-    pub fn detect() -> Self {
-        let mut widest_first = Self::ALL.iter().rev().copied();
-        widest_first.find(|simd| simd.is_available()).unwrap_or(Self::Scalar)
-    }
-
     /// Whether this CPU has these instructions.
     #[inline]
     pub fn is_available(self) -> bool {
@@ -126,6 +119,19 @@ impl Cpu {
     #[inline]
     pub fn available() -> impl DoubleEndedIterator<Item = Self> {
         Simd::ALL.iter().copied().filter_map(Self::new)
+    }
+
+    /// Which instructions these are.
+    pub fn simd(self) -> Simd {
+        match self.0 {
+            Proof::Scalar => Simd::Scalar,
+            #[cfg(target_arch = "aarch64")]
+            Proof::Neon(_) => Simd::Neon,
+            #[cfg(target_arch = "x86_64")]
+            Proof::Avx2(_) => Simd::Avx2,
+            #[cfg(target_arch = "x86_64")]
+            Proof::Avx512(_) => Simd::Avx512,
+        }
     }
 
     /// The [`Vector::LANES`] of these instructions.

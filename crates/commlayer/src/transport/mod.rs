@@ -87,7 +87,7 @@ pub use crate::backend::{
 };
 pub use crate::comm::Waiter;
 pub use crate::memory::{
-    ALIGN, Arrivals, Block, Buffers, Deliveries, Departures, Incoming, Outgoing,
+    ALIGN, Block, Buffers, Deliveries, Departures, Incoming, Outgoing,
 };
 pub use crate::monitor::Cause;
 pub use crate::schedule::{Edge, Message, Overlap, Packing, Route, Side};

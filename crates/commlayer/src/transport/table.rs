@@ -125,27 +125,6 @@ impl TransportKind {
     pub fn needs_shmem(self) -> bool {
         matches!(self, Self::ShmemPut | Self::ShmemGet)
     }
-
-    /// Whether in-process ranks lack this transport.
-    pub fn needs_mpi(self) -> bool {
-        self.transport().needs_mpi()
-    }
-
-    /// Whether [`Options::put_threads`] has an effect.
-    pub fn puts(self) -> bool {
-        self.transport().uses_put_threads()
-    }
-
-    /// Whether `start` can return while messages fly. If not, it does the whole exchange.
-    pub fn splits(self) -> bool {
-        self.transport().can_split()
-    }
-
-    /// Whether [`Overlap::RecvAhead`] differs from [`Overlap::None`]: it needs a nonblocking
-    /// receive to post.
-    pub fn receives_ahead(self) -> bool {
-        self.transport().can_receive_ahead()
-    }
 }
 
 /// Describes `measure`, which can become any transport. A plan resolves it before it has a route.

@@ -5,7 +5,7 @@ use commlayer::{Overlap, Shape};
 use super::sizes::{Sizes, TYPICAL_PASS};
 use crate::kernels::legendre::TableUse;
 use crate::parallel::Decomposition;
-use crate::{Error, Problem, Result, Settings, Simd};
+use crate::{Error, Problem, Result, Settings};
 
 /// What [`Settings`] come to for one problem and number of ranks.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,7 +39,7 @@ impl Settings {
             return Err(Error::Invalid("batch must be at least 1 level".into()));
         }
         if let Some(simd) = self.simd.filter(|simd| !simd.is_available()) {
-            let best = Simd::detect();
+            let best = commlayer::simd::Cpu::detect().simd();
             return Err(Error::Unsupported(format!("this CPU has no {simd}; use simd {best}")));
         }
         let shape = self.shape(problem, ranks)?;

@@ -25,7 +25,7 @@ pub fn choose_grid(
     if site.ranks == 1 || is_line && common.mapping == Mapping::Column {
         common.mapping = Mapping::Row;
     }
-    if common.overlap == Overlap::RecvAhead && !common.transport.receives_ahead() {
+    if common.overlap == Overlap::RecvAhead && !common.transport.transport().can_receive_ahead() {
         common.overlap = Overlap::None;
     }
     Ok(shape)

@@ -56,7 +56,7 @@ fn attach() -> Result<(usize, Option<Vec<u8>>)> {
     if let Some((address, size)) = detach()? {
         // SAFETY: this puts the caller's buffer back as it was.
         unsafe { call!(MPI_Buffer_attach(address, size))? };
-        return Ok((size as usize, None));
+        return Ok((if size > 0 { size as usize } else { usize::MAX }, None));
     }
     let mut room = Vec::<u8>::new();
     let mut sizes = (0..10).map(|halvings| MOST_BYTES >> halvings);
@@ -94,6 +94,7 @@ fn detach() -> Result<Option<(*mut c_void, c_int)>> {
             call!(MPI_Comm_set_errhandler(*comm, *handler))?;
             call!(MPI_Errhandler_free(handler))?;
         }
-        Ok((detached && size > 0).then_some((address, size)))
+        // `MPI_BUFFER_AUTOMATIC`, which has no limit, comes back as an address with size 0.
+        Ok((detached && !address.is_null()).then_some((address, size)))
     }
 }

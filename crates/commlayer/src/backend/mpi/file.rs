@@ -88,11 +88,19 @@ impl File for MpiFile {
         Ok(size as u64)
     }
 
+    /// Open MPI's collective write reports success when the disk is full, so the bytes are read back.
     fn write(&mut self, extents: &[Range<u64>], bytes: &[u8]) -> Result<()> {
         // SAFETY: the count is the buffer's length.
-        self.through_view(extents, bytes.len(), |len, status| unsafe {
+        let written = self.through_view(extents, bytes.len(), |len, status| unsafe {
             call!(MPI_File_write_all(self.raw, bytes.as_ptr().cast(), len, BYTE, status))
-        })
+        });
+        let mut stored: Vec<u8> = bytes.iter().map(|byte| !byte).collect();
+        let read = self.read(extents, &mut stored);
+        written?;
+        if read.is_err() || stored != bytes {
+            return Err(Error::Io("not all bytes reached the file; is the disk full?".into()));
+        }
+        Ok(())
     }
 
     fn read(&mut self, extents: &[Range<u64>], bytes: &mut [u8]) -> Result<()> {

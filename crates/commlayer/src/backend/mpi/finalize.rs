@@ -1,17 +1,19 @@
-//! Ending MPI, without hanging when one rank leaves early.
+//! Ending MPI, for a host program that started it and for a `Universe`.
 //!
-//! A `main` that returns an error finalizes MPI on its way out, and prints the error afterwards.
-//! Finalizing waits for the other ranks, which may be waiting for this one. So this module takes
-//! the place of `MPI_Finalize`, as MPI's profiling interface allows. If the other ranks arrive
-//! soon, it frees all plans and calls the library's function. If not, it returns, and goes on when
-//! the process exits and its status is known: a failure aborts the job, and a success waits.
+//! MPI deletes the attributes of `MPI_COMM_SELF` first when it is finalized. A callback on such an
+//! attribute frees all plans, so a host finalizes MPI in its own way and notices nothing.
+//!
+//! A `Universe` needs more. A `main` that returns an error drops the `Universe` first, and prints
+//! the error afterwards. Finalizing would wait for the other ranks, which may be waiting for this
+//! one. So if they do not arrive soon, the drop returns, and goes on when the process exits and its
+//! status is known: a failure aborts the job, and a success waits.
 
 use crate::Result;
 use crate::backend::Group;
 use crate::monitor::{Cause, Monitor};
 use mpi::ffi::{self, MPI_Comm, MPI_Request, RSMPI_UINT8_T as BYTE};
 use std::cell::{Cell, RefCell};
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
@@ -42,8 +44,6 @@ thread_local! {
 }
 
 unsafe extern "C" {
-    fn PMPI_Finalize() -> c_int;
-    fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
     safe fn pthread_self() -> usize;
     safe fn _exit(status: c_int) -> !;
 }
@@ -119,13 +119,12 @@ impl Shutdown {
             // SAFETY: every caller sets `FINALIZED` next, which all users of a group look at.
             unsafe { self.cleanup.close_all() }.map(|()| true)
         };
-        if !std::thread::panicking()
-            && let Ok(closed) = self.monitor.during(Cause::Shutdown, 0, close)
-        {
-            self.is_closed.set(closed);
-            return closed;
-        }
-        abort(PANIC_STATUS)
+        // After an error, messages may still be arriving in memory that MPI is about to unmap.
+        let Ok(closed) = self.monitor.during(Cause::Shutdown, 0, close) else {
+            abort(PANIC_STATUS)
+        };
+        self.is_closed.set(closed);
+        closed
     }
 }
 
@@ -135,66 +134,57 @@ fn abort(status: c_int) -> ! {
     _exit(status)
 }
 
-/// # Safety
-/// As for MPI's own function.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn MPI_Finalize() -> c_int {
-    if let Some(shutdown) = SHUTDOWN.take() {
-        let is_closed = shutdown.close(PATIENCE);
-        FINALIZED.store(true, Ordering::Relaxed);
-        if !is_closed || OPEN_WINDOWS.load(Ordering::Relaxed) > 0 {
-            _ = END_OF_THREAD.try_with(|_| ());
-            PUT_OFF.store(std::ptr::from_ref(shutdown).cast_mut(), Ordering::Release);
-            return call_at_exit();
-        }
+/// MPI, as this crate has started it. Dropping this value ends MPI.
+pub(crate) struct Started(());
+
+impl Started {
+    /// Takes the duty to finalize MPI over from the bindings.
+    pub fn new(universe: mpi::environment::Universe) -> Self {
+        std::mem::forget(universe);
+        Self(())
     }
-    // SAFETY: the caller makes the same promise.
-    unsafe { finalize_library() }
 }
 
-/// Calls the next `MPI_Finalize` in line, which is a profiler's if one has been loaded.
-///
-/// # Safety
-/// MPI must be running, and not be used again.
-unsafe fn finalize_library() -> c_int {
-    #[cfg(feature = "shmem")]
-    {
-        // SAFETY: the caller makes the same promise.
-        unsafe { crate::backend::shmem::finalize() };
-        if mpi::is_finalized() {
-            return SUCCESS;
+impl Drop for Started {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            abort(PANIC_STATUS);
         }
-    }
-    let rtld_next = std::ptr::without_provenance_mut(usize::MAX);
-    // SAFETY: the name ends in NUL, and a function of that name has this type.
-    unsafe {
-        let next: Option<unsafe extern "C" fn() -> c_int> =
-            std::mem::transmute(dlsym(rtld_next, c"MPI_Finalize".as_ptr()));
-        next.unwrap_or(PMPI_Finalize)()
+        if let Some(shutdown) = SHUTDOWN.take() {
+            let is_closed = shutdown.close(PATIENCE);
+            FINALIZED.store(true, Ordering::Relaxed);
+            if !is_closed || OPEN_WINDOWS.load(Ordering::Relaxed) > 0 {
+                _ = END_OF_THREAD.try_with(|_| ());
+                PUT_OFF.store(std::ptr::from_ref(shutdown).cast_mut(), Ordering::Release);
+                return call_at_exit();
+            }
+        }
+        // SAFETY: there is one `Started` in a process, and all our handles are closed.
+        unsafe { ffi::MPI_Finalize() };
     }
 }
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn call_at_exit() -> c_int {
+fn call_at_exit() {
     unsafe extern "C" {
         safe fn on_exit(call: extern "C" fn(c_int, usize), argument: usize) -> c_int;
     }
     extern "C" fn call(status: c_int, _: usize) {
         finish(status);
     }
-    on_exit(call, 0)
+    on_exit(call, 0);
 }
 
 /// Other C libraries do not tell the exit status, so there a rank prints its error and then waits.
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn call_at_exit() -> c_int {
+fn call_at_exit() {
     unsafe extern "C" {
         safe fn atexit(call: extern "C" fn()) -> c_int;
     }
     extern "C" fn call() {
         finish(0);
     }
-    atexit(call)
+    atexit(call);
 }
 
 /// Does what was put off, while the process exits with `status`.
@@ -213,7 +203,7 @@ fn finish(status: c_int) {
     shutdown.close(Duration::MAX);
     FINALIZED.store(true, Ordering::Relaxed);
     // SAFETY: the program asked for this, and has not used MPI since.
-    unsafe { finalize_library() };
+    unsafe { ffi::MPI_Finalize() };
 }
 
 unsafe extern "C" fn never_copy(
@@ -229,11 +219,15 @@ unsafe extern "C" fn never_copy(
     SUCCESS
 }
 
-/// The library calls this first when it is finalized. That covers a host, such as a Fortran
-/// program, whose call does not go through our function.
+/// The library calls this first when it is finalized, while all of MPI still works.
 extern "C" fn on_delete(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
     if let Some(shutdown) = SHUTDOWN.take() {
         shutdown.close(Duration::MAX);
+    }
+    // SAFETY: every window looks at `FINALIZED` before it is used.
+    #[cfg(feature = "shmem")]
+    unsafe {
+        crate::backend::shmem::finalize();
     }
     FINALIZED.store(true, Ordering::Relaxed);
     SUCCESS

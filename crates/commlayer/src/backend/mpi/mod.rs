@@ -28,7 +28,7 @@ pub(crate) use bare::Requests;
 pub use collective::{AlltoallFunction, MpiAlltoall};
 #[cfg(feature = "shmem")]
 pub(super) use finalize::OPEN_WINDOWS;
-pub(crate) use finalize::{Cleanup, at_finalize, end_process, is_finalized};
+pub(crate) use finalize::{Cleanup, Started, at_finalize, end_process, is_finalized};
 pub(crate) use group::MpiGroup;
 
 use crate::{Error, Result};

@@ -14,10 +14,14 @@ use crate::memory::Block;
 use crate::{Error, Result};
 use arena::Arena;
 use library::{Library, check_end_is_exported, keep_ucx_loaded};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The arena is the largest power of two, up to this, that the symmetric heap has room for.
 const LARGEST_ARENA: usize = 1 << 40;
+
+/// Whether this crate has started the library, and so must end it.
+static IS_OURS: AtomicBool = AtomicBool::new(false);
 
 /// `Some` while the library runs.
 fn arena() -> MutexGuard<'static, Option<Arena>> {
@@ -46,7 +50,7 @@ pub(crate) fn start(job_rank: usize) -> Result<()> {
     // SAFETY: all ranks start the library, on the main thread, and ask for the same sizes. The
     // memory is a fresh mapping, which lasts until `finalize`.
     let (memory, pe) = unsafe {
-        (library.init)();
+        IS_OURS.store(library.start()?, Ordering::Relaxed);
         let mut sizes = (0..30).map(|halvings| LARGEST_ARENA >> halvings);
         let allocate = |bytes| {
             let start = (library.align)(arena::ALIGNMENT, bytes);
@@ -60,14 +64,16 @@ pub(crate) fn start(job_rank: usize) -> Result<()> {
     Ok(())
 }
 
-/// Collective over the job. Ends the library if it has been started, which finalizes MPI too.
+/// Collective over the job. Ends the library if this crate has started it.
 ///
 /// # Safety
-/// Neither library, nor the memory of a window, may be used again.
+/// Neither the library nor the memory of a window may be used again.
 pub(super) unsafe fn finalize() {
-    let was_started = arena().take().is_some();
-    if was_started && let Ok(library) = Library::get() {
+    arena().take();
+    if IS_OURS.swap(false, Ordering::Relaxed)
+        && let Ok(library) = Library::get()
+    {
         // SAFETY: the caller makes the same promise.
-        unsafe { (library.finalize)() };
+        unsafe { library.end() };
     }
 }

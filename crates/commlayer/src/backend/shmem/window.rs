@@ -77,7 +77,7 @@ fn take(bytes: usize) -> Result<(Block, usize)> {
     let origin = arena.take(bytes).ok_or_else(|| {
         Error::Unavailable(format!(
             "a window of {} MiB does not fit in what is left of OpenSHMEM's {} MiB; set \
-             SHMEM_SYMMETRIC_SIZE to more, as with `mpirun -x SHMEM_SYMMETRIC_SIZE=4G`",
+             SMA_SYMMETRIC_SIZE to more, as with `mpirun -x SMA_SYMMETRIC_SIZE=4G`",
             bytes.div_ceil(1 << 20),
             arena.memory.len() >> 20
         ))
