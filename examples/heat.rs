@@ -1,4 +1,5 @@
-//! The heat equation with overlapped halo updates, in a program that owns its MPI.
+//! The heat equation with overlapped halo updates, in a program that owns its MPI. The first run
+//! measures which process grid and transport are fastest, and saves them in `heat.choices`.
 //!
 //! ```text
 //! cargo build --release --example heat
@@ -8,8 +9,8 @@
 use std::f64::consts::PI;
 
 use fvgrid::commlayer::mpi::{self, traits::Communicator};
-use fvgrid::commlayer::{Comm, Mapping, Options, Overlap, ProcessGrid, Shape, TransportKind};
-use fvgrid::{Decomposition, Ghosts, Grid, Halo, Region};
+use fvgrid::commlayer::{Comm, Options, Overlap, TransportKind, measure::Tuning};
+use fvgrid::{Decomposition, Ghosts, Grid, Halo, Region, TunedBlocks};
 use ndarray::Array2;
 
 const CELLS: usize = 200;
@@ -27,17 +28,17 @@ fn main() {
 }
 
 fn simulate(world: &impl Communicator) -> Result<(), Box<dyn std::error::Error>> {
-    let transport = std::env::args().nth(1).map_or(Ok(TransportKind::Auto), |name| name.parse())?;
+    let transport =
+        std::env::args().nth(1).map_or(Ok(TransportKind::Measure), |name| name.parse())?;
     let options = Options::new(transport).with_overlap(Overlap::Compute);
 
     // The libraries work on a duplicate of the communicator, so its messages stay the program's own.
-    let comm = Comm::adopt(world)?;
-    let squarest = Shape::all(comm.size()).into_iter().min_by_key(|shape| shape.px + shape.py);
-    let processes = ProcessGrid::new(&comm, squarest.ok_or("no ranks")?, Mapping::Row)?;
-    let cells = Decomposition::blocks(&processes, Grid::closed(CELLS, CELLS))?;
+    let comm = Comm::adopt(world)?.with_tuning(Tuning::saved_in("heat.choices"));
+    let (grid, ghosts) = (Grid::closed(CELLS, CELLS), Ghosts::all(1));
+    let TunedBlocks { cells, options, .. } =
+        Decomposition::tuned::<f64>(&comm, grid, ghosts, &[1], options)?;
 
     // A hot plate with cold edges: ghost cells beyond a wall keep their zeros.
-    let ghosts = Ghosts::all(1);
     let mut old = Array2::zeros(cells.shape(ghosts));
     let mut new = old.clone();
     let wave = |index: usize| (PI * (index + 1) as f64 / (CELLS + 1) as f64).sin();

@@ -7,6 +7,7 @@ mod grid;
 mod halo;
 pub mod pop;
 mod transport;
+mod tuning;
 
 pub use commlayer::{self, Error, Result};
 pub use grid::blocks::{Block, Blocks};
@@ -21,3 +22,4 @@ pub use grid::reduce::Points;
 pub use grid::{Boundary, Grid, Region};
 pub use halo::{Halo, HaloBuilder};
 pub use ndarray;
+pub use tuning::TunedBlocks;

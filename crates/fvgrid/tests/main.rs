@@ -10,3 +10,4 @@ mod halo_boxes;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod pop;
+mod tuning;

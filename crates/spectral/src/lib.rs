@@ -8,6 +8,7 @@ mod planet;
 mod problem;
 mod shallow_water;
 mod transform;
+mod tuning;
 
 pub use commlayer::simd::Simd;
 pub use error::{Error, Result};
@@ -22,6 +23,7 @@ pub use shallow_water::{
 pub use transform::{
     Blocks, Convention, Helmholtz, Normalization, Resolved, Transform, pass, regrid,
 };
+pub use tuning::Rounding;
 pub use {commlayer, ndarray};
 
 /// A spectral coefficient: `num_complex::Complex<f64>`.

@@ -9,3 +9,4 @@ mod pass;
 mod regrid;
 mod sizes;
 mod transforms;
+mod tuning;

@@ -67,6 +67,9 @@ impl Transform {
         if !(radius > 0.0 && radius.is_finite()) {
             return Err(Error::Invalid(format!("the radius must be above 0, not {radius}")));
         }
+        if settings.measures() {
+            return Self::measured(comm, problem, settings, radius);
+        }
         let resolved = comm.agree(settings.resolve(problem, comm.size()))?;
         let (simd, cpu) = common_cpu(comm, settings.simd)?;
         let processes = ProcessGrid::new(comm, resolved.process_grid, settings.mapping)?;
