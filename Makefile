@@ -20,7 +20,7 @@ BINARY := $(CARGO_TARGET_DIR)/release/bench-cli
 FEATURES ?= $(shell for folder in $$($(or $(MPICC),mpicc) --showme:libdirs 2>/dev/null); do \
     test -e "$$folder/liboshmem.so" && echo shmem && break; done)
 
-.PHONY: run test test-slow test-shmem test-miri test-cluster test-slurm test-arm \
+.PHONY: run test test-examples test-slow test-shmem test-miri test-cluster test-slurm test-arm \
     bench held-suarez dist build packages
 
 run: build
@@ -28,6 +28,10 @@ run: build
 
 test: packages
 	cargo test --locked --workspace
+
+test-examples: packages
+	cargo build --locked --examples
+	@$(ALLOW) MPIRUN='$(MPIRUN)' scripts/run-examples.sh $(CARGO_TARGET_DIR)/debug/examples
 
 test-slow: packages
 	cargo test --locked --workspace --tests -- --ignored --skip two_hosts --skip slurm
@@ -59,7 +63,7 @@ test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER = qemu-aarch64 -L
 test-arm:
 	@scripts/install-packages.sh arm
 	rustup target add $(ARM)
-	cargo test --locked --target $(ARM) --no-default-features -p commlayer -p spectral -p fvgrid --tests -- \
+	cargo test --locked --target $(ARM) --no-default-features -p commlayer -p lanefft -p spectral -p fvgrid --tests -- \
 	    simd:: reference:: remap:: operator:: transforms:: pass:: every_instruction_set \
 	    case_5_reproduces --skip high_truncations
 	cargo test --locked --target $(ARM) --no-default-features -p halospec --lib every_instruction_set

@@ -13,3 +13,6 @@ mod testing;
 
 pub use error::{Error, Result};
 pub use {commlayer, fvgrid, spectral};
+
+#[cfg(doctest)]
+mod manual;

@@ -97,3 +97,15 @@ fn mpi_transports_and_balances_give_the_serial_bits() {
         sandbox.mpirun(4, &format!("{SMALL} --steps 2 {sweep} --json - --quiet")).ok().results();
     assert_eq!(one_checksum(&rows), (serial, 6));
 }
+
+#[test]
+fn a_run_with_radiation_takes_all_its_steps_however_it_is_sampled() {
+    let sandbox = Sandbox::new();
+    let run = |samples| {
+        let command = "ccm --problem T5L2 --ranks 1 --physics radiation --steps 21 --dt 1200";
+        sandbox.results(&format!("{command} --samples {samples}")).remove(0)["metrics"].take()
+    };
+    let (three, one) = (run(3), run(1));
+    assert_eq!(three["days"], 21.0 * 1200.0 / 86400.0);
+    assert_eq!(three["checksum"], one["checksum"]);
+}

@@ -43,6 +43,12 @@ fn an_experiment_file_gives_the_same_settings_fields_and_answers() {
         for (name, _) in fields(&old["metrics"]) {
             assert!(new["metrics"].get(name).is_some(), "{name} of {} is gone", old["workload"]);
         }
+        // The release's monotone limiter left the tracer's range, so those answers had to change.
+        if old["workload"] == "advect" {
+            assert!(old["metrics"]["min"].as_f64() < Some(-1e-3), "{old}");
+            assert!(new["metrics"]["min"].as_f64() > Some(-1e-9), "{new}");
+            continue;
+        }
         for name in ["energy", "enstrophy", "height_min", "l2_error", "max", "iterations"] {
             let Some(before) = old["metrics"][name].as_f64() else { continue };
             let now = new["metrics"][name].as_f64().unwrap();

@@ -73,3 +73,15 @@ fn every_link_leads_to_a_file() {
         }
     }
 }
+
+#[test]
+fn every_block_of_rust_is_a_doctest() {
+    let listed = include_str!("../src/manual.rs");
+    for page in pages().iter().filter(|page| !page.ends_with("README.md")) {
+        let name = page.file_name().unwrap().display();
+        for (language, _) in blocks(&fs::read_to_string(page).unwrap()) {
+            let is_tested = !language.contains("ignore") && listed.contains(&format!("/{name}\""));
+            assert!(is_tested || !language.starts_with("rust"), "list {name} in src/manual.rs");
+        }
+    }
+}

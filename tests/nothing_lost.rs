@@ -164,11 +164,18 @@ fn an_interrupted_tune_gives_the_best_so_far() {
     let run = Background::start(dir.command(tune));
     // It listens for signals before it locks its files.
     wait_until(|| dir.path(".a.json.lock").exists());
-    assert_eq!(run.stop(Signal::INT).code(), Some(1));
+    assert_eq!(run.stop(Signal::INT).code(), Some(130));
     let file = dir.json("a.json");
     let first = &file["results"][0];
     assert!(first["label"] == "opt" && first["stopped"] == true && file["pending"] == 1, "{file}");
     assert_eq!(dir.read("best.toml"), b"workload = 'halo'\n");
+
+    // A planned stop saves the choice so far.
+    let run = Background::start(dir.command(&tune.replace("a.json", "b.json")));
+    wait_until(|| dir.path(".b.json.lock").exists());
+    assert_eq!(run.stop(Signal::USR1).code(), Some(0));
+    assert!(String::from_utf8(dir.read("best.toml")).unwrap().contains("cut short"));
+    dir.run("run best.toml --ranks 2 --samples 1").ok();
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn rows_of_an_input_that_has_changed_are_not_kept() {
 #[test]
 fn a_row_that_a_full_disk_failed_runs_again() {
     let sandbox = Sandbox::new();
-    let sweep = "pstswm --problem T21L2 --steps 4 --checkpoint state --json a.json --resume-sweep";
+    let sweep = "pstswm --problem T21L2 --ranks 1 --steps 4 --checkpoint state --json a.json --resume-sweep";
     assert_eq!(crate::checkpoints::with_size_limit(&sandbox, 20_000, sweep).0, Some(1));
     assert_eq!(rows(&sandbox)[0]["status"], "failed");
     sandbox.run(sweep).ok();

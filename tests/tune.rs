@@ -24,15 +24,9 @@ fn the_saved_choice_is_read_by_run_and_by_the_libraries() {
 
     let opt = &labelled(&rows, "opt")["config"];
     assert_eq!(&sandbox.results("run best.toml --ranks 2 --samples 1")[0]["config"], opt);
-    let saved: toml::Value = toml::from_slice(&sandbox.read("best.toml")).unwrap();
-    let mut saved = saved["experiment"][0].as_table().unwrap().clone();
-    let methods = "process-grid mapping fft legendre batch transport overlap put-threads";
-    saved.retain(|key, _| methods.split(' ').any(|method| method == key));
-    assert_eq!(saved.len(), 8);
-    let settings: spectral::Settings = saved.clone().try_into().unwrap();
-    assert!(saved.clone().try_into::<Options>().is_err(), "a misspelt key would be ignored");
-    saved.retain(|key, _| ["transport", "overlap", "put-threads"].contains(&key));
-    let options: Options = saved.try_into().unwrap();
+    let (comm, path) = (commlayer::Comm::solo(), sandbox.path("best.toml"));
+    let settings = spectral::Settings::load(&comm, &path, "T10L2".parse().unwrap()).unwrap();
+    let options = Options::load(&comm, &path).unwrap();
     assert_eq!(opt["transport"], options.transport.to_string());
     assert_eq!(opt["legendre"], settings.legendre.to_string());
 }
@@ -101,7 +95,9 @@ fn a_budget_that_is_too_short_is_named_at_the_start_and_crowns_nobody() {
     let sandbox = Sandbox::new();
     let run = sandbox.run("tune halo --ranks 2 --words 4 --budget 1ms --json a.json").ok();
     assert!(run.stderr.contains("too short for a look at each of the"), "{run:?}");
-    assert!(run.stdout.contains("give --budget") && !run.stdout.contains("best"), "{run:?}");
+    let advice = run.stderr.split("--budget ").nth(1).unwrap().split(' ').next().unwrap();
+    assert!(run.stdout.contains(&format!("give --budget {advice}.")), "{run:?}");
+    assert!(run.stdout.contains("The fastest so far") && !run.stdout.contains("best"), "{run:?}");
     let file = sandbox.json("a.json");
     assert!(labelled(file["results"].as_array().unwrap(), "opt")["metrics"]["untried"] != 0);
 }
@@ -116,4 +112,37 @@ fn every_candidate_is_measured() {
         (metrics["candidates"].as_array().unwrap().len(), &metrics["untried"]),
         (4, &0.into())
     );
+}
+
+#[test]
+fn the_answer_names_what_auto_became_and_times_it_once() {
+    let sandbox = Sandbox::new();
+    let search =
+        "tune swap --ranks 2 --bytes 8 --transport auto,shared --overlap none --json a.json";
+    let run = sandbox.run(search).ok();
+    assert!(run.stdout.contains("nothing to tune"), "{run:?}");
+    assert!(run.stdout.contains("--transport shared"), "{run:?}");
+    let file = sandbox.json("a.json");
+    let rows = file["results"].as_array().unwrap();
+    assert_eq!(labelled(rows, "opt")["seconds"], labelled(rows, "default")["seconds"]);
+}
+
+#[test]
+fn every_workload_can_measure_its_transport_and_reports_its_load() {
+    let sandbox = Sandbox::new();
+    for workload in [
+        "swap --bytes 8",
+        "allreduce --bytes 64 --algorithm halfsum",
+        "alltoall --bytes 64 --algorithm srtrans",
+        "halo --words 4",
+        "pstswm --problem T10L2 --steps 4",
+    ] {
+        let rows =
+            sandbox.results(&format!("{workload} --ranks 2 --transport measure --samples 2"));
+        let metrics = &rows[0]["metrics"];
+        let used: commlayer::TransportKind =
+            metrics["transport_used"].as_str().unwrap().parse().unwrap();
+        assert!(commlayer::TransportKind::ALL[1..].contains(&used), "{workload}: {used}");
+        assert!((0.0..=1.0).contains(&metrics["disturbed_share"].as_f64().unwrap()));
+    }
 }

@@ -44,5 +44,9 @@ fn output_starts_a_run() {
 fn advect_writes_the_same_variables() {
     let dir = with_old_files();
     dir.run("advect --size 16x8x1 --steps 2 --output new.nc").ok();
-    assert_same_values(&dir, ["advect.nc", "new.nc"], &["time", "lat", "lon", "tracer"]);
+    assert_same_values(&dir, ["advect.nc", "new.nc"], &["time", "lat", "lon"]);
+    // The later record differs, because the release's limiter left the tracer's range.
+    let [old, new] = ["advect.nc", "new.nc"].map(|file| read(&dir, file, "tracer"));
+    assert_eq!(old.len(), new.len());
+    assert!(old.iter().zip(&new).take(16 * 8).all(|(old, new)| (old - new).abs() < 1e-10));
 }

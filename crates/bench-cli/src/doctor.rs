@@ -1,19 +1,26 @@
 //! `doctor`: what this MPI and this launch can do, and how to mend the rest.
 
 use std::fmt::Write;
+use std::time::Duration;
 
 use commlayer::conformance::Suite;
+use commlayer::measure::load_probe;
 use commlayer::{Launch, TransportKind};
 
 use crate::error::{Error, Result};
 use crate::launch::Session;
 use crate::launch::print;
+use crate::results::table::describe_load;
 use crate::units::{counted, format_bytes};
+
+/// How long the ranks compute to learn whether other processes share their cores.
+const LOAD_PROBE: Duration = Duration::from_millis(200);
 
 /// Collective. The status is 1 if a transport delivers wrong data.
 pub fn run(session: &Session) -> Result<u8> {
     let show = |text: String| session.on_root(|| print(&text));
-    show(describe(session))?;
+    let load = load_probe(&session.comm, LOAD_PROBE)?;
+    show(describe(session, load))?;
 
     // A name is shown before its check, so that a hang has one, unless half a line would go astray.
     let mpi = &session.machine.mpi;
@@ -37,11 +44,11 @@ pub fn run(session: &Session) -> Result<u8> {
         };
         show(line + &verdict + "\n")?;
     }
-    show(advice(session).iter().fold(String::new(), |text, line| text + "\n" + line + "\n"))?;
+    show(advice(session, load).iter().fold(String::new(), |text, line| text + "\n" + line + "\n"))?;
     Ok(status)
 }
 
-fn describe(session: &Session) -> String {
+fn describe(session: &Session, load: f64) -> String {
     let machine = &session.machine;
     let features = [
         ("mpi", cfg!(feature = "mpi")),
@@ -63,6 +70,7 @@ fn describe(session: &Session) -> String {
         ("processor", format!("{} ({})", machine.cpu, machine.simd)),
         ("threads", format!("{} a rank by default", session.threads)),
         ("memory", format!("{} a rank", format_bytes(session.memory))),
+        ("load", format!("a rank waited for a core during {:.0}% of a short test", 100.0 * load)),
         ("windows", windows.unwrap_or("no /dev/shm".into())),
     ];
     let mut text = String::new();
@@ -81,7 +89,7 @@ fn describe(session: &Session) -> String {
     text + "\nTransports, each checked on random exchanges:\n"
 }
 
-fn advice(session: &Session) -> Vec<String> {
+fn advice(session: &Session, load: f64) -> Vec<String> {
     let alone =
         "There is one rank, so nothing was sent. Start with `mpirun -n 2 bench-cli doctor`.";
     let debug = "This is a debug build. Build with --release for timings that count.";
@@ -92,5 +100,5 @@ fn advice(session: &Session) -> Vec<String> {
         (!cfg!(feature = "mpi"), no_mpi),
     ];
     let due = lines.into_iter().filter(|(due, _)| *due).map(|(_, line)| line.to_string());
-    due.chain(session.crowding(session.threads)).collect()
+    due.chain(session.crowding(session.threads).or_else(|| describe_load(load))).collect()
 }

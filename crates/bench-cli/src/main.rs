@@ -14,7 +14,6 @@ mod measure;
 mod report;
 mod results;
 mod settings;
-mod stats;
 mod sweep;
 #[cfg(test)]
 mod testing;

@@ -17,8 +17,9 @@ fn smoothed(transform: &mut Transform) -> Result<Vec<([usize; 3], u64)>> {
     transform.analysis(grid.view(), spectra.view_mut())?;
     transform.synthesis(spectra.view(), grid.view_mut())?;
     let layout = transform.layout();
-    let place =
-        |(k, j, i): (usize, usize, usize)| [k, layout.latitudes[j], layout.longitudes.start + i];
+    let place = |(k, j, i): (usize, usize, usize)| {
+        [k, layout.latitudes()[j], layout.longitudes().start + i]
+    };
     Ok(grid.indexed_iter().map(|(index, value)| (place(index), value.to_bits())).collect())
 }
 

@@ -15,7 +15,7 @@ use std::time::Duration;
 use commlayer::{Comm, InProcess, Launch};
 pub use machine::{Machine, Place, Site};
 pub use progress::Progress;
-pub use session::Session;
+pub use session::{OVERSUBSCRIBED, Session};
 pub use terminal::{print, tell};
 
 use crate::error::{Error, Result};

@@ -166,13 +166,13 @@ impl Session {
         match self.bound_to {
             _ if threads <= self.free_threads => None,
             Some(cores) if threads > cores => Some(format!(
-                "oversubscribed: {each} outnumber the {} that a rank is bound to; start with \
+                "{OVERSUBSCRIBED}: {each} outnumber the {} that a rank is bound to; start with \
                  `mpirun --bind-to none`, `--map-by slot:PE={threads}` or \
                  `srun --cpus-per-task={threads}`",
                 counted(cores, "core")
             )),
             _ => Some(format!(
-                "oversubscribed: {} of {each} outnumber the cores, so the times include waiting \
+                "{OVERSUBSCRIBED}: {} of {each} outnumber the cores, so the times include waiting \
                  for one",
                 counted(self.comm.size(), "rank")
             )),
@@ -186,6 +186,9 @@ impl Session {
         }
     }
 }
+
+/// The first word of the note on ranks and threads that outnumber the cores.
+pub const OVERSUBSCRIBED: &str = "oversubscribed";
 
 /// How many ranks a node has, and how many of them are bound to each core.
 struct CoreUsers {

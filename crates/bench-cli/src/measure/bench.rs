@@ -4,8 +4,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::Instant;
 
+use commlayer::measure::Stopwatch;
 use commlayer::{Comm, Threads};
 use halospec::run::StopRequests;
+use rustix::process::Signal;
 
 use super::Trace;
 use crate::error::{Result, agree};
@@ -26,6 +28,8 @@ pub struct Bench<'a> {
     pub stops_trials: bool,
     pub(super) signals: StopRequests,
     pub clock: Box<dyn Fn() -> f64>,
+    /// Reads how long this rank was kept from running. Tests replace it, as they do the clock.
+    pub waited: fn(&Stopwatch) -> f64,
     seed: u64,
     /// In the same state on every rank.
     rng: RefCell<fastrand::Rng>,
@@ -47,6 +51,7 @@ impl<'a> Bench<'a> {
             stops_trials: true,
             signals: session.comm.agree(StopRequests::listen())?,
             clock: Box::new(move || start.elapsed().as_secs_f64()),
+            waited: Stopwatch::waited,
             seed,
             rng: RefCell::new(fastrand::Rng::with_seed(seed)),
             comms: RefCell::default(),
@@ -63,6 +68,13 @@ impl<'a> Bench<'a> {
     pub fn signal(&self) -> Result<Option<i32>> {
         let own = self.signals.received().unwrap_or(0);
         Ok(Some(self.session.comm.reduce(own, i32::max)?).filter(|&signal| signal > 0))
+    }
+
+    /// Collective: the exit status that a shell gives for the signal that has stopped the run.
+    /// SIGUSR1 has none, because it asks for a planned stop.
+    pub fn interruption(&self) -> Result<Option<u8>> {
+        let unplanned = self.signal()?.filter(|&signal| signal != Signal::USR1.as_raw());
+        Ok(unplanned.map(|signal| 128 + signal as u8))
     }
 
     /// The numbers below `count` in a new order, the same on every rank.

@@ -2,11 +2,11 @@
 
 mod calibration;
 
+use commlayer::measure::{Calibration, Lap, Sample, Stopwatch, steady_estimate};
 use commlayer::{Comm, ProfileMode};
 
-use super::{Bench, Experiment};
+use super::{Bench, DISTURBED_SHARE, Experiment};
 use crate::error::{Error, Result, agree};
-use crate::stats;
 use crate::workloads::{Buffers, Common, Flow, Job, Length, Outcome, Timing};
 
 /// A sample lasts at least this many seconds: long beside the clock's step and the barrier's
@@ -33,19 +33,21 @@ pub enum State {
 pub struct Trial {
     pub experiment: Experiment,
     pub state: State,
-    /// Seconds per operation on the slowest rank.
-    pub samples: Vec<f64>,
+    pub samples: Vec<Sample>,
     job: Box<dyn Job>,
     comm: Comm,
     length: Length,
     cold: bool,
+    put_threads: usize,
     /// The fraction by which runs are slowed on purpose.
     handicap: f64,
     mode: ProfileMode,
     /// Operations done, warm-up too.
     done: u64,
-    /// Operations in a sample of the calibrated length.
-    per_sample: u64,
+    calibration: Calibration,
+    stopwatch: Stopwatch,
+    /// The sum of the samples.
+    sampled: Lap,
     /// The latest estimate of the wall time of an operation, the same on every rank.
     pace: f64,
     /// The wall time of the latest pause, likewise.
@@ -60,8 +62,7 @@ pub struct Measured {
     pub experiment: Experiment,
     /// The job's metrics and notes, or why it broke.
     pub outcome: Result<Outcome>,
-    /// Seconds per operation on the slowest rank.
-    pub samples: Vec<f64>,
+    pub samples: Vec<Sample>,
     /// Whether a signal ended it before its last step.
     pub stopped: bool,
 }
@@ -75,6 +76,18 @@ struct Totals {
     internode_messages: u64,
     bytes: u64,
     phases: Vec<(String, f64)>,
+}
+
+/// One or more timed runs, on the slowest rank.
+#[derive(Clone, Copy, Default)]
+struct Stretch {
+    operations: u64,
+    /// The time that the job reports.
+    seconds: f64,
+    /// The time by the clock.
+    lap: Lap,
+    /// The time spent flushing the caches.
+    flush: f64,
 }
 
 /// Holds the place of a job that is being replaced.
@@ -97,6 +110,12 @@ fn add_to(phases: &mut Vec<(String, f64)>, name: &str, seconds: f64) {
     }
 }
 
+/// Collective: the largest of each value over the ranks.
+fn largest<const N: usize>(comm: &Comm, own: [f64; N]) -> Result<[f64; N]> {
+    let all = comm.reduce_each(&own, f64::max)?;
+    Ok(std::array::from_fn(|index| all[index]))
+}
+
 impl Trial {
     /// Sets the job up. Fails on every rank alike if it cannot be.
     pub fn new(bench: &Bench, experiment: &Experiment) -> Result<Self> {
@@ -114,6 +133,8 @@ impl Trial {
             (None, true) => ProfileMode::Totals,
             (None, false) => ProfileMode::Off,
         };
+        let threads = context.comm.threads().clone();
+        let stopwatch = Stopwatch::new(&bench.session.comm.with_threads(threads)?);
         Ok(Self {
             experiment: experiment.clone(),
             state: State::Running,
@@ -122,10 +143,13 @@ impl Trial {
             job,
             comm: context.comm,
             cold: common.buffers == Buffers::Cold,
+            put_threads: common.put_threads,
             handicap: common.handicap.unwrap_or(0.0) / 100.0,
             mode,
             done: 0,
-            per_sample: 1,
+            calibration: Calibration::new(SAMPLE_SECONDS),
+            stopwatch,
+            sampled: Lap::default(),
             pace: f64::INFINITY,
             pause: 0.0,
             set_up: bench.elapsed()? - start,
@@ -134,12 +158,12 @@ impl Trial {
     }
 
     /// Whether a simulation has too few steps left for a whole sample and its lead-in.
-    pub fn is_spent(&self) -> bool {
-        self.state == State::Running && self.left() < self.per_sample + self.per_sample / 2
+    fn is_spent(&self) -> bool {
+        self.state == State::Running && self.left() < self.calibration.operations() * 3 / 2
     }
 
     /// Puts a simulation back at its first step, keeping its samples.
-    pub fn start_again(&mut self, bench: &Bench) -> Result<()> {
+    fn start_again(&mut self, bench: &Bench) -> Result<()> {
         // The old job goes first, since both may not fit in memory.
         self.job = Box::new(Retired);
         match Self::new(bench, &self.experiment) {
@@ -161,9 +185,11 @@ impl Trial {
             Err(error) => return self.break_off(error),
         };
         let mut old = std::mem::replace(&mut self.job, fresh);
-        let timing = Timing { median: stats::median(&self.samples), ..Timing::default() };
+        let timing = Timing { median: self.median(), ..Timing::default() };
         match agree(&bench.session.comm, old.finish(&timing, &mut Outcome::default())) {
-            Ok(()) => self.advance(bench, self.per_sample.div_ceil(2), false).map(drop),
+            Ok(()) => {
+                self.advance(bench, self.calibration.operations().div_ceil(2), false).map(drop)
+            }
             Err(error) => self.break_off(error),
         }
     }
@@ -175,6 +201,15 @@ impl Trial {
         }
         self.state = State::Broken(error);
         Ok(())
+    }
+
+    fn median(&self) -> Option<f64> {
+        steady_estimate(&self.samples).map(|estimate| estimate.median)
+    }
+
+    /// A note, if its ranks and threads outnumber the cores.
+    pub fn crowding(&self, bench: &Bench) -> Option<String> {
+        bench.session.crowding(self.comm.threads().count().max(self.put_threads))
     }
 
     /// Whether it is a simulation, whose samples are the parts of one run.
@@ -207,27 +242,52 @@ impl Trial {
         let Length::Steps(_) = self.length else { return self.brief_sample(bench) };
         let steps = self.left().div_ceil(remaining as u64);
         let lead_in = if self.needs_lead_in() { ((steps + 1) / 3).min(LONGEST_LEAD_IN) } else { 0 };
-        self.time(bench, lead_in, steps - lead_in)
+        self.time(bench, lead_in, steps - lead_in).map(|stretch| self.keep(stretch))
     }
 
-    /// Takes a sample of the calibrated length.
+    /// Does the steps of a simulation that its samples have left. So the sampler decides only which
+    /// steps are timed, and never which are done.
+    pub fn complete(&mut self, bench: &Bench) -> Result<()> {
+        let steps = if self.is_simulation() { self.left() } else { 0 };
+        self.advance(bench, steps, false).map(drop)
+    }
+
+    /// Takes a sample of the calibrated length. A simulation that has used up its steps starts again.
     pub fn brief_sample(&mut self, bench: &Bench) -> Result<()> {
         let is_due = !self.samples.is_empty() && self.samples.len().is_multiple_of(SAMPLES_PER_JOB);
         let is_short = self.length == Length::Open && self.pace < SHORT_SECONDS;
         if is_due && is_short && self.set_up < CHEAP_SET_UP_SECONDS && self.left() > 0 {
             self.renew(bench)?;
         }
-        let lead_in = match self.length {
-            Length::Batches(_) => 0,
-            _ if !self.needs_lead_in() || self.left() < 2 => 0,
-            Length::Steps(_) => self.per_sample.min(self.left()).div_ceil(2),
-            Length::Open => self.per_sample.div_ceil(4),
-        };
-        self.time(bench, lead_in, self.per_sample)
+        loop {
+            if self.is_spent() {
+                self.start_again(bench)?;
+            }
+            let operations = self.calibration.operations();
+            let lead_in = match self.length {
+                Length::Batches(_) => 0,
+                _ if !self.needs_lead_in() || self.left() < 2 => 0,
+                Length::Steps(_) => operations.min(self.left()).div_ceil(2),
+                Length::Open => operations.div_ceil(4),
+            };
+            let stretch = self.time(bench, lead_in, operations)?;
+            if self.calibrate(stretch) || self.state != State::Running {
+                self.keep(stretch);
+                return Ok(());
+            }
+        }
+    }
+
+    fn keep(&mut self, Stretch { operations, seconds, lap, .. }: Stretch) {
+        if operations > 0 {
+            let (seconds, disturbed) = (seconds / operations as f64, lap.is_disturbed());
+            self.samples.push(Sample { seconds, disturbed });
+            self.sampled += lap;
+        }
     }
 
     /// The untimed `lead_in` brings back into the caches what other trials pushed out.
-    fn time(&mut self, bench: &Bench, lead_in: u64, operations: u64) -> Result<()> {
+    fn time(&mut self, bench: &Bench, lead_in: u64, operations: u64) -> Result<Stretch> {
         let (period, left) = (self.job.period(), self.left());
         let (lead_in, operations) = match left - left % period {
             _ if period == 1 => (lead_in, operations),
@@ -240,18 +300,13 @@ impl Trial {
             }
         };
         self.advance(bench, lead_in, false)?;
-        let before = self.done;
-        let seconds = self.advance(bench, operations, true)?;
-        if self.done > before {
-            self.samples.push(seconds / (self.done - before) as f64);
-        }
-        Ok(())
+        self.advance(bench, operations, true)
     }
 
-    /// Does up to this many operations, pausing where the job needs it, and gives their time.
-    fn advance(&mut self, bench: &Bench, operations: u64, counted: bool) -> Result<f64> {
+    /// Does up to this many operations, pausing where the job needs it.
+    fn advance(&mut self, bench: &Bench, operations: u64, counted: bool) -> Result<Stretch> {
         let end = self.done + operations.min(self.left());
-        let mut seconds = 0.0;
+        let mut sum = Stretch::default();
         while self.done < end && self.state == State::Running {
             let longest = match self.length {
                 _ if self.cold => 1,
@@ -260,15 +315,20 @@ impl Trial {
             };
             let run = (end - self.done).min(longest).min(self.job.until_pause()).max(1);
             match self.run(bench, run, counted) {
-                Ok(time) => seconds += time,
+                Ok(Stretch { operations, seconds, lap, flush }) => {
+                    sum.operations += operations;
+                    sum.seconds += seconds;
+                    sum.lap += lap;
+                    sum.flush += flush;
+                }
                 Err(error) => self.break_off(error)?,
             }
         }
-        Ok(seconds)
+        Ok(sum)
     }
 
-    /// One timed run and the pause after it. Gives the slowest rank's time.
-    fn run(&mut self, bench: &Bench, operations: u64, counted: bool) -> Result<f64> {
+    /// One timed run and the pause after it.
+    fn run(&mut self, bench: &Bench, operations: u64, counted: bool) -> Result<Stretch> {
         let (world, now, profiler) =
             (&bench.session.comm, &bench.clock, self.comm.profiler().clone());
         let flush_start = now();
@@ -277,7 +337,7 @@ impl Trial {
         }
         let flush = now() - flush_start;
         let sent = profiler.traffic();
-        world.barrier()?;
+        self.stopwatch.start()?;
         profiler.set_mode(self.mode);
         let start = now();
         let result = self.job.run(operations);
@@ -286,6 +346,7 @@ impl Trial {
         while measured < worked * (1.0 + self.handicap) {
             measured = now() - start;
         }
+        let waited = (bench.waited)(&self.stopwatch);
         let profile = profiler.take();
         profiler.set_mode(ProfileMode::Off);
         agree(world, result)?;
@@ -307,20 +368,20 @@ impl Trial {
             trace.borrow_mut().add(self.experiment.index, start, measured, &profile);
         }
         let stretch = if measured > worked { measured / worked } else { 1.0 };
-        let largest = |pair: [f64; 2]| world.reduce(pair, |a, b| [a[0].max(b[0]), a[1].max(b[1])]);
-        let [seconds, wall] = largest([self.job.seconds(worked) * stretch, measured + flush])?;
+        let own = [self.job.seconds(worked) * stretch, measured, waited, flush];
+        let [seconds, measured, waited, flush] = largest(world, own)?;
         self.done += operations;
-        self.pace = wall / operations as f64;
+        self.pace = (measured + flush) / operations as f64;
         let pause_start = now();
         let flow = agree(world, self.job.pause())?;
         // Ranks may see a signal at different pauses.
         let stops = flow == Flow::Stop || bench.stops_trials && bench.signals.received().is_some();
-        let [pause, stop] = largest([now() - pause_start, f64::from(stops)])?;
+        let [pause, stop] = largest(world, [now() - pause_start, f64::from(stops)])?;
         self.pause = pause;
         if stop > 0.0 {
             self.state = State::Stopped;
         }
-        Ok(seconds)
+        Ok(Stretch { operations, seconds, lap: Lap::new(measured, waited), flush })
     }
 
     /// Verifies the job and ends it.
@@ -331,9 +392,10 @@ impl Trial {
         };
         match &mut outcome {
             Ok(outcome) => {
-                let put_threads = self.experiment.config.read::<Common>()?.put_threads;
-                let threads = self.comm.threads().count().max(put_threads);
-                outcome.notes.extend(bench.session.crowding(threads));
+                outcome.notes.extend(self.crowding(bench));
+                if !self.samples.is_empty() {
+                    outcome.metric(DISTURBED_SHARE, self.sampled.disturbed_share());
+                }
                 if bench.trace.is_some() {
                     outcome.note("tracing was on, which slows short operations");
                 }
@@ -349,7 +411,7 @@ impl Trial {
         let (world, totals) = (&bench.session.comm, &self.totals);
         let has_phases = self.experiment.workload.has_phases && totals.operations > 0;
         let per_operation = |sum: f64| sum / totals.operations as f64;
-        let mut timing = Timing { median: stats::median(&self.samples), phases: Vec::new() };
+        let mut timing = Timing { median: self.median(), phases: Vec::new() };
         if has_phases {
             let mut mine = totals.phases.clone();
             let spanned: f64 = mine.iter().map(|(_, seconds)| seconds).sum();

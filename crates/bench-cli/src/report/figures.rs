@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use commlayer::measure::Verdict;
+
 use super::charts::{self, Bar, Series};
 use super::html::{figure, gallery};
 use super::names::{ALGORITHM, BYTES, FFT, LEGENDRE, PROCESS_GRID, SOLVER, SUM, TRANSPORT, WORDS};
-use crate::results::{Record, Section, Verdict, groups};
-use crate::stats::FEWEST_FOR_INTERVAL;
+use crate::results::{Record, Section, groups};
 use crate::units::{format_number, format_rate, format_seconds, spell_bytes};
 
 /// The most bars in a chart. The table has every row.
@@ -147,7 +148,7 @@ fn ranking(rivals: &Section, settings: &str) -> String {
     let bar = |row: &Record| {
         let leads =
             row.ranking.is_some_and(|place| matches!(place.verdict, Verdict::Best | Verdict::Tie));
-        let time = row.time().filter(|time| time.samples.len() >= FEWEST_FOR_INTERVAL);
+        let time = row.time().filter(|time| time.has_interval());
         Bar {
             name: method(row, &rivals.method),
             parts: vec![(median(row), if leads { "#4dbb99" } else { "#9dbcd9" }, row.title())],

@@ -1,10 +1,12 @@
 //! What the results say, in words.
 
+use commlayer::measure::Verdict;
+
 use super::Source;
 use super::figures::{method, size_axis};
 use super::html::{code, escape};
 use super::names::{BYTES, PROCESS_GRID};
-use crate::results::{Record, Section, Status, Verdict, groups};
+use crate::results::{Record, Section, Status, groups};
 use crate::settings::{Role, plain};
 use crate::units::{counted, format_rate, format_seconds};
 use crate::workloads;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::charts::{self, Bar};
 use super::html::{escape, figure, list};
 use super::matrix;
-use crate::results::{LinkMatrix, Record, ResultFile, Section, limits};
+use crate::results::{LinkMatrix, Record, ResultFile, Section, limits, table};
 use crate::units::format_seconds;
 
 /// The most lines that the top of the page gives to one kind of fault.
@@ -35,6 +35,7 @@ pub fn findings(file: &ResultFile) -> Vec<String> {
             lines.extend(slow.map(|note| format!("{note} ({}).", subject.trim_end())));
         }
     }
+    lines.extend(table::busy_note(file.results.iter()).map(|note| format!("{note}.")));
     let mut found: Vec<_> =
         first_lines(&lines).iter().map(|line| format!("<b>{line}</b>")).collect();
     // Too few have nothing to be compared with.

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use commlayer::measure::median;
+
 use super::Source;
 use super::charts::{self, Series};
 use super::compare::{Change, judge};
@@ -10,7 +12,6 @@ use super::html::{self, code, details, escape, figure, gallery};
 use super::names::BYTES;
 use crate::results::{Record, ResultFile, Section, groups};
 use crate::settings::Role;
-use crate::stats::median;
 use crate::units::{counted, format_number, format_seconds, spell_bytes};
 
 /// A smaller change than this is common between two launches with nothing changed.

@@ -1,10 +1,11 @@
 //! Everything that reads result files, on the kept file of format 1 and on damaged copies of it.
 
+use commlayer::measure::{Sample, Verdict};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{compare, page};
-use crate::results::{ResultFile, Seconds, Verdict, csv, rank, table};
+use crate::results::{ResultFile, Seconds, csv, rank, table};
 use crate::testing::{damaged, seeded};
 
 const KEPT: &str = include_str!("../../../../tests/fixtures/results-format-1.json");
@@ -89,13 +90,19 @@ fn text_stays_text_in_html_and_csv() {
     }
 }
 
+fn undisturbed(seconds: &[f64]) -> Option<Seconds> {
+    Seconds::of(&Vec::from_iter(
+        seconds.iter().map(|&seconds| Sample { seconds, disturbed: false }),
+    ))
+}
+
 #[test]
 fn only_like_is_ranked_with_like_and_ties_share_a_rank() {
     let mut row = ResultFile::parse(KEPT).unwrap().results.remove(0);
     let cases = [(8, 1.3), (8, 1.0), (8, 1.02), (8, 1.32), (16, 0.1), (16, 0.2), (32, 5.0)];
     let mut rows = cases.map(|(bytes, seconds)| {
         row.config.set("bytes", bytes);
-        row.seconds = Seconds::of(vec![seconds; 9]);
+        row.seconds = undisturbed(&[seconds; 9]);
         row.repeat += 1;
         row.clone()
     });
@@ -106,11 +113,11 @@ fn only_like_is_ranked_with_like_and_ties_share_a_rank() {
     assert_eq!(shown[..6], expected.map(|(rank, loss)| Some((rank, loss.to_string()))));
     assert_eq!(shown[6], None, "it has no rival");
 
-    rows[1].seconds = Seconds::of(vec![1.0, 1.0, 1.0, 1.0, 1.0, 9.0]);
+    rows[1].seconds = undisturbed(&[1.0, 1.0, 1.0, 1.0, 1.0, 9.0]);
     rank(&mut rows);
     assert_eq!(rows[0].ranking.unwrap().verdict, Verdict::Behind, "despite the best row's outlier");
 
-    rows[5].seconds = Seconds::of(vec![0.2; 5]);
+    rows[5].seconds = undisturbed(&[0.2; 5]);
     rank(&mut rows);
     assert_eq!(rows[5].ranking.unwrap().verdict, Verdict::Unsure);
 }
@@ -122,7 +129,7 @@ fn auto_is_never_ranked_apart_from_what_it_became() {
     let mut rows = cases.map(|(asked, used, seconds)| {
         row.config.set("transport", asked);
         row.metrics.insert("transport_used".into(), used.into());
-        row.seconds = Seconds::of(vec![seconds; 9]);
+        row.seconds = undisturbed(&[seconds; 9]);
         row.clone()
     });
     rank(&mut rows);

@@ -12,7 +12,7 @@ mod traffic;
 
 pub use limits::Limit;
 pub use links::LinkMatrix;
-pub use ranking::{Ranking, UNTRIED, Verdict, groups, rank};
+pub use ranking::{Ranking, UNTRIED, groups, rank};
 pub use record::{Record, ResultFile, Seconds, Status};
 pub use section::{Section, sections};
 pub use sink::{Destinations, Sink};

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use commlayer::measure::{self, Place, Sample, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::{Record, Seconds};
 use crate::settings::Role;
-use crate::stats::is_behind;
 
 /// The metric in which `tune` counts the candidates that it had no time for.
 pub const UNTRIED: &str = "untried";
@@ -19,18 +19,6 @@ pub struct Ranking {
     /// Its median over the best one, less one.
     pub loss: f64,
     pub verdict: Verdict,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// Ahead of all others.
-    Best,
-    /// One of several at the top that cannot be told apart.
-    Tie,
-    Behind,
-    /// There are too few samples to say, or `tune` left candidates untried.
-    Unsure,
 }
 
 impl Ranking {
@@ -74,15 +62,14 @@ pub fn rank(records: &mut [Record]) {
         // Rows that run the same code are ranked as one. A value that was typed twice is a
         // control, so its rows must earn their tie.
         let alike = groups(group, |record| format!("{} {}", record.repeat, record.code()));
-        let mut alike: Vec<_> = alike.into_iter().map(|rows| (pooled(&rows), rows)).collect();
-        alike.sort_by(|a, b| a.0.median.total_cmp(&b.0.median));
-        let places = places(&alike.iter().map(|(time, _)| time).collect::<Vec<_>>());
-        let sizes: Vec<usize> = alike.iter().map(|(_, rows)| rows.len()).collect();
-        let ahead = |rank| places.iter().zip(&sizes).filter(move |((other, _), _)| *other < rank);
-        for (&(rank, verdict), (_, rows)) in places.iter().zip(alike) {
+        let samples: Vec<Vec<Sample>> = alike.iter().map(|rows| pooled(rows)).collect();
+        let places = measure::rank(&samples.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let sizes: Vec<usize> = alike.iter().map(Vec::len).collect();
+        let ahead = |rank| places.iter().zip(&sizes).filter(move |(other, _)| other.rank < rank);
+        for (&Place { rank, verdict }, rows) in places.iter().zip(alike) {
             let rank = 1 + ahead(rank).map(|(_, rows)| rows).sum::<usize>();
             let verdict = match verdict {
-                Verdict::Best | Verdict::Unsure if rank == 1 && rows.len() > 1 => Verdict::Tie,
+                Verdict::Best if rows.len() > 1 => Verdict::Tie,
                 Verdict::Best if is_cut_short => Verdict::Unsure,
                 other => other,
             };
@@ -93,38 +80,15 @@ pub fn rank(records: &mut [Record]) {
     }
 }
 
-/// The times of rows that run the same code, as the mean of their samples in each pass.
-fn pooled(rows: &[&mut Record]) -> Seconds {
-    let times: Vec<&Seconds> = rows.iter().filter_map(|row| row.time()).collect();
-    let passes = times.iter().map(|time| time.samples.len()).min().unwrap_or(0);
-    let mean =
-        |pass: usize| times.iter().map(|time| time.samples[pass]).sum::<f64>() / times.len() as f64;
-    let pooled = (times.len() > 1).then(|| Seconds::of((0..passes).map(mean).collect()));
-    pooled.flatten().unwrap_or_else(|| times[0].clone())
-}
-
-/// `times` are in order. The fastest row without a rank takes the next, with all that are behind
-/// none of the first few to share it: one outlier of the fastest must not make everything a tie.
-fn places(times: &[&Seconds]) -> Vec<(usize, Verdict)> {
-    const LEADERS: usize = 5;
-    let behind = |row: usize, leader: usize| is_behind(&times[row].samples, &times[leader].samples);
-    let mut ranks = vec![0; times.len()];
-    let mut ranked = 0;
-    while ranked < times.len() {
-        let mut tied = Vec::new();
-        for (row, rank) in ranks.iter_mut().enumerate().filter(|(_, rank)| **rank == 0) {
-            if tied.iter().take(LEADERS).all(|&leader| behind(row, leader) == Some(false)) {
-                *rank = ranked + 1;
-                tied.push(row);
-            }
-        }
-        ranked += tied.len();
-    }
-    let verdict = |row: usize| match ranks[row] {
-        _ if behind(row, 0).is_none() => Verdict::Unsure,
-        1 if ranks[1..].contains(&1) => Verdict::Tie,
-        1 => Verdict::Best,
-        _ => Verdict::Behind,
+/// The samples of rows that run the same code: in each pass, the mean of the undisturbed ones.
+fn pooled(rows: &[&mut Record]) -> Vec<Sample> {
+    let taken: Vec<_> = rows.iter().filter_map(|row| row.time().map(Seconds::taken)).collect();
+    let pool = |pass: usize| {
+        let all = || taken.iter().filter_map(|samples| samples.get(pass));
+        let disturbed = all().all(|sample| sample.disturbed);
+        let kept = || all().filter(|sample| sample.disturbed == disturbed);
+        let sum: f64 = kept().map(|sample| sample.seconds).sum();
+        Sample { seconds: sum / kept().count() as f64, disturbed }
     };
-    (0..times.len()).map(|row| (ranks[row], verdict(row))).collect()
+    (0..taken.iter().map(Vec::len).max().unwrap_or(0)).map(pool).collect()
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use commlayer::TransportKind;
+use commlayer::measure::{Estimate, FEWEST_FOR_INTERVAL, Sample, steady_estimate};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -12,7 +14,6 @@ use crate::files;
 use crate::launch::Machine;
 use crate::measure::{Experiment, Measured};
 use crate::settings::{Config, Kind, Role, key, plain};
-use crate::stats;
 use crate::workloads::{self, Common};
 
 const FORMAT: u64 = 1;
@@ -94,7 +95,8 @@ pub struct Record {
     pub notes: Vec<String>,
 }
 
-/// Per operation, on the slowest rank. `low` and `high` bound the median at 95%.
+/// Per operation, on the slowest rank. `low` and `high` bound the median at 95%. All three are
+/// those of the undisturbed samples, if there are any.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seconds {
     pub median: f64,
@@ -103,12 +105,30 @@ pub struct Seconds {
     /// In the order of the passes.
     #[serde(default)]
     pub samples: Vec<f64>,
+    /// The indices of the samples in which a thread was kept from running, ascending.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disturbed: Vec<usize>,
 }
 
 impl Seconds {
-    pub fn of(samples: Vec<f64>) -> Option<Self> {
-        let stats::Estimate { median, low, high } = stats::estimate(&samples)?;
-        Some(Self { median, low, high, samples })
+    pub fn of(taken: &[Sample]) -> Option<Self> {
+        let Estimate { median, low, high } = steady_estimate(taken)?;
+        let samples = taken.iter().map(|sample| sample.seconds).collect();
+        let disturbed = (0..taken.len()).filter(|&pass| taken[pass].disturbed).collect();
+        Some(Self { median, low, high, samples, disturbed })
+    }
+
+    /// The samples as they were taken.
+    pub fn taken(&self) -> Vec<Sample> {
+        let is_disturbed = |pass| self.disturbed.binary_search(&pass).is_ok();
+        let sample = |(pass, &seconds)| Sample { seconds, disturbed: is_disturbed(pass) };
+        self.samples.iter().enumerate().map(sample).collect()
+    }
+
+    /// Whether the median rests on enough samples for `low` and `high` to mean something.
+    pub fn has_interval(&self) -> bool {
+        let steady = self.samples.len().saturating_sub(self.disturbed.len());
+        (if steady > 0 { steady } else { self.samples.len() }) >= FEWEST_FOR_INTERVAL
     }
 }
 
@@ -129,7 +149,7 @@ impl From<Measured> for Record {
                 let record = Self {
                     metrics: outcome.metrics,
                     notes: outcome.notes,
-                    seconds: Seconds::of(samples),
+                    seconds: Seconds::of(&samples),
                     stopped,
                     ..Self::planned(&experiment)
                 };
@@ -192,19 +212,27 @@ impl Record {
         self.metric("bytes_per_second").or_else(sent)
     }
 
-    /// Text that is equal for rows that ran the same code, such as `auto` and what it became.
-    pub fn code(&self) -> String {
+    /// Its settings, with the transport that `auto` or `measure` became in their place.
+    pub fn used_config(&self) -> Config {
+        // A job may have several plans, which need not have become the same transport.
+        let all = || self.metrics.iter().filter(|(name, _)| name.ends_with("transport_used"));
+        let used = all().map(|(_, used)| used).next().filter(|&first| {
+            all().all(|(_, used)| used == first) && TransportKind::deserialize(first).is_ok()
+        });
         let mut config = self.config.clone();
         for (name, value) in self.config.iter() {
-            match workloads::setting(&self.workload, name) {
-                Some(setting) if setting.role == Role::Incidental => config.remove(name),
-                Some(setting) if matches!(setting.kind, Kind::Transport) && value == "auto" => {
-                    config.set(name, self.metrics.get("transport_used").unwrap_or(value));
-                }
-                _ => {}
+            let setting = workloads::setting(&self.workload, name);
+            let is_transport = setting.is_some_and(|one| matches!(one.kind, Kind::Transport));
+            if is_transport && (value == "auto" || value == "measure") {
+                config.set(name, used.unwrap_or(value));
             }
         }
-        config.key(|_| true)
+        config
+    }
+
+    /// Text that is equal for rows that ran the same code, such as `auto` and what it became.
+    pub fn code(&self) -> String {
+        self.used_config().key(|name| workloads::role(&self.workload, name) != Role::Incidental)
     }
 
     /// A setting's value as it is shown, or nothing if the record lacks it.

@@ -87,9 +87,7 @@ impl<'a> Section<'a> {
             Some(row.time().map_or(row.status.name().into(), |time| format_seconds(time.median)))
         });
         add("95% interval", &|row| {
-            let time = row
-                .time()
-                .filter(|time| time.samples.len() >= crate::stats::FEWEST_FOR_INTERVAL)?;
+            let time = row.time().filter(|time| time.has_interval())?;
             Some(format!("{} - {}", format_seconds(time.low), format_seconds(time.high)))
         });
         add("loss", &|row| Some(row.ranking?.show()));

@@ -1,7 +1,10 @@
 //! The ranked table on a terminal.
 
-use super::{Record, Section, Status, UNTRIED, Verdict, groups, sections};
-use crate::stats::FEWEST_FOR_INTERVAL;
+use commlayer::measure::{BUSY_SHARE, FEWEST_FOR_INTERVAL, Verdict};
+
+use super::{Record, Section, Status, UNTRIED, groups, sections};
+use crate::launch::OVERSUBSCRIBED;
+use crate::measure::DISTURBED_SHARE;
 use crate::units::counted;
 
 const WIDTH: usize = 100;
@@ -68,7 +71,11 @@ pub fn notes(section: &Section) -> Vec<String> {
         groups(all, |(note, _)| note.to_string()).into_iter().map(line).collect();
     let is_unsure =
         |row: &Record| row.ranking.is_some_and(|place| place.verdict == Verdict::Unsure);
-    let has_few = |row: &Record| row.time().is_some_and(|t| t.samples.len() < FEWEST_FOR_INTERVAL);
+    let has_few = |row: &Record| {
+        row.time()
+            .is_some_and(|time| time.samples.len() < FEWEST_FOR_INTERVAL + time.disturbed.len())
+    };
+    notes.extend(busy_note(section.rows()));
     if section.rows().any(|row| row.metric(UNTRIED) > Some(0.0)) {
         notes.push(
             "the search was cut short, so a candidate that was not tried may be faster".into(),
@@ -76,11 +83,30 @@ pub fn notes(section: &Section) -> Vec<String> {
     }
     if section.rows().any(is_unsure) && section.rows().any(has_few) {
         notes.push(format!(
-            "? marks rows with under {FEWEST_FOR_INTERVAL} samples, too few to tell a loss from \
-             a tie"
+            "? marks rows with under {FEWEST_FOR_INTERVAL} undisturbed samples, too few to tell a \
+             loss from a tie"
         ));
     }
     notes
+}
+
+/// Says that a node was busy, if other processes often kept the ranks of these rows from running.
+pub fn busy_note<'a>(rows: impl Iterator<Item = &'a Record>) -> Option<String> {
+    // Ranks that outnumber the cores wait for each other, and have a note of their own.
+    let rows = rows.filter(|row| !row.notes.iter().any(|note| note.starts_with(OVERSUBSCRIBED)));
+    let shares: Vec<f64> = rows.filter_map(|row| row.metric(DISTURBED_SHARE)).collect();
+    describe_load(shares.iter().sum::<f64>() / shares.len() as f64)
+}
+
+/// Says that a node is busy, if ranks waited for a core during a large `share` of the time.
+pub fn describe_load(share: f64) -> Option<String> {
+    (share > BUSY_SHARE).then(|| {
+        format!(
+            "busy node: other processes kept a rank from running for {:.0}% of the time; only \
+             undisturbed samples decide a ranking, so measure on a quiet node if you can",
+            100.0 * share
+        )
+    })
 }
 
 /// One line for each different reason of the rows with this status.

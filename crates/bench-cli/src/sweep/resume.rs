@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::files::identity;
 use crate::launch::Machine;
 use crate::measure::{Experiment, Trial};
-use crate::results::{Record, ResultFile, Status};
+use crate::results::{Record, ResultFile, Seconds, Status};
 use crate::settings::Kind;
 
 /// Of a longer input only this many bytes are hashed, with the time at which it was last changed.
@@ -107,7 +107,7 @@ pub fn carry_samples(
 ) -> usize {
     let earlier = |trial: &Trial| {
         let record = records.get(&trial.experiment.index).filter(|_| !trial.is_simulation());
-        record.and_then(Record::time).map_or(&[][..], |time| &time.samples)
+        record.and_then(Record::time).map(Seconds::taken).unwrap_or_default()
     };
     // One pass is always left, since the metrics come from a live job.
     let count = trials.iter().map(|trial| earlier(trial).len()).fold(passes - 1, usize::min);

@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
 use serde_json::json;
 
 use super::plan::{Plan, plan};
@@ -118,7 +117,7 @@ impl Runner<'_> {
             if let Some(first) = trials.first().filter(|_| !self.stopped) {
                 let (name, mut saved) = (first.experiment.workload.name, Instant::now());
                 let finished = self.finished() as f64;
-                measure::interleave(self.bench, &mut trials, passes, &mut |trials, done| {
+                measure::sample(self.bench, &mut trials, passes, &mut |trials, done| {
                     self.report(name, finished + done * trials.len() as f64);
                     if saved.elapsed() > SAMPLES_AT_RISK {
                         self.save_samples(trials);
@@ -227,7 +226,7 @@ impl Runner<'_> {
         for Trial { experiment, samples, .. } in trials.iter().filter(is_sound) {
             let record = Record {
                 stopped: true,
-                seconds: Seconds::of(samples.clone()),
+                seconds: Seconds::of(samples),
                 notes: vec!["saved while it ran, before its answer was verified".into()],
                 ..Record::planned(experiment)
             };
@@ -259,12 +258,9 @@ impl Runner<'_> {
             .as_ref()
             .map(|trace| trace.borrow().gather(&session.comm, &short_names(experiments)));
         let trace = trace.transpose()?.flatten();
-        // SIGUSR1, or any signal to a run with a checkpoint, is a planned stop. After another, the
-        // status is the one that a shell gives for that signal.
-        let saves = |one: &Experiment| one.config.has(key!(RunSettings.checkpoint).name);
-        let unplanned =
-            |&signal: &i32| signal != Signal::USR1.as_raw() && !experiments.iter().any(saves);
-        let interruption = self.bench.signal()?.filter(unplanned);
+        // Any signal to a run with a checkpoint is a planned stop too.
+        let saves = experiments.iter().any(|one| one.config.has(key!(RunSettings.checkpoint).name));
+        let interruption = self.bench.interruption()?.filter(|_| !saves);
         session.on_root(|| {
             self.update_file();
             let status = self.sink.close(session.quiet)?;
@@ -276,7 +272,7 @@ impl Runner<'_> {
                     "stopped early, with {} unfinished",
                     counted(self.sink.file.pending, "experiment")
                 ));
-                return Ok(interruption.map_or(status, |signal| 128 + signal as u8));
+                return Ok(interruption.unwrap_or(status));
             }
             Ok(status)
         })

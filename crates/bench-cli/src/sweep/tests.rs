@@ -2,16 +2,19 @@
 
 use std::cell::{Cell, RefCell};
 
+use commlayer::measure::Verdict;
 use commlayer::{Comm, InProcess};
 
 use crate::launch::Session;
-use crate::measure::{Bench, Experiment, Trial, default_samples, interleave};
-use crate::results::{Record, Status, Verdict, rank};
+use crate::measure::{Bench, Experiment, Trial, default_samples, sample};
+use crate::results::{Record, Status, rank, table};
 use crate::workloads::prelude::*;
 use crate::workloads::{Entry, entry};
 
 thread_local! {
     static NOW: Cell<f64> = const { Cell::new(0.0) };
+    /// How long the latest run was kept from running.
+    static WAITED: Cell<f64> = const { Cell::new(0.0) };
     static RNG: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(0)) };
 }
 
@@ -22,6 +25,10 @@ settings! {
         /// If given, the machine's speed drifts by a factor of three, runs jitter by up to 20%,
         /// one in ten is interrupted, and one set-up in ten is 10% slower for good
         noise: Option<f64> = number(),
+        /// The chance that another process takes the core for 12 ms in each millisecond of a run
+        load: Option<f64> = number(),
+        /// The steps after which their cost repeats
+        period: Option<u64> = count(),
         /// Makes it a simulation
         steps: Option<u64> = count(),
         common: Common,
@@ -33,6 +40,8 @@ static FAKE: Entry = entry::<Fake>();
 struct FakeJob {
     cost: f64,
     noisy: bool,
+    load: f64,
+    period: u64,
     steps: Option<u64>,
     done: u64,
     pauses_at: Vec<u64>,
@@ -53,6 +62,8 @@ impl Workload for Fake {
         Ok(Box::new(FakeJob {
             cost: self.cost * factor,
             noisy: self.noise.is_some(),
+            load: self.load.unwrap_or(0.0),
+            period: self.period.unwrap_or(1),
             steps: self.steps,
             done: 0,
             pauses_at: Vec::new(),
@@ -65,6 +76,10 @@ impl Job for FakeJob {
         self.steps.map_or(Length::Open, Length::Steps)
     }
 
+    fn period(&self) -> u64 {
+        self.period
+    }
+
     fn run(&mut self, operations: u64) -> Result<()> {
         let mut seconds = self.cost * operations as f64;
         if self.noisy {
@@ -72,7 +87,9 @@ impl Job for FakeJob {
             seconds *= (2.0 + (NOW.get() * 20.0).sin()) * (1.0 + 0.2 * jitter);
             seconds += if luck < 0.1 { 0.004 } else { 0.0 };
         }
-        NOW.set(NOW.get() + seconds);
+        let is_hit = |_: &u64| RNG.with_borrow_mut(|rng| rng.f64()) < self.load;
+        WAITED.set(0.012 * (0..(1e3 * seconds).ceil() as u64).filter(is_hit).count() as f64);
+        NOW.set(NOW.get() + seconds + WAITED.get());
         self.done += operations;
         Ok(())
     }
@@ -100,17 +117,19 @@ fn launch(comm: &Comm, seed: u64, jobs: &[&[(&str, f64)]], samples: Option<usize
     let session = Session::new(comm, true).unwrap();
     let mut bench = Bench::new(&session, seed).unwrap();
     bench.clock = Box::new(|| NOW.get());
+    bench.waited = |_| WAITED.get();
     let start = |settings: &&[(&str, f64)]| {
         let mut config = Config::of_defaults(&FAKE.settings());
         config.set("threads", 1);
         settings.iter().for_each(|(name, value)| config.set(name, value));
-        let mut trial = Trial::new(&bench, &Experiment::new(&FAKE, config, 0)).unwrap();
+        let experiment = Experiment { samples, ..Experiment::new(&FAKE, config, 0) };
+        let mut trial = Trial::new(&bench, &experiment).unwrap();
         trial.warm_up(&bench, samples.unwrap_or(0)).unwrap();
         trial
     };
     let mut trials: Vec<Trial> = jobs.iter().map(start).collect();
     let passes = samples.unwrap_or(default_samples(&trials));
-    interleave(&bench, &mut trials, passes, &mut |_, _| ()).unwrap();
+    sample(&bench, &mut trials, passes, &mut |_, _| ()).unwrap();
     trials.into_iter().map(|trial| trial.finish(&bench).unwrap().into()).collect()
 }
 
@@ -166,5 +185,33 @@ fn a_simulation_takes_exactly_its_steps_and_every_pause() {
                 assert_eq!(taken, samples.min(steps - usize::from(steps > 1)));
             }
         }
+    }
+}
+
+#[test]
+fn a_simulation_takes_exactly_its_steps_whatever_its_period_and_speed() {
+    for (steps, period) in [(21, 3), (2160, 12), (50, 7), (5, 12)] {
+        for (samples, cost) in [(None, 1e-5), (None, 0.5), (Some(3), 1e-3), (Some(1), 1e-3)] {
+            let job = [("cost", cost), ("steps", steps as f64), ("period", period as f64)];
+            let record = &launch(&Comm::solo(), 0, &[&job], samples)[0];
+            assert_eq!(record.metrics["done"], steps, "{job:?} in {samples:?} samples");
+        }
+    }
+}
+
+#[test]
+fn a_busy_node_is_reported_and_ranks_no_equal_behind() {
+    for (load, seed) in
+        [0.0, 0.2, 0.5, 0.9].into_iter().flat_map(|load| (0..20).map(move |seed| (load, seed)))
+    {
+        let job: &[_] = &[("cost", 1e-5), ("load", load)];
+        let mut records = launch(&Comm::solo(), seed, &[job; 4], None);
+        records.iter_mut().enumerate().for_each(|(repeat, record)| record.repeat = repeat);
+        rank(&mut records);
+        assert!(records.iter().all(|row| row.ranking.unwrap().rank == 1), "{records:?}");
+        assert_eq!(table::render(&records).contains("busy node"), load > 0.0);
+        assert!(
+            records.iter().all(|row| (row.metric("disturbed_share") > Some(0.0)) == (load > 0.0))
+        );
     }
 }

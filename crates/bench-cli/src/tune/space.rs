@@ -162,31 +162,6 @@ impl Space {
         self.candidates([from.picks.clone()].into_iter().chain(varied).collect(), session)
     }
 
-    /// Collective: everything that differs from `from` in one method.
-    pub fn changes(&self, from: &Candidate, session: &Session) -> Result<Vec<Candidate>> {
-        let along = |axis: &Axis| -> Vec<Picks> {
-            axis.values.iter().map(|value| from.with(axis.name, value)).collect()
-        };
-        self.candidates(self.axes.iter().flat_map(along).collect(), session)
-    }
-
-    /// Collective: `from`, with each of these methods as the candidate beside it has it. It is
-    /// empty if they contradict each other.
-    pub fn joined(
-        &self,
-        from: &Candidate,
-        changes: &[(&Axis, Candidate)],
-        session: &Session,
-    ) -> Result<Vec<Candidate>> {
-        let mut picks = from.picks.clone();
-        for (axis, changed) in changes {
-            if let Some((name, value)) = changed.picks.iter().find(|(name, _)| name == axis.name) {
-                picks = with(&picks, name, value);
-            }
-        }
-        self.candidates(vec![picks], session)
-    }
-
     /// Collective: a reference method on the layout of each of `starts`.
     pub fn reference(
         &self,

@@ -1,6 +1,7 @@
 //! CCM/MP-2D: the spectral atmosphere, with its halos and its swap between day and night.
 
 use commlayer::Overlap;
+use halospec::io::checkpoint::Summary;
 use halospec::models::ccm::{self, Balance, Case, Parameters, Physics};
 use spectral::{FftAlgorithm, Problem};
 
@@ -100,6 +101,18 @@ impl ModelWorkload for Ccm {
         key!(Ccm.max_wind).name,
         key!(Ccm.radiation_every).name,
     ];
+
+    fn implied_by(summary: &Summary) -> Config {
+        let mut config = model::implied::<Case>(summary, key!(Ccm.problem).name, &Self::KEPT[..2]);
+        // The third parameter is 0 for a run without radiation.
+        if let Some(&[_, _, every]) = summary.parameters.as_deref()
+            && every > 0.0
+        {
+            config.set(key!(Ccm.physics).name, Physics::Radiation);
+            config.set(key!(Ccm.radiation_every).name, every as u64);
+        }
+        config
+    }
 
     fn run_settings(&self) -> &RunSettings {
         &self.run

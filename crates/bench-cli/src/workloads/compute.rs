@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use commlayer::measure::{Estimate, estimate, median};
 use serde_json::json;
 use spectral::Problem;
 
@@ -9,7 +10,6 @@ use super::prelude::*;
 use super::slowest::{MOST_LISTED, note_slowest, slowest};
 use super::transform::{RoundTrips, memory};
 use crate::error::agree;
-use crate::stats::{Estimate, estimate, median};
 use crate::units::{counted, format_seconds};
 
 /// A rank is slow if its whole 95% interval lies this many times above the usual time.
@@ -133,7 +133,8 @@ impl Job for Alone {
 
 /// The time of the middle rank, or of the faster of the middle two, and the ranks far above it.
 fn slow_ranks(times: &[Estimate]) -> (f64, Vec<usize>) {
-    let usual = crate::stats::lower_median(times.iter().map(|time| time.median)).unwrap_or(0.0);
+    let usual =
+        commlayer::measure::lower_median(times.iter().map(|time| time.median)).unwrap_or(0.0);
     (usual, (0..times.len()).filter(|&rank| times[rank].low > SLOW * usual).collect())
 }
 

@@ -51,7 +51,8 @@ impl ParallelFile {
             0 => action(),
             _ => Ok(()),
         };
-        let for_writing = || fs::File::options().write(true).create(true).truncate(false).open(path);
+        let for_writing =
+            || fs::File::options().write(true).create(true).truncate(false).open(path);
         // The system's messages are plainer than MPI's, and MPI may hang if only some ranks fail.
         if create {
             agree(on_first(&|| for_writing().map(drop)))?;

@@ -42,7 +42,7 @@ mod tuner;
 
 pub use crate::comm::Tuning;
 pub use experiment_file::load;
-pub use ranking::{Place, Verdict, WIDEST_MARGIN, is_behind, is_settled, rank};
+pub use ranking::{Place, Verdict, WIDEST_MARGIN, is_behind, rank, unsettled};
 pub use sampling::{BUSY_SHARE, Calibration, Lap, Sample, Stopwatch, load_probe};
 pub use search::{Look, Search, Space};
 pub use statistics::{

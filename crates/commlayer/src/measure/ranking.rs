@@ -64,16 +64,19 @@ pub fn is_behind(times: &[Sample], best: &[Sample]) -> Option<bool> {
     Some(low > 1.0 && median > 1.0 + margin)
 }
 
-/// Whether more samples are unlikely to change which of these rivals tie with the fastest.
-pub fn is_settled(rivals: &[&[Sample]]) -> bool {
-    let order = fastest_first(rivals);
-    order.iter().skip(1).all(|&row| {
-        let (times, best) = (rivals[row], rivals[order[0]]);
-        ratio(times, best).is_some_and(|Estimate { low, high, .. }| {
+/// The indices of the rivals that need more samples: those that may yet tie with the fastest or lose
+/// to it, and then the fastest too. The list is empty once the ranking is settled.
+pub fn unsettled(rivals: &[&[Sample]]) -> Vec<usize> {
+    let mut order = fastest_first(rivals);
+    let Some(&first) = order.first() else { return order };
+    let is_settled = |times: &[Sample]| {
+        ratio(times, rivals[first]).is_some_and(|Estimate { low, high, .. }| {
             let bound = 1.0 + NARROWEST_MARGIN;
-            high < bound || low > bound && is_behind(times, best) == Some(true)
+            high < bound || low > bound && is_behind(times, rivals[first]) == Some(true)
         })
-    })
+    };
+    order.retain(|&row| row == first || !is_settled(rivals[row]));
+    if order.len() > 1 { order } else { Vec::new() }
 }
 
 fn fastest_first(rivals: &[&[Sample]]) -> Vec<usize> {
@@ -162,7 +165,8 @@ mod tests {
         let mut is_right = || {
             let mut rivals = [Vec::new(), Vec::new(), Vec::new()];
             while rivals[0].len() < 40
-                || rivals[0].len() < 400 && !is_settled(&rivals.each_ref().map(Vec::as_slice))
+                || rivals[0].len() < 400
+                    && !unsettled(&rivals.each_ref().map(Vec::as_slice)).is_empty()
             {
                 for (samples, seconds) in rivals.iter_mut().zip([1.0, 1.0, 1.05]) {
                     samples.extend(quiet(seconds * (1.0 - 0.06 * random.f64().ln()), 1));

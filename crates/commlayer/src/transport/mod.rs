@@ -86,9 +86,7 @@ pub use crate::backend::{
     Call, Fence, Mode, RankSet, SharedMemory, Synchronization, Window, WindowRequest,
 };
 pub use crate::comm::Waiter;
-pub use crate::memory::{
-    ALIGN, Block, Buffers, Deliveries, Departures, Incoming, Outgoing,
-};
+pub use crate::memory::{ALIGN, Block, Buffers, Deliveries, Departures, Incoming, Outgoing};
 pub use crate::monitor::Cause;
 pub use crate::schedule::{Edge, Message, Overlap, Packing, Route, Side};
 pub use call_order::{CallOrder, Phase};

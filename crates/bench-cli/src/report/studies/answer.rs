@@ -1,11 +1,12 @@
 //! From a question and the results to a sentence and a table.
 
+use commlayer::measure::{WIDEST_MARGIN, is_behind, median};
+
 use super::{Ask, Question, Side};
 use crate::report::Source;
 use crate::report::figures::method;
 use crate::report::html::{self, code, escape, figure};
 use crate::results::{Record, Section, Status, groups};
-use crate::stats::{TIE_MARGIN, is_behind, median};
 use crate::units::{counted, format_seconds};
 
 /// The characters of a table that fit beside another.
@@ -138,10 +139,8 @@ fn slower(
         let ours = if worst { slowest } else { best(is_one) };
         let Some((a, b)) = ours.zip(best(is_other)) else { continue };
         let (first, second) = (a.time()?, b.time()?);
-        let behind = [
-            is_behind(&first.samples, &second.samples),
-            is_behind(&second.samples, &first.samples),
-        ];
+        let (ours, theirs) = (first.taken(), second.taken());
+        let behind = [is_behind(&ours, &theirs), is_behind(&theirs, &ours)];
         pairs.push(Pair { case, rows: [a, b], ratio: first.median / second.median, behind });
     }
     let middle = median(&pairs.iter().map(|pair| pair.ratio).collect::<Vec<_>>())?;
@@ -149,9 +148,9 @@ fn slower(
         [0, 1].map(|side| pairs.iter().filter(|pair| pair.behind[side] == Some(true)).count());
     let verdict = match losses {
         0 if pairs.iter().any(|pair| pair.behind[0].is_none()) => {
-            "There are too few samples to say."
+            "There are too few undisturbed samples to say."
         }
-        0 if middle > 1.0 + TIE_MARGIN => "The samples scatter too much to say.",
+        0 if middle > 1.0 + WIDEST_MARGIN => "The samples scatter too much to say.",
         0 => "No.",
         _ if losses == pairs.len() => "Yes.",
         _ if 2 * losses > pairs.len() => "Mostly.",

@@ -1,10 +1,10 @@
 //! The stand-in for POP.
 
+use commlayer::measure::median;
 use commlayer::{Overlap, Shape, SumAlgorithm};
 use fvgrid::pop::{self, Solver, Step};
 
 use super::size::Size;
-use crate::stats::median;
 use crate::workloads::prelude::*;
 
 settings! {

@@ -1,6 +1,6 @@
 //! From the times of all pairs of nodes to the node, or the single link, that is slow.
 
-use crate::stats::{Estimate, lower_median};
+use commlayer::measure::{Estimate, lower_median};
 
 /// A link is slow if its whole 95% interval lies this many times above the usual time. Links
 /// through more switches are somewhat slower by design.
@@ -50,7 +50,7 @@ pub fn diagnose(links: &[LinkTime]) -> Diagnosis {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::stats::estimate;
+    use commlayer::measure::estimate;
 
     /// The slow nodes and links that are found when `slowed` links take twice as long. Samples
     /// jitter by 30%, and one in twenty is interrupted.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use commlayer::Placement;
+use commlayer::measure::{Estimate, estimate, median};
 use serde_json::json;
 
 use super::diagnosis::{LinkTime, SLOW, diagnose};
 use super::pairs::{Ring, first_ranks};
 use crate::results::LinkMatrix;
-use crate::stats::{Estimate, estimate, median};
 use crate::units::{counted, format_seconds};
 use crate::workloads::prelude::*;
 use crate::workloads::slowest::{MOST_LISTED, note_slowest, slowest};

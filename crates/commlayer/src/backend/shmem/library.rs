@@ -149,6 +149,7 @@ pub(super) fn keep_ucx_loaded() {
     let paths = mappings.lines().filter_map(|line| Some(&line[line.find('/')?..]));
     for path in paths.filter(|path| path.contains("ucx") && path.contains(".so")) {
         // SAFETY: the name ends in NUL, and nothing new is loaded, so no code runs.
-        _ = CString::new(path).map(|path| unsafe { dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) });
+        _ = CString::new(path)
+            .map(|path| unsafe { dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) });
     }
 }

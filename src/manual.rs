@@ -1,0 +1,4 @@
+//! The pages of the manual that hold Rust, so that their blocks are compiled and run as doctests.
+
+#[doc = include_str!("../docs/measuring.md")]
+struct Measuring;
