@@ -116,7 +116,7 @@ fn bad_settings_are_refused() {
     let sandbox = Sandbox::new();
     for (arguments, text) in [
         ("advect --steps-per-period 128", "at least 160 steps per period"),
-        ("advect --size 9x8", "even number of longitudes"),
+        ("advect --size 9x8", "needs an even number"),
         ("advect --output-every 6h", "it needs --output"),
         ("advect --size 128", "is not a size"),
         ("advect --ranks 3 --size 16x8", "wider than a neighbour's share"),

@@ -24,12 +24,12 @@ pub fn answer(problem: &Problem) -> Option<String> {
     let command = format!("{}{}", opt.workload, flags(opt, |name| !opt.is_routine(name)));
     if problem.has_no_choice() {
         return Some(format!(
-            "\nThere is nothing to tune: all candidates run the same code with these settings and \
-             ranks.\n  {command}\n"
+            "\nUse: {command}\nThere is nothing to tune, because all candidates run the same code with \
+             these settings and ranks.\n"
         ));
     }
     let heading = if is_cut_short(opt) { "The fastest so far is" } else { "Use" };
-    let mut text = format!("\n{heading}:\n  {command}\n{}\n", gain(opt, &rows)?);
+    let mut text = format!("\n{heading}: {command}\n{}\n", gain(opt, &rows)?);
     if !problem.runners_up.is_empty() {
         text += "Runners-up, from fewer samples:\n";
     }

@@ -111,7 +111,7 @@ impl RunSettings {
 /// The longest step, up to `longest`, that divides each of the `times`. A time is passed over if
 /// dividing it as well as the earlier ones would more than halve the step.
 pub fn step_dividing(longest: f64, times: impl IntoIterator<Item = f64>) -> f64 {
-    let is_whole = |steps: f64| steps > 0.5 && (steps - steps.round()).abs() <= 1e-3;
+    let is_whole = |steps: f64| steps > 0.5 && (steps - steps.round()).abs() <= 1e-9;
     let mut times = times.into_iter().filter(|&time| time > 0.0);
     let Some(mut unit) = times.next() else { return longest };
     let step =
