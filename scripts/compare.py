@@ -27,6 +27,8 @@ LATITUDES = {42: 64, 63: 96, 85: 128, 106: 160, 170: 256, 341: 512}
 # The grids of the last two have factors of 3 and 5.
 MANY_LEVELS = ((42, 16), (85, 16), (170, 16), (341, 16), (63, 9), (106, 16))
 HIGH_DEGREES = (255, 511, 1023, 2047)
+# Truncation, levels and grid.
+RING_PROBLEMS = ((319, 16, "O320"), (319, 1, "O320"), (511, 1, "H256"))
 SIZES = {8: "8 B", 1024: "1 KiB", 8192: "8 KiB", 131072: "128 KiB", 2097152: "2 MiB"}
 WINDOW_SIZES = (8, 1024, 2097152)
 OSU_SIZES = {8: "8 B", 8192: "8 KiB", 1048576: "1 MiB"}
@@ -38,7 +40,7 @@ AS_OSU = (
 SCALED = {"pstswm": "T170L16", "fvcore": "144x91x26"}
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
-GROUPS = "shtns one-level ducc ectrans scaling mpi window petsc osu ccm balance dinosaur".split()
+GROUPS = "shtns one-level ducc ectrans rings single scaling mpi window petsc osu ccm balance dinosaur".split()
 
 
 @dataclass
@@ -89,6 +91,20 @@ class Programs:
     def one_field(self, truncation: int) -> Times:
         problem = f"T{truncation}@{2 * truncation + 2}x{truncation + 1}"
         return one_field_row(truncation, self.pair(on_cores(CORES[0]), problem))
+
+    def ducc_on_rings(self, truncation: int, levels: int, grid: str) -> Times:
+        script = str(Path(__file__).parent / "peers" / "ducc_time.py")
+        arguments = [str(truncation), "--levels", str(levels), "--grid", grid]
+        report = output([*on_cores(CORES[0]), str(self.peers / "python"), script, *arguments])
+        return ring_row(truncation, levels, grid, json.loads(report))
+
+    def on_rings(self, truncation: int, levels: int, grid: str) -> Times:
+        problem = f"T{truncation}L{levels}@{grid} --iterations 0"
+        return ring_row(truncation, levels, grid, self.pair(on_cores(CORES[0]), problem))
+
+    def in_precision(self, precision: str) -> Times:
+        seconds = self.pair(on_cores(CORES[0]), f"T170L16 --precision {precision}")
+        return {"`transform` T170L16 in f32, one core": seconds}
 
     def shtns(self, truncation: int, levels: int) -> Times:
         script = str(Path(__file__).parent / "peers" / "shtns_time.py")
@@ -197,12 +213,25 @@ def osu_rows(report: Times) -> Times:
     return rows | {"`osu_barrier`": report["barrier/8"]}
 
 
-def ectrans(truncation: int) -> Times:
+def ectrans_seconds(launcher: list[str], problem: str) -> float:
     """It transforms 17 fields for our 16."""
-    problem = f"-t {truncation} -g F{LATITUDES[truncation] // 2} -l 16 -f 1 -n 40"
-    text = output([*TWO_RANKS, "ectrans-benchmark-dp", *problem.split()])
+    text = output([*launcher, "ectrans-benchmark-dp", *problem.split(), "-l", "16", "-f", "1"])
     median = re.findall(r"Inverse-direct transforms.*?med\s+\(s\):\s+(\S+)", text, re.DOTALL)[0]
-    return {f"`transform` T{truncation}L16, 2 ranks": float(median) * 16 / 17}
+    return float(median) * 16 / 17
+
+
+def ectrans(truncation: int) -> Times:
+    seconds = ectrans_seconds(TWO_RANKS, f"-t {truncation} -g F{LATITUDES[truncation] // 2} -n 40")
+    return {f"`transform` T{truncation}L16, 2 ranks": seconds}
+
+
+def ectrans_on_rings(truncation: int, grid: str) -> Times:
+    seconds = ectrans_seconds(on_cores(CORES[0]), f"-t {truncation} -g {grid} -n 5")
+    return ring_row(truncation, 16, grid, seconds)
+
+
+def ring_row(truncation: int, levels: int, grid: str, seconds: float) -> Times:
+    return {f"`transform` T{truncation}L{levels}@{grid}, one core": seconds}
 
 
 def one_core_rows(truncation: int, levels: int, step: float, pair: float) -> Times:
@@ -243,6 +272,13 @@ def contests(programs: Programs) -> Iterator[Contest]:
     for truncation in (85, 170):
         ours = partial(programs.two_rank_pair, truncation)
         yield Contest("ectrans", "ecTrans", partial(ectrans, truncation), ours)
+    for truncation, levels, grid in RING_PROBLEMS:
+        ours = partial(programs.on_rings, truncation, levels, grid)
+        yield Contest("rings", "ducc0", partial(programs.ducc_on_rings, truncation, levels, grid), ours)
+        if levels == 16:
+            yield Contest("rings", "ecTrans", partial(ectrans_on_rings, truncation, grid), ours)
+    double, single = (partial(programs.in_precision, precision) for precision in ("f64", "f32"))
+    yield Contest("single", "halospec in f64", double, single)
     for workload in SCALED:
         copies = partial(programs.two_copies, workload)
         yield Contest("scaling", "two one-core runs", copies, partial(programs.two_cores, workload))

@@ -153,6 +153,22 @@ fn round_trips_are_right_with_every_algorithm() {
 }
 
 #[test]
+fn transform_runs_on_every_grid_in_both_precisions() {
+    let dir = Sandbox::new();
+    let grids = "T11L2,T11L2@O12,T20@O12,T10@H6,T11@R24x13";
+    let rows =
+        dir.results(&format!("transform --problem {grids} --precision all --ranks 2 --samples 1"));
+    assert_eq!(rows.len(), 10);
+    for row in &rows {
+        let most = if row["config"]["precision"] == "f32" { 1e-5 } else { 1e-13 };
+        assert!(metric(row, "adjoint_error") < most, "{row}");
+    }
+    let rows = dir.results("transform --problem T10@H6,T10@O12 --iterations 0,3 --samples 1");
+    let errors: Vec<_> = rows.iter().map(|row| metric(row, "roundtrip_error")).collect();
+    assert!(errors.len() == 3 && errors[0] > 100.0 * errors[1] && errors[2] < 1e-13, "{errors:?}");
+}
+
+#[test]
 fn each_instruction_set_runs_or_is_skipped() {
     let rows = Sandbox::new().results("pstswm --problem T21L2 --steps 5 --simd all");
     assert_eq!(rows.len(), spectral::Simd::ALL.len());

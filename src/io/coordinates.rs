@@ -1,6 +1,6 @@
 //! The variables that say where an output file's values lie: coordinates, cell bounds and areas.
 
-use spectral::GaussianGrid;
+use spectral::Rings;
 
 use super::{Description, Field};
 
@@ -80,12 +80,12 @@ fn edges(centres: &[f64], whole: f64) -> Vec<f64> {
 /// On a Gaussian grid, each row's share of the sphere is its quadrature weight. Means that are
 /// weighted by the areas are then the ones that a spectral model conserves.
 fn latitude_edges(latitudes: &[f64]) -> Vec<f64> {
-    let gaussian = GaussianGrid::new(1, latitudes.len());
     let sign = latitudes.first().map_or(1.0, |first| first.signum());
     let is_node = |(own, node): (&f64, &f64)| (sign * own - node.to_degrees()).abs() < 1e-4;
-    if !latitudes.iter().zip(gaussian.latitudes()).all(is_node) {
+    let is_same = |grid: &Rings| latitudes.iter().zip(grid.latitudes()).all(is_node);
+    let Some(gaussian) = Rings::gaussian(1, latitudes.len()).ok().filter(is_same) else {
         return edges(latitudes, 180.0).iter().map(|edge| edge.clamp(-90.0, 90.0)).collect();
-    }
+    };
     let (mut sine, mut edges) = (1.0f64, vec![90.0 * sign]);
     for weight in gaussian.weights().iter().take(latitudes.len().saturating_sub(1)) {
         sine -= 2.0 * weight;

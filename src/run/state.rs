@@ -2,6 +2,7 @@
 
 use commlayer::Comm;
 use ndarray::{Array2, ArrayRef, ArrayRef1, ArrayRef2, ArrayViewMut1, Dimension};
+use spectral::pass::Coefficients;
 use spectral::{Complex, Transform};
 
 use super::patch::{Patches, plane};
@@ -135,6 +136,44 @@ impl<'a> State<'a> {
         for level in 0..transform.problem().levels() {
             let held = transform.layout().levels().iter().position(|&held| held == level);
             self.spectral_level(transform, held.map(|held| values.row_mut(held)))?;
+        }
+        Ok(())
+    }
+
+    /// All fields of a fused pass's coefficients, and then their surface fields. On a restart they
+    /// are overwritten in place.
+    pub fn fields(&mut self, transform: &Transform, values: &mut Coefficients) -> Result<()> {
+        (0..values.fields()).try_for_each(|field| self.field(transform, values, field))?;
+        (0..values.surface_fields())
+            .try_for_each(|field| self.surface_field(transform, values, field))
+    }
+
+    /// One field of a fused pass's coefficients, for a model that need not save them all.
+    pub fn field(
+        &mut self,
+        transform: &Transform,
+        values: &mut Coefficients,
+        field: usize,
+    ) -> Result<()> {
+        let mut copy = values.get(field);
+        self.coefficients(transform, &mut copy)?;
+        if self.is_loading() {
+            values.set(field, copy.view())?;
+        }
+        Ok(())
+    }
+
+    /// One surface field of a fused pass's coefficients.
+    pub fn surface_field(
+        &mut self,
+        transform: &Transform,
+        values: &mut Coefficients,
+        field: usize,
+    ) -> Result<()> {
+        let mut copy = values.surface(field);
+        self.surface_coefficients(transform, &mut ArrayViewMut1::from(&mut copy))?;
+        if self.is_loading() {
+            values.set_surface(field, &copy)?;
         }
         Ok(())
     }

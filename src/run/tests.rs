@@ -3,6 +3,7 @@
 use commlayer::{Comm, InProcess, Mapping, ProcessGrid, Shape};
 use fvgrid::{Decomposition, Ghosts, Grid};
 use ndarray::{Array1, Array2, Array3, s};
+use spectral::pass::Coefficients;
 use spectral::{Complex, Problem, Settings, Transform};
 
 use super::{Flow, Options, Record, Run, Simulation, State};
@@ -280,6 +281,48 @@ fn mistakes_give_every_rank_one_message() {
 }
 
 #[test]
+fn a_restart_overwrites_the_coefficients_of_a_pass() {
+    struct Fused(Toy, Coefficients);
+    impl Simulation for Fused {
+        fn comm(&self) -> &Comm {
+            self.0.comm()
+        }
+        fn describe(&self) -> Description {
+            self.0.describe()
+        }
+        fn steps(&self) -> u64 {
+            self.0.steps
+        }
+        fn step(&mut self) -> Result<()> {
+            self.0.steps += 1;
+            self.1.set(1, self.0.vorticity.view())?;
+            Ok(self.1.set_surface(0, &self.0.log_pressure.to_vec())?)
+        }
+        fn record(&mut self, record: &mut Record) -> Result<()> {
+            self.0.record(record)
+        }
+        fn state(&mut self, state: &mut State) -> Result<()> {
+            state.steps(&mut self.0.steps);
+            state.fields(&self.0.transform, &mut self.1)
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let checksum = |ranks, options: Options| {
+        let run = |comm: Comm| -> Result<_> {
+            let toy = Toy::new(&comm)?;
+            let zeros = Coefficients::zeros(&toy.transform, 2, 1)?;
+            let mut run = Run::start(Fused(toy, zeros), options.clone(), |_| ())?;
+            run.to_end()?;
+            Ok(run.model().1.checksum(&run.model().0.transform)?)
+        };
+        InProcess::new(ranks).try_run(run).unwrap()[0]
+    };
+    let saved = checksum(1, Options { checkpoint: file(&folder, "state"), ..until(1) });
+    assert_eq!(checksum(4, Options { restart: file(&folder, "state"), ..until(1) }), saved);
+    assert_ne!(checksum(1, until(0)), saved);
+}
+
+#[test]
 fn a_map_is_the_same_on_any_ranks() {
     let folder = tempfile::tempdir().unwrap();
     let map = |ranks, field: &str| {
@@ -323,7 +366,7 @@ fn output_holds_each_value_at_its_place_across_a_restart() {
     assert_eq!(read("level_ap_bnds"), [200.0, 100.0, 100.0, 0.0]);
     assert_eq!(read("level_b_bnds"), [0.0, 0.5, 0.5, 1.0]);
     let (sphere, areas) = (4.0 * std::f64::consts::PI * 6.37122e6f64.powi(2), read("cell_area"));
-    for (row, weight) in areas.chunks(16).zip(spectral::GaussianGrid::new(16, 8).weights()) {
+    for (row, weight) in areas.chunks(16).zip(spectral::Rings::gaussian(16, 8).unwrap().weights()) {
         assert!((row.iter().sum::<f64>() / sphere - weight).abs() < 1e-14);
     }
     assert_eq!(out.attribute("gravity").unwrap().value().unwrap(), 9.80616.into());

@@ -1,8 +1,8 @@
 //! Writes one band-limited flow as NetCDF files in many forms, and reads model output back.
 
 use netcdf::Options;
+use spectral::Latitudes;
 use spectral::cases::{Case, Flow};
-use spectral::regrid::Latitudes;
 
 use crate::common::Sandbox;
 

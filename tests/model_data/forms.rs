@@ -1,6 +1,6 @@
 //! One flow, in every form that files come in, gives the same initial state.
 
-use spectral::regrid::Latitudes;
+use spectral::Latitudes;
 
 use super::files::{Form, Format, Storage, assert_flow, attribute, axis, evenly, latitudes, read};
 use crate::common::Sandbox;

@@ -30,6 +30,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// The one policy for the arguments of a collective call. Each rank checks its own, without
 /// communicating, so a correct call pays nothing. See [`commlayer::Comm::refuse`].
 #[inline]
-pub(crate) fn accept(comm: &commlayer::Comm, checked: Result<()>) -> Result<()> {
+pub(crate) fn accept<T>(comm: &commlayer::Comm, checked: Result<T>) -> Result<T> {
     checked.map_err(|error| comm.refuse(error))
 }

@@ -1,33 +1,32 @@
 #![doc = include_str!("../README.md")]
 
 mod error;
-mod gauss;
+mod geometry;
 mod kernels;
 mod parallel;
 mod planet;
-mod problem;
+pub mod regrid;
 mod shallow_water;
 mod transform;
 mod tuning;
 
-pub use commlayer::simd::Simd;
+pub use commlayer::simd::{Precision, Real, Simd};
 pub use error::{Error, Result};
-pub use gauss::GaussianGrid;
+pub use geometry::{Cutoff, Latitudes, Problem, Ring, Rings};
 pub use kernels::legendre::legendre_functions;
 pub use parallel::{Algorithm, FftAlgorithm, Layout, LegendreAlgorithm, Settings};
 pub use planet::Planet;
-pub use problem::Problem;
 pub use shallow_water::{
     Diagnostics, ErrorNorms, Fields, LevelState, Model, Parameters, Point, Prognostic, cases,
 };
 pub use transform::{
-    Blocks, Convention, Helmholtz, Normalization, Resolved, Transform, pass, regrid,
+    Blocks, Convention, Helmholtz, Normalization, PassCost, PassFields, Resolved, Transform, pass,
 };
 pub use tuning::Rounding;
-pub use {commlayer, ndarray};
+pub use {commlayer, ndarray, num_complex};
 
-/// A spectral coefficient: `num_complex::Complex<f64>`.
-pub type Complex = rustfft::num_complex::Complex<f64>;
+/// A spectral coefficient in double precision. One in single is a [`num_complex::Complex32`].
+pub type Complex = num_complex::Complex<f64>;
 
 /// The Earth's radius in m.
 pub const EARTH_RADIUS: f64 = 6.37122e6;

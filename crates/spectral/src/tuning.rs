@@ -5,7 +5,10 @@ use std::path::Path;
 use commlayer::measure::{self, Axis, Failure, Findings};
 use commlayer::{Comm, Mapping, Overlap, Shape, TransportKind};
 
-use crate::{EARTH_RADIUS, FftAlgorithm, LegendreAlgorithm, Problem, Result, Settings, Transform};
+use crate::kernels::simd::with_real;
+use crate::{
+    EARTH_RADIUS, FftAlgorithm, LegendreAlgorithm, Problem, Result, Rings, Settings, Transform,
+};
 
 /// Whether [`Transform::tuned`] may change the last bits of the results.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,7 +83,8 @@ impl Transform {
     ) -> Result<(Self, Findings)> {
         comm.require_same("a tuned transform", &(problem.to_string(), settings, rounding))?;
         let (given, default) = (settings, Settings::default());
-        let first = start(comm, problem, given)?;
+        let grid = &problem.rings()?;
+        let first = start(comm, problem, grid, given)?;
         let has_nodes = comm.node_members()?.len() < comm.size();
         let shape = |from: &Settings| from.process_grid.unwrap_or(Shape::new(1, 1));
         // Where the given algorithms sum, the bits depend on them and on the process grid.
@@ -129,33 +133,44 @@ impl Transform {
             wanted.fft_transport = given.fft_transport.or(own);
         });
         let axes: [Axis<'_, Settings>; 5] = [&batch, &legendre, &fft, &overlap, &mapping];
-        search(comm, problem, EARTH_RADIUS, &wanted, &starts, &axes)
+        search(comm, problem, grid, EARTH_RADIUS, &wanted, &starts, &axes)
     }
 
     /// Collective. The transform with the fastest transports where `settings` have `measure`.
     pub(crate) fn measured(
         comm: &Comm,
         problem: Problem,
+        grid: &Rings,
         settings: &Settings,
         radius: f64,
     ) -> Result<Self> {
         if comm.size() == 1 {
-            return Self::with_radius(comm, problem, &settings.unmeasured(), radius);
+            return Self::build(comm, problem, grid.clone(), &settings.unmeasured(), radius);
         }
-        Ok(search(comm, problem, radius, settings, &[start(comm, problem, settings)?], &[])?.0)
+        Ok(search(
+            comm,
+            problem,
+            grid,
+            radius,
+            settings,
+            &[start(comm, problem, grid, settings)?],
+            &[],
+        )?
+        .0)
     }
 }
 
 /// Collective. What `settings` come to without measuring.
-fn start(comm: &Comm, problem: Problem, settings: &Settings) -> Result<Settings> {
-    let resolved = comm.agree(settings.resolve(problem, comm.size()))?;
-    Ok(settings.unmeasured().with(|start| start.process_grid = Some(resolved.process_grid)))
+fn start(comm: &Comm, problem: Problem, grid: &Rings, settings: &Settings) -> Result<Settings> {
+    let parts = comm.agree(settings.decide(problem, grid.lengths().to_vec(), comm.size()))?;
+    Ok(settings.unmeasured().with(|start| start.process_grid = Some(parts.shape)))
 }
 
 /// Collective. Searches along `axes`, and along the transports that are `measure` in `wanted`.
 fn search(
     comm: &Comm,
     problem: Problem,
+    grid: &Rings,
     radius: f64,
     wanted: &Settings,
     starts: &[Settings],
@@ -184,16 +199,27 @@ fn search(
     let transports: [Axis<'_, Settings>; 3] = [&common, &fft, &legendre];
 
     let set_up = |settings: &Settings| -> Result<_, Failure> {
-        Ok((Transform::with_radius(comm, problem, settings, radius)?, None))
+        Ok((Transform::build(comm, problem, grid.clone(), settings, radius)?, None))
     };
     let name = format!("transform {problem}");
     let tuned =
         measure::search(comm, &name, starts, &[axes, &transports].concat(), set_up, |trial| {
             let (transform, arrays) = trial;
-            let (spectra, grid) =
-                arrays.get_or_insert_with(|| (transform.spectral_zeros(), transform.grid_zeros()));
-            transform.synthesis(spectra.view(), grid.view_mut())?;
-            Ok(transform.analysis(grid.view(), spectra.view_mut())?)
+            Ok(round_trip(transform, arrays)?)
         })?;
     Ok((tuned.prepared.0, tuned.findings))
+}
+
+/// Collective. One round trip of zeros, which are made in `arrays` the first time. It goes back by the
+/// adjoint, which sends the same messages as an analysis, and which every grid has.
+fn round_trip(transform: &mut Transform, arrays: &mut Option<[Vec<f64>; 2]>) -> Result<()> {
+    let ([levels, modes], shape) = (transform.spectral_shape(), transform.grid_shape());
+    let lens = [2 * levels * modes, shape.iter().product()];
+    let arrays = arrays.get_or_insert_with(|| lens.map(|len| vec![0.0; len]));
+    with_real!(transform.settings().precision, R => {
+        let [spectra, grid] = arrays.each_mut().map(|words| bytemuck::cast_slice_mut::<f64, R>(words));
+        let (spectra, grid) = (&mut spectra[..lens[0]], &mut grid[..lens[1]]);
+        transform.synthesis(transform.spectral_view(spectra)?, transform.grid_view_mut(grid)?)?;
+        transform.adjoint_synthesis(transform.grid_view(grid)?, transform.spectral_view_mut(spectra)?)
+    })
 }

@@ -7,6 +7,7 @@ mod common;
 mod model;
 mod pass;
 mod regrid;
+mod rings;
 mod sizes;
 mod transforms;
 mod tuning;

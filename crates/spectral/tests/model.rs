@@ -196,14 +196,14 @@ fn four_ranks_each_need_under_two_fifths_of_one_ranks_memory() {
     let peak = |comm: &Comm| {
         let (comm, mut settings) =
             (comm.with_threads(Threads::serial()).unwrap(), Settings::default());
-        settings.batch = Some(settings.resolve(problem("T341L16"), 1).unwrap().batch);
+        settings.batch = Some(Model::resolve(problem("T341L16"), &settings, 1).unwrap().batch);
         let idle = status("VmRSS:");
         let mut model = model(&comm, "T341L16", &settings, Parameters::new(100.0));
         model.set_every_level(|lon, lat| weather(0, lon, lat)).unwrap();
         model.step().unwrap();
         model.diagnostics().unwrap();
-        let (used, estimate) =
-            (status("VmHWM:") - idle, model.transform().resolved().model_bytes as f64);
+        let estimate = Model::resolve(problem("T341L16"), &settings, comm.size()).unwrap().bytes;
+        let (used, estimate) = (status("VmHWM:") - idle, estimate as f64);
         println!("{} ranks: {:.0} MB, estimated {:.0}", comm.size(), used / 1e6, estimate / 1e6);
         // The estimate allows for the transport with most buffers, and for gathering a level.
         assert!(used < estimate && estimate < 3.0 * used, "{used} for an estimate of {estimate}");

@@ -3,8 +3,10 @@
 use std::f64::consts::TAU;
 
 use ndarray::Array2;
-use spectral::regrid::{Latitudes, Regrid, SourceGrid};
-use spectral::{Complex, EARTH_RADIUS, Problem, legendre_functions};
+use spectral::regrid::Regrid;
+use spectral::{Complex, EARTH_RADIUS, Latitudes, Problem, Rings, legendre_functions};
+
+use crate::common::{assert_close, parts};
 
 const FIRST_LONGITUDE: f64 = -3.0;
 
@@ -76,7 +78,7 @@ fn sample(kind: Latitudes, nlon: usize, nlat: usize, f: impl Fn(f64, f64) -> f64
 fn every_degree_that_a_grid_resolves_is_analysed_exactly() {
     for &kind in Latitudes::ALL {
         for (nlon, nlat) in [(24, 12), (25, 13), (14, 17)] {
-            let grid = SourceGrid::new(kind, nlon, nlat, FIRST_LONGITUDE).unwrap();
+            let grid = Rings::rectangular(kind, nlon, nlat, FIRST_LONGITUDE).unwrap();
             let (stream, potential) =
                 (Series::random(grid.degree(), 1), Series::random(grid.degree(), 2));
             let field = sample(kind, nlon, nlat, |lon, lat| stream.at(lon, lat)[0]);
@@ -88,12 +90,22 @@ fn every_degree_that_a_grid_resolves_is_analysed_exactly() {
             });
             for truncation in [3, grid.degree(), 20] {
                 let problem = Problem::new(truncation, 1).unwrap();
-                let regrid = Regrid::new(grid, problem);
+                let regrid = Regrid::new(&grid, problem);
                 let scalar = regrid.scalar(field.view()).unwrap().coefficients;
                 let error = stream.distance(&scalar, problem, |_| 1.0);
                 assert!(error < 1e-13, "{kind:?} {grid} to {problem}: {error:e}");
 
                 let winds = regrid.winds(u.view(), v.view()).unwrap();
+                if truncation >= grid.degree() {
+                    assert_close(
+                        &regrid.synthesis(&scalar).unwrap(),
+                        &field,
+                        1e-13,
+                        "the way back",
+                    );
+                    let back = regrid.wind_synthesis(&winds.vorticity, &winds.divergence).unwrap();
+                    assert_close(back.iter().flatten(), u.iter().chain(&v), 1e-12, "the winds");
+                }
                 let laplacian = |n: f64| -n * (n + 1.0) / EARTH_RADIUS;
                 for (series, found) in [(&stream, winds.vorticity), (&potential, winds.divergence)]
                 {
@@ -108,8 +120,8 @@ fn every_degree_that_a_grid_resolves_is_analysed_exactly() {
 #[test]
 fn the_removed_share_is_that_of_the_modes_beyond_the_truncation() {
     for &kind in Latitudes::ALL {
-        let grid = SourceGrid::new(kind, 24, 13, FIRST_LONGITUDE).unwrap();
-        let regrid = Regrid::new(grid, Problem::new(1, 1).unwrap());
+        let grid = Rings::rectangular(kind, 24, 13, FIRST_LONGITUDE).unwrap();
+        let regrid = Regrid::new(&grid, Problem::new(1, 1).unwrap());
         // Degrees 1 and 2, with mean squares of 1/3 and 4/45.
         let field = sample(kind, 24, 13, |_, lat| 7.0 + lat.sin() + lat.sin().powi(2));
         assert!((regrid.scalar(field.view()).unwrap().removed - 4.0 / 19.0).abs() < 1e-12);
@@ -122,9 +134,23 @@ fn the_removed_share_is_that_of_the_modes_beyond_the_truncation() {
 
 #[test]
 fn impossible_grids_and_wrong_shapes_are_errors() {
-    assert!(SourceGrid::new(Latitudes::Poles, 8, 1, 0.0).is_err());
-    assert!(SourceGrid::new(Latitudes::Poles, 8, 5, f64::NAN).is_err());
-    let grid = SourceGrid::new(Latitudes::Poles, 8, 5, 0.0).unwrap();
-    let regrid = Regrid::new(grid, Problem::new(2, 1).unwrap());
+    assert!(Rings::rectangular(Latitudes::Poles, 8, 1, 0.0).is_err());
+    assert!(Rings::rectangular(Latitudes::Poles, 8, 5, f64::NAN).is_err());
+    let grid = Rings::rectangular(Latitudes::Poles, 8, 5, 0.0).unwrap();
+    let regrid = Regrid::new(&grid, Problem::new(2, 1).unwrap());
     assert!(regrid.scalar(Array2::zeros((8, 5)).view()).is_err());
+}
+
+#[test]
+fn staggered_winds_are_analysed_exactly() {
+    let (series, problem) = (Series::random(10, 3), Problem::new(12, 1).unwrap());
+    let on = |kind, nlat, axis: usize| {
+        let grid = Rings::rectangular(kind, 24, nlat, FIRST_LONGITUDE).unwrap();
+        (Regrid::new(&grid, problem), sample(kind, 24, nlat, |lon, lat| series.at(lon, lat)[axis]))
+    };
+    let ((east, u), (north, v)) = (on(Latitudes::Centred, 12, 1), on(Latitudes::Poles, 13, 2));
+    let found = east.staggered_winds(u.view(), &north, v.view()).unwrap();
+    let together = north.winds(on(Latitudes::Poles, 13, 1).1.view(), v.view()).unwrap();
+    assert_close(parts(&found.divergence), parts(&together.divergence), 1e-13, "the divergence");
+    assert!(found.vorticity.iter().all(|value| value.norm() * EARTH_RADIUS < 1e-11));
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use spectral::{
-    FftAlgorithm, GaussianGrid, LegendreAlgorithm, Problem, Settings, legendre_functions,
+    FftAlgorithm, LegendreAlgorithm, Model, Problem, Rings, Settings, legendre_functions,
 };
 
 use crate::common::{assert_close, on_grid, problem};
@@ -28,7 +28,7 @@ fn standard_problems_have_the_papers_grids_and_flop_counts() {
 #[test]
 fn gaussian_quadrature_is_exact_to_its_degree() {
     for nlat in [1, 2, 7, 64, 1921] {
-        let grid = GaussianGrid::new(1, nlat);
+        let grid = Rings::gaussian(1, nlat).unwrap();
         for power in [0, (nlat - 1).min(20) * 2] {
             let terms = grid
                 .sines()
@@ -66,7 +66,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn any_text_is_refused_or_read_back(text in "[Tt]?[0-9]{0,6}([Ll][0-9]{0,7})?(@[0-9]{0,6}x[0-9]{0,6})?|\\PC{0,12}") {
+    fn any_text_is_refused_or_read_back(text in "[Tt]?[0-9]{0,6}([Ll][0-9]{0,7})?(@([OHN][0-9]{0,5}|R?[0-9]{0,6}x[0-9]{0,6}))?|\\PC{0,12}") {
         if let Ok(problem) = text.parse::<Problem>() {
             prop_assert_eq!(problem.to_string().parse(), Ok(problem));
         }
@@ -82,9 +82,11 @@ proptest! {
     ) {
         let mut settings = Settings::default();
         (settings.batch, settings.fft, settings.legendre) = (batch, fft, legendre);
-        if let Ok(found) = settings.resolve(Problem::new(truncation, levels).unwrap(), ranks) {
+        let problem = Problem::new(truncation, levels).unwrap();
+        if let Ok(found) = settings.resolve(problem, ranks) {
             prop_assert_eq!(found.process_grid.ranks(), ranks);
-            prop_assert!((1..=levels).contains(&found.batch) && found.model_bytes > 0);
+            let cost = Model::resolve(problem, &settings, ranks).unwrap();
+            prop_assert!((1..=levels).contains(&cost.batch) && cost.bytes > 0);
         }
     }
 }

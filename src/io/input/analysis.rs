@@ -26,6 +26,8 @@ pub(crate) struct Analysis<'a> {
     problem: Problem,
     radius: f64,
     winds: Regrid,
+    /// For the northward wind, if it has other points than the eastward one.
+    staggered: Option<Regrid>,
     height: Option<Regrid>,
     orography: Vec<Complex>,
     /// The largest share that the truncation took from the winds, the height and the orography.
@@ -41,6 +43,7 @@ impl<'a> Analysis<'a> {
             problem,
             radius,
             winds: regrid(&variables[0]),
+            staggered: (variables[0].grid() != variables[1].grid()).then(|| regrid(&variables[1])),
             height: variables.get(2).map(regrid),
             orography: vec![Complex::ZERO; problem.coefficients()],
             removed: [0.0; 3],
@@ -61,7 +64,10 @@ impl<'a> Analysis<'a> {
     pub fn level(&mut self, level: usize) -> Result<Coefficients<Vec<Complex>>> {
         let fields = &self.input.fields;
         let (u, v) = (fields.read(0, level)?, fields.read(1, level)?);
-        let winds = self.winds.winds(u.view(), v.view())?;
+        let winds = match &self.staggered {
+            Some(north) => self.winds.staggered_winds(u.view(), north, v.view())?,
+            None => self.winds.winds(u.view(), v.view())?,
+        };
         self.removed[0] = self.removed[0].max(winds.removed);
         let mut height = vec![Complex::ZERO; self.problem.coefficients()];
         if let Some(regrid) = &self.height {
@@ -79,7 +85,8 @@ impl<'a> Analysis<'a> {
         let Input { fields, orography, notes, .. } = self.input;
         let mut lines = fields.report();
         lines.extend(orography.iter().map(|ground| ground.describe(&[0])));
-        let read = [fields.variables().first(), fields.variables().get(2), orography.as_ref()];
+        let coarser_wind = fields.variables()[..2].iter().min_by_key(|wind| wind.grid().degree());
+        let read = [coarser_wind, fields.variables().get(2), orography.as_ref()];
         let measures =
             ["the winds' kinetic energy", "the height's variance", "the orography's variance"];
         let truncation = self.problem.truncation();

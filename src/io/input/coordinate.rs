@@ -124,6 +124,15 @@ impl Coordinate {
         Some(self)
     }
 
+    /// The values of a latitude or a longitude, in degrees.
+    pub fn degrees(&self) -> Vec<f64> {
+        let is_radians = self.units.to_lowercase().starts_with("rad");
+        self.values
+            .iter()
+            .map(|&value| if is_radians { value.to_degrees() } else { value })
+            .collect()
+    }
+
     pub fn len(&self) -> usize {
         self.values.len().max(self.texts.len())
     }

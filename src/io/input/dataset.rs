@@ -6,6 +6,7 @@ use super::attributes::Attributes;
 use super::format::open;
 use super::layout::Layout;
 use super::names::{Match, recognise};
+use super::reduced::lists_points;
 use super::units::Conversion;
 use super::variable::is_free_surface;
 use super::vertical::{Vertical, position};
@@ -19,7 +20,7 @@ struct Entry {
     path: PathBuf,
     name: String,
     attributes: Attributes,
-    /// Whether it has two dimensions or more.
+    /// Whether it has two dimensions or more, or lists the points of a reduced grid.
     is_field: bool,
 }
 
@@ -74,7 +75,8 @@ impl Dataset {
                 path: path.to_owned(),
                 name: variable.name(),
                 attributes: Attributes::of(&variable),
-                is_field: variable.dimensions().len() > 1,
+                is_field: variable.dimensions().len() > 1
+                    || lists_points(&file, &variable, selection),
             }));
         }
         let names: Vec<_> = paths.iter().map(|path| path.as_ref().display().to_string()).collect();

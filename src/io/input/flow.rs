@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use ndarray::Array2;
 use spectral::Problem;
 
 use super::fields::time_difference;
@@ -122,20 +123,12 @@ fn with_known_keys(selection: &Selection) -> Result<Selection> {
     Ok(Selection { variables, ..selection.clone() })
 }
 
-/// The two winds, which must share a grid and a time.
+/// The two winds, which must share a time. They may be staggered.
 fn winds(files: &Dataset) -> Result<(Variable, Variable)> {
     let u = files.require(&Quantity::EASTWARD_WIND)?;
     let north = &Quantity::NORTHWARD_WIND;
     let v =
         files.find_at(north, u.levels())?.ok_or_else(|| files.lacks(north.description, north))?;
-    if u.grid() != v.grid() {
-        return Err(v.refusal(format!(
-            "its points ({}) are not those of `{}` ({}); put both on one grid",
-            v.grid(),
-            u.name(),
-            u.grid()
-        )));
-    }
     match time_difference(&v, &u) {
         Some(difference) => Err(v.refusal(format!("{difference}; pick a date with --time"))),
         None => Ok((u, v)),
@@ -181,7 +174,12 @@ fn check_values(fields: &Fields) -> Result<f64> {
     let mut speed = 0f64;
     for level in 0..fields.levels().values.len() {
         let (u, v) = (fields.read(0, level)?, fields.read(1, level)?);
-        speed = u.iter().zip(&v).fold(speed, |speed, (u, v)| speed.max(u.hypot(*v)));
+        let largest = |wind: &Array2<f64>| wind.fold(0f64, |most, value| most.max(value.abs()));
+        speed = match fields.variables()[0].grid() == fields.variables()[1].grid() {
+            true => u.iter().zip(&v).fold(speed, |speed, (u, v)| speed.max(u.hypot(*v))),
+            // Staggered winds share no point, so this is a bound.
+            false => speed.max(largest(&u).hypot(largest(&v))),
+        };
         if fields.variables().len() > 2 {
             fields.read(2, level)?;
         }

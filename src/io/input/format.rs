@@ -83,7 +83,7 @@ fn cdo_operator(message: &[u8]) -> Option<&'static str> {
     Some(match grid {
         50 if is_vorticity_or_divergence => "sp2gp -dv2uv",
         50 => "sp2gp",
-        0 | 4 | 40 if is_reduced => "setgridtype,regular",
+        0 if is_reduced => "setgridtype,regular",
         0 | 4 | 40 => "copy",
         _ => "remapnn,r360x180",
     })
@@ -122,11 +122,12 @@ mod tests {
         for (bytes, way_out) in [
             (b"PK\x03\x04 and so on".to_vec(), "unzip"),
             (grib1(131, 0, [0, 144]), "cdo -f nc copy"),
-            (grib1(131, 4, [255, 255]), "setgridtype,regular"),
+            (grib1(131, 0, [255, 255]), "setgridtype,regular"),
+            (grib1(131, 4, [255, 255]), "cdo -f nc copy"),
             (grib1(129, 50, [0, 20]), "cdo -f nc sp2gp IN"),
             (grib1(138, 50, [0, 20]), "sp2gp -dv2uv"),
             (grib2(2, 40, 0), "cdo -f nc copy"),
-            (grib2(2, 40, 2), "setgridtype,regular"),
+            (grib2(2, 40, 2), "cdo -f nc copy"),
             (grib2(13, 50, 0), "sp2gp -dv2uv"),
             (grib2(2, 101, 0), "remapnn"),
         ] {

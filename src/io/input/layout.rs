@@ -5,6 +5,7 @@ use netcdf::types::NcVariableType;
 
 use super::attributes::Attributes;
 use super::coordinate::{Coordinate, Kind, LONGEST};
+use super::reduced::Points;
 use super::selection::pairs;
 use super::{Selection, listed};
 
@@ -29,6 +30,8 @@ pub struct Dimension {
 pub struct Layout {
     pub dimensions: Vec<Dimension>,
     pub coordinates: Vec<Coordinate>,
+    /// Where its points are, if one dimension lists them all.
+    pub points: Option<Points>,
     /// The names and values from `select` that apply to this field.
     pub selected: Vec<(String, String)>,
 }
@@ -39,19 +42,26 @@ impl Layout {
         field: &netcdf::Variable,
         selection: &Selection,
     ) -> Result<Self, String> {
-        let coordinates = coordinates(file, field, selection)?;
+        let too_long = |one: &&netcdf::Dimension| one.len() == 0 || one.len() > LONGEST;
+        if let Some(one) = field.dimensions().iter().find(too_long) {
+            let (name, len) = (one.name(), one.len());
+            return Err(format!("its dimension `{name}` has {len} entries, not 1 to {LONGEST}"));
+        }
+        let mut coordinates = coordinates(file, field, selection)?;
+        let points = Points::of(file, field, &coordinates, selection)?;
+        let listing = points.as_ref().map(|points| points.dimension);
+        // Other fields lie along that dimension too, and `t` or `z` would pass for coordinates.
+        coordinates.retain(|own| listing.is_none_or(|listing| !own.dimensions.contains(&listing)));
         let mut dimensions = Vec::new();
         for (position, dimension) in field.dimensions().iter().enumerate() {
             let (name, len) = (dimension.name(), dimension.len());
-            if len == 0 || len > LONGEST {
-                return Err(format!(
-                    "its dimension `{name}` has {len} entries, not 1 to {LONGEST}"
-                ));
-            }
-            let (kind, coordinate) = identify(&name, position, &coordinates);
+            let (kind, coordinate) = match listing == Some(position) {
+                true => (Kind::Longitude, None),
+                false => identify(&name, position, &coordinates),
+            };
             dimensions.push(Dimension { name, kind, len, kept: (0..len).collect(), coordinate });
         }
-        let mut layout = Self { dimensions, coordinates, selected: Vec::new() };
+        let mut layout = Self { dimensions, coordinates, points, selected: Vec::new() };
         pairs(&selection.select).try_for_each(|(name, value)| layout.select(name, value))?;
         Ok(layout)
     }

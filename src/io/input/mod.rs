@@ -39,6 +39,7 @@ mod layout;
 mod names;
 mod plausible;
 mod quantity;
+mod reduced;
 mod selection;
 mod series;
 #[cfg(test)]

@@ -4,13 +4,12 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use ndarray::Array2;
-use spectral::GRAVITY;
-use spectral::regrid::SourceGrid;
+use spectral::{GRAVITY, Rings};
 
 use super::attributes::Attributes;
 use super::coordinate::Kind;
 use super::format::open;
-use super::grid::FileGrid;
+use super::grid::{FileGrid, MOST_ROWS};
 use super::layout::{Dimension, Layout};
 use super::plausible::{self, extremes};
 use super::times::{Moment, Times};
@@ -47,7 +46,8 @@ pub struct Variable {
     name: String,
     layout: Layout,
     grid: FileGrid,
-    /// The positions of the latitude and the longitude among the dimensions.
+    /// The positions of the latitude and the longitude among the dimensions. They are the same if
+    /// one dimension lists all points.
     horizontal: [usize; 2],
     units: String,
     units_are_given: bool,
@@ -111,11 +111,12 @@ impl Variable {
     }
 
     /// The grid of the values that [`Self::read`] gives.
-    pub fn grid(&self) -> SourceGrid {
-        self.grid.grid
+    pub fn grid(&self) -> &Rings {
+        &self.grid.grid
     }
 
-    /// The latitude of each row that [`Self::read`] gives, in degrees north.
+    /// The latitude of each row that [`Self::read`] gives, in degrees north. On a reduced grid, it
+    /// is that of each point.
     pub fn latitudes(&self) -> &[f64] {
         &self.grid.latitudes
     }
@@ -145,7 +146,8 @@ impl Variable {
         refusal(&self.path, &self.name, why)
     }
 
-    /// One level in the quantity's units, as `[lat, lon]` from north to south and eastwards.
+    /// One level in the quantity's units, as `[lat, lon]` from north to south and eastwards. A
+    /// reduced grid gives `[1, point]`, ring after ring.
     /// Missing and implausible values are an error.
     pub fn read(&self, level: usize) -> Result<Array2<f64>> {
         if level >= self.level_count() {
@@ -158,11 +160,8 @@ impl Variable {
         self.check_units(&values, level).map_err(|why| self.refusal(why))?;
         let [latitude, longitude] = self.horizontal;
         let len = |at: usize| self.layout.dimensions[at].len;
-        let strides = if latitude < longitude { (len(longitude), 1) } else { (1, len(latitude)) };
-        let FileGrid { rows, columns, .. } = &self.grid;
-        Ok(Array2::from_shape_fn((rows.len(), columns.len()), |(j, i)| {
-            values[rows[j] * strides.0 + columns[i] * strides.1]
-        }))
+        let strides = if latitude <= longitude { [len(longitude), 1] } else { [1, len(latitude)] };
+        Ok(self.grid.arrange(&values, strides))
     }
 
     fn read_in_file_order(&self, level: usize) -> Result<Vec<f64>> {
@@ -319,19 +318,21 @@ pub fn is_free_surface(attributes: &Attributes) -> bool {
 
 /// The positions of the latitude and the longitude among the dimensions, and their grid.
 fn find_grid(layout: &Layout) -> Result<([usize; 2], FileGrid), String> {
+    if let Some(points) = &layout.points {
+        let grid = FileGrid::recognise_points(&points.latitudes, &points.longitudes)?;
+        return Ok(([points.dimension; 2], grid));
+    }
     let find = |kind, what| {
         let found = layout.longest(kind).and_then(|at| Some((at, layout.coordinate(at)?)));
         let (at, coordinate) = found.filter(|(_, own)| !own.values.is_empty()).ok_or(format!(
             "it has no {what} coordinate; only latitude-longitude and Gaussian grids can be read"
         ))?;
-        let is_radians = coordinate.units.to_lowercase().starts_with("rad");
-        let degrees = |&value: &f64| if is_radians { value.to_degrees() } else { value };
-        Ok::<_, String>((at, coordinate.values.iter().map(degrees).collect::<Vec<_>>()))
+        Ok::<_, String>((at, coordinate.degrees()))
     };
     let (latitude, latitudes) = find(Kind::Latitude, "latitude")?;
     let (longitude, longitudes) = find(Kind::Longitude, "longitude")?;
     let (nlat, nlon) = (latitudes.len(), longitudes.len());
-    if nlat > 1 << 14 || nlat * nlon > LARGEST {
+    if nlat > MOST_ROWS || nlat * nlon > LARGEST {
         return Err(format!("its grid, {nlon}x{nlat}, is too fine; coarsen it"));
     }
     Ok(([latitude, longitude], FileGrid::recognise(&latitudes, &longitudes)?))

@@ -1,7 +1,6 @@
 //! What the run loop needs for output, maps and checkpoints.
 
 use commlayer::Comm;
-use spectral::ndarray::Array1;
 
 use super::state::{HEATING, SURFACE_FIELDS};
 use super::vertical::sigma;
@@ -83,14 +82,10 @@ impl Simulation for Ccm {
     fn state(&mut self, state: &mut State) -> Result<()> {
         state.steps(&mut self.steps);
         for field in 0..HEATING + usize::from(self.parameters.physics == Physics::Radiation) {
-            let mut coefficients = self.state.get(field);
-            state.coefficients(&self.transform, &mut coefficients)?;
-            self.state.set(field, coefficients.view())?;
+            state.field(&self.transform, &mut self.state, field)?;
         }
         for field in 0..SURFACE_FIELDS {
-            let mut coefficients = Array1::from(self.state.surface(field));
-            state.surface_coefficients(&self.transform, &mut coefficients)?;
-            self.state.set_surface(field, &coefficients.to_vec())?;
+            state.surface_field(&self.transform, &mut self.state, field)?;
         }
         if let Some(moisture) = &mut self.moisture {
             state.numbers(&mut moisture.first_means)?;

@@ -9,6 +9,7 @@ use crate::launch::{print, tell};
 use crate::results::{Record, ResultFile, Status, groups, sections};
 use crate::settings::Role;
 use crate::units::{counted, format_seconds};
+use crate::workloads;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
@@ -21,8 +22,17 @@ pub enum Change {
 /// Each record, with the text by which it is matched.
 fn keyed(file: &ResultFile) -> impl Iterator<Item = (String, &Record)> {
     let ranks = file.machine.ranks;
-    let key =
-        move |record: &Record| format!("{ranks} {}", record.key(&[Role::Problem, Role::Method]));
+    let key = move |record: &Record| {
+        // A choice that an earlier release did not have was at its default there.
+        let mut record = record.clone();
+        for (name, value) in record.config.clone().iter() {
+            let default = workloads::setting(&record.workload, name).and_then(|own| own.default);
+            if default.is_some() && default == value.as_str() {
+                record.config.remove(name);
+            }
+        }
+        format!("{ranks} {}", record.key(&[Role::Problem, Role::Method]))
+    };
     file.results.iter().map(move |record| (key(record), record))
 }
 

@@ -47,7 +47,8 @@ impl Workload for Compute {
                 "slow-rank: there is no rank {rank}; give 0 to {last}"
             )));
         }
-        Ok(memory(self.problem, &spectral::Settings::default().resolve(self.problem, 1)?, 1))
+        let settings = spectral::Settings::default();
+        Ok(memory(self.problem, settings.precision, &settings.resolve(self.problem, 1)?, 1))
     }
 
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {

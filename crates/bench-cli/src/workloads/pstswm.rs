@@ -66,9 +66,11 @@ impl Workload for Pstswm {
             "h"
         });
         let problem = self.problem()?;
-        let resolved = self.stages.resolve(&mut self.common, problem, site, given)?;
-        self.stages.batch = Some(resolved.batch);
-        Ok(resolved.model_bytes)
+        self.stages.resolve(&mut self.common, problem, site, given)?;
+        let settings = self.stages.settings(&self.common);
+        let cost = spectral::Model::resolve(problem, &settings, site.ranks)?;
+        self.stages.batch = Some(cost.batch);
+        Ok(cost.bytes)
     }
 
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {

@@ -4,8 +4,10 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 
-use crate::Complex;
-use crate::kernels::simd::{Split, Vector};
+use bytemuck::{cast_slice, cast_slice_mut};
+use num_complex::Complex;
+
+use crate::kernels::simd::{Packed, Precision, Real, Split, Vectors, convert, with_real};
 
 /// The layout of one field's coefficients of wavenumber `m`, for degrees m to T + 1.
 ///
@@ -21,12 +23,30 @@ pub(crate) struct Series {
     /// `count`, rounded up to whole vectors.
     pub padded: usize,
     lanes: usize,
+    precision: Precision,
 }
 
 impl Series {
-    pub fn new(truncation: usize, m: usize, lanes: usize) -> Self {
-        let count = truncation + 2 - m;
-        Self { m, count, padded: count.next_multiple_of(lanes), lanes }
+    pub fn new(truncation: usize, m: usize, vectors: Vectors) -> Self {
+        let (count, lanes) = (truncation + 2 - m, vectors.lanes());
+        Self {
+            m,
+            count,
+            padded: count.next_multiple_of(lanes),
+            lanes,
+            precision: vectors.precision,
+        }
+    }
+
+    /// The layout of the same coefficients for other vectors.
+    pub fn with(self, vectors: Vectors) -> Self {
+        Self::new(self.m + self.count - 2, self.m, vectors)
+    }
+
+    /// The words that one series takes up.
+    #[inline(always)]
+    pub fn words(self) -> usize {
+        self.size() * self.precision.bytes() / size_of::<f64>()
     }
 
     /// The values that one series takes up.
@@ -41,47 +61,48 @@ impl Series {
         self.lanes + part * self.padded
     }
 
-    /// The values that one series takes up in a message, which has no padding.
+    /// The values that one series takes up in a message, which has no padding. Such messages carry
+    /// partial sums, so they are always in double precision.
     pub fn packed_size(self) -> usize {
         2 * self.count
     }
 
     /// The numbers of the vectors of degrees.
     #[inline(always)]
-    pub fn vectors<V: Vector>(self) -> Range<usize> {
+    pub fn vectors<V: Packed>(self) -> Range<usize> {
         0..self.padded / V::LANES
     }
 
     /// The first `N` series of `panel`, to read.
     #[inline(always)]
-    pub fn view<V: Vector, const N: usize>(self, panel: &[f64]) -> View<'_, V, N> {
+    pub fn view<V: Packed, const N: usize>(self, panel: &[f64]) -> View<'_, V, N> {
         // SAFETY: the panel is borrowed for as long as the view lives, which only reads it.
         unsafe { View::new(self, std::ptr::from_ref(panel).cast_mut()) }
     }
 
     /// The first `N` series of `panel`, to read and write.
     #[inline(always)]
-    pub fn view_mut<V: Vector, const N: usize>(self, panel: &mut [f64]) -> ViewMut<'_, V, N> {
+    pub fn view_mut<V: Packed, const N: usize>(self, panel: &mut [f64]) -> ViewMut<'_, V, N> {
         // SAFETY: the panel is borrowed mutably for as long as the view lives.
         ViewMut(unsafe { View::new(self, panel) })
     }
 
     /// The series of degrees up to T, as numbers.
     #[inline(always)]
-    pub fn values(self, series: &[f64]) -> impl Iterator<Item = Complex> {
+    pub fn values<R: Real>(self, series: &[R]) -> impl Iterator<Item = Complex<R>> {
         let (re, im) = (&series[self.part(0)..][..self.count - 1], &series[self.part(1)..]);
         re.iter().zip(im).map(|(&re, &im)| Complex::new(re, im))
     }
 
     /// Overwrites a whole series, guards included, with the coefficients of degrees up to T.
-    pub fn assign(self, series: &mut [f64], values: impl Iterator<Item = Complex>) {
-        series[..self.size()].fill(0.0);
+    pub fn assign<R: Real>(self, series: &mut [R], values: impl Iterator<Item = Complex<R>>) {
+        series[..self.size()].fill(R::default());
         self.set_values(series, values);
     }
 
     /// As [`Self::assign`], and faster.
     #[inline(always)]
-    pub fn assign_slice<V: Vector>(self, series: &mut [f64], values: &[Complex]) {
+    pub fn assign_slice<V: Packed>(self, series: &mut [V::Real], values: &[Complex<V::Real>]) {
         for start in [0, self.padded, 2 * self.padded, 2 * self.padded + V::LANES] {
             V::zero().store(&mut series[start..]);
         }
@@ -91,7 +112,7 @@ impl Series {
         for vector in 0..values.len().div_ceil(V::LANES) {
             // The last vector may overlap the one before.
             let start = (vector * V::LANES).min(values.len() - V::LANES);
-            let values: &[f64] = bytemuck::cast_slice(&values[start..][..V::LANES]);
+            let values: &[V::Real] = cast_slice(&values[start..][..V::LANES]);
             // Zipping often enough undoes a zip.
             let mut parts = [V::load(values), V::load(&values[V::LANES..])];
             for _ in 0..V::LANES.ilog2() {
@@ -104,7 +125,7 @@ impl Series {
 
     /// Fills `out` with [`Self::values`], and faster.
     #[inline(always)]
-    pub fn copy_to_slice<V: Vector>(self, series: &[f64], out: &mut [Complex]) {
+    pub fn copy_to_slice<V: Packed>(self, series: &[V::Real], out: &mut [Complex<V::Real>]) {
         if out.len() < V::LANES {
             return out.iter_mut().zip(self.values(series)).for_each(|(out, value)| *out = value);
         }
@@ -113,27 +134,45 @@ impl Series {
             let start = (vector * V::LANES).min(out.len() - V::LANES);
             let re = V::load(&series[self.part(0) + start..]);
             let im = V::load(&series[self.part(1) + start..]);
-            out[start..][..V::LANES].copy_from_slice(bytemuck::cast_slice(&V::zip(re, im)));
+            out[start..][..V::LANES].copy_from_slice(cast_slice(&V::zip(re, im)));
         }
     }
 
     #[inline(always)]
-    fn set_values(self, series: &mut [f64], values: impl Iterator<Item = Complex>) {
+    fn set_values<R: Real>(self, series: &mut [R], values: impl Iterator<Item = Complex<R>>) {
         let (re, im) = series[self.part(0)..].split_at_mut(self.padded);
         for ((re, im), value) in re[..self.count - 1].iter_mut().zip(&mut *im).zip(values) {
             (*re, *im) = (value.re, value.im);
         }
         if self.m == 0 {
-            im[..self.count].fill(0.0);
+            im[..self.count].fill(R::default());
+        }
+    }
+
+    /// Multiplies all series of a panel by `factor`.
+    pub fn scale(self, panel: &mut [f64], factor: f64) {
+        with_real!(self.precision, R => {
+            cast_slice_mut::<f64, R>(panel).iter_mut().for_each(|value| *value *= R::from_f64(factor));
+        });
+    }
+
+    /// Copies a panel into one of the layout `to`.
+    #[inline(always)]
+    pub fn convert<A: Real, B: Real>(self, panel: &[A], to: Self, out: &mut [B]) {
+        out.fill(B::default());
+        for (from, out) in panel.chunks_exact(self.size()).zip(out.chunks_exact_mut(to.size())) {
+            for part in 0..2 {
+                convert(&from[self.part(part)..][..self.count], &mut out[to.part(part)..]);
+            }
         }
     }
 
     /// Copies a panel into a message.
     pub fn pack(self, panel: &[f64], message: &mut [f64]) {
         let packed = message.chunks_exact_mut(self.packed_size());
-        for (series, packed) in panel.chunks_exact(self.size()).zip(packed) {
+        for (series, packed) in panel.chunks_exact(self.words()).zip(packed) {
             for (part, values) in packed.chunks_exact_mut(self.count).enumerate() {
-                values.copy_from_slice(&series[self.part(part)..][..self.count]);
+                with_real!(self.precision, R => convert::<R, f64>(&cast_slice(series)[self.part(part)..], values));
             }
         }
     }
@@ -141,10 +180,10 @@ impl Series {
     /// Fills a panel from a message.
     pub fn unpack(self, message: &[f64], panel: &mut [f64]) {
         let packed = message.chunks_exact(self.packed_size());
-        for (series, packed) in panel.chunks_exact_mut(self.size()).zip(packed) {
+        for (series, packed) in panel.chunks_exact_mut(self.words()).zip(packed) {
             series.fill(0.0);
             for (part, values) in packed.chunks_exact(self.count).enumerate() {
-                series[self.part(part)..][..self.count].copy_from_slice(values);
+                with_real!(self.precision, R => convert::<f64, R>(values, &mut cast_slice_mut(series)[self.part(part)..]));
             }
         }
     }
@@ -152,28 +191,28 @@ impl Series {
 
 /// `N` series as vectors of degrees, whose bounds are checked once.
 pub(crate) struct View<'a, V, const N: usize> {
-    start: *mut f64,
+    start: *mut V,
     /// The vectors in each part of a series.
     vectors: usize,
     _borrow: PhantomData<&'a [V]>,
 }
 
-impl<V: Vector, const N: usize> View<'_, V, N> {
+impl<V: Packed, const N: usize> View<'_, V, N> {
     /// # Safety
     /// `panel` must stay valid while the view lives, and nothing else may write it.
     #[inline(always)]
     unsafe fn new(series: Series, panel: *mut [f64]) -> Self {
         let vectors = series.padded / V::LANES;
-        assert!(vectors < panel.len() / (N * 2 * V::LANES));
+        assert!(vectors < panel.len() / (N * 2 * size_of::<V>() / size_of::<f64>()));
         Self { start: panel.cast(), vectors, _borrow: PhantomData }
     }
 
     /// The two parts of vector `i` of a series. They lie in the panel, a vector or more from its ends.
     #[inline(always)]
-    fn places(&self, field: usize, i: usize) -> [*mut f64; 2] {
+    fn places(&self, field: usize, i: usize) -> [*mut V::Real; 2] {
         assert!(field < N && i < self.vectors);
-        let re = self.start.wrapping_add((field * 2 * (self.vectors + 1) + 1 + i) * V::LANES);
-        [re, re.wrapping_add(self.vectors * V::LANES)]
+        let re = self.start.wrapping_add(field * 2 * (self.vectors + 1) + 1 + i);
+        [re.cast(), re.wrapping_add(self.vectors).cast()]
     }
 
     /// Vector `i` of a series, from `SHIFT` degrees higher.
@@ -205,7 +244,7 @@ impl<V: Vector, const N: usize> View<'_, V, N> {
 /// A [`View`] of a mutable panel.
 pub(crate) struct ViewMut<'a, V, const N: usize>(View<'a, V, N>);
 
-impl<V: Vector, const N: usize> ViewMut<'_, V, N> {
+impl<V: Packed, const N: usize> ViewMut<'_, V, N> {
     #[inline(always)]
     pub fn put(&mut self, field: usize, i: usize, value: Split<V>) {
         let [re, im] = self.places(field, i);

@@ -2,24 +2,18 @@
 
 use std::ops::Range;
 
-use commlayer::{Options, Overlap, ProcessGrid, ProfileMode};
+use commlayer::{Overlap, ProcessGrid, ProfileMode};
 
+use super::decomposition::Decomposition;
 use super::job::{Batch, Counts, Job};
 use super::local::{LocalKernels, ThreadScratch, Workers};
 use super::pipeline::{self, Pipeline};
+use super::settings::Settings;
 use super::single_rank::{self, CellBuffer};
-use super::{Decomposition, Settings};
+use super::stages::Planner;
 use crate::kernels::legendre::TableUse;
-use crate::kernels::simd::Cpu;
-use crate::{GaussianGrid, Result};
-
-/// What an algorithm makes its plans from.
-pub(crate) struct Planner<'a> {
-    pub local: &'a LocalKernels,
-    pub grid: &'a ProcessGrid,
-    pub fft_options: Options,
-    pub legendre_options: Options,
-}
+use crate::kernels::simd::Vectors;
+use crate::{Result, Rings};
 
 /// Batches of the same shape can use the same plans, one after the other.
 #[derive(PartialEq)]
@@ -46,14 +40,14 @@ pub(crate) struct Engine {
 impl Engine {
     /// Collective.
     pub fn new(
-        cpu: Cpu,
+        vectors: Vectors,
         parts: Decomposition,
         grid: ProcessGrid,
-        points: &GaussianGrid,
+        rings: &Rings,
         settings: &Settings,
         tables: TableUse,
     ) -> Result<Self> {
-        let local = LocalKernels::new(cpu, parts, (grid.x(), grid.y()), points, tables);
+        let local = LocalKernels::new(vectors, parts, (grid.x(), grid.y()), rings, tables);
         let threads = 0..grid.comm().threads().count();
         Ok(Self {
             local: grid.comm().agree(local)?,
@@ -67,6 +61,10 @@ impl Engine {
 
     pub fn grid(&self) -> &ProcessGrid {
         &self.grid
+    }
+
+    pub fn parts(&self) -> &Decomposition {
+        &self.local.parts
     }
 
     /// The transports in use for the Fourier and the Legendre stage.
@@ -100,19 +98,28 @@ impl Engine {
         self.prepare(counts, levels.clone(), batch)?;
         let is_timed = self.grid.comm().profiler().mode() != ProfileMode::Off;
         self.scratch.iter_mut().for_each(|own| own.grid_seconds = is_timed.then_some(0.0));
-        let (parts, x) = (self.local.parts, self.local.x);
-        let batch_of = |levels: Range<usize>| {
-            let held = parts.held_levels(&levels, x);
-            Batch { job, counts, vector_fields, levels, held, spacing: counts.synthesized }
+        let batch_of = |local: &LocalKernels, levels: Range<usize>| {
+            let (held, spacing) = (local.parts.held_levels(&levels, local.x), counts.synthesized);
+            Batch {
+                job,
+                counts,
+                is_adjoint: job.is_adjoint(),
+                vector_fields,
+                levels,
+                held,
+                spacing,
+            }
         };
         if self.grid.comm().size() == 1 {
             let (threads, batch) = single_rank::share(self.scratch.len(), levels.len(), batch);
             let mut workers = Workers::new(self.grid.comm(), &self.local, &mut self.scratch);
-            let batches = batches(levels, batch).map(batch_of);
+            let batches = batches(levels, batch).map(|levels| batch_of(&self.local, levels));
             single_rank::run(&mut workers, &mut self.buffers[..threads], batches);
         } else {
             for levels in batches(levels, batch) {
-                self.run_halves(self.halves(levels).into_iter().map(batch_of).collect())?;
+                let halves =
+                    self.halves(levels).into_iter().map(|half| batch_of(&self.local, half));
+                self.run_halves(halves.collect())?;
             }
         }
         let seconds: f64 = self.scratch.iter().filter_map(|own| own.grid_seconds).sum();
@@ -165,7 +172,10 @@ impl Engine {
                 fft_options: settings.options(settings.fft_transport),
                 legendre_options: settings.options(settings.legendre_transport),
             };
-            self.pipelines.push((shape, Pipeline::new(&planner, counts, levels)?));
+            self.pipelines.push((
+                shape,
+                Pipeline::new(&planner, settings.methods(self.local.parts.shape), counts, levels)?,
+            ));
         }
         Ok(())
     }

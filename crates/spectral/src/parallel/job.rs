@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::kernels::legendre::Direction;
 use crate::kernels::prefetch::Prefetcher;
 use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
@@ -45,7 +44,9 @@ pub(crate) struct Patch<'a> {
     /// The values from one row to the next. It leaves room to fill up a row to a multiple of
     /// [`INPUT_OFFSET`].
     pub pitch: usize,
-    /// Where each longitude stands in a row.
+    /// The [width](crate::kernels::fourier) of each row.
+    pub width: usize,
+    /// Where each longitude stands in a row. It is empty for rows in the order of `lines`.
     pub positions: &'a [usize],
     /// Which longitude stands at each position.
     pub longitudes: &'a [usize],
@@ -58,6 +59,11 @@ pub(crate) struct Patch<'a> {
 /// `held` are the batch's levels of this rank's spectral arrays, which a panel has one after another.
 pub(crate) trait Job: Sync {
     fn counts(&self) -> Counts;
+
+    /// Whether its synthesis is the adjoint of an analysis, and its analysis that of a synthesis.
+    fn is_adjoint(&self) -> bool {
+        false
+    }
 
     /// The rows that [`Self::on_grid`] needs in a patch.
     fn rows(&self) -> usize {
@@ -103,6 +109,7 @@ pub(crate) trait Job: Sync {
 pub(crate) struct Batch<'a> {
     pub job: &'a dyn Job,
     pub counts: Counts,
+    pub is_adjoint: bool,
     /// The job's [`Job::vector_fields`].
     pub vector_fields: &'a [Vec<bool>; 2],
     pub levels: Range<usize>,
@@ -110,12 +117,4 @@ pub(crate) struct Batch<'a> {
     pub held: Range<usize>,
     /// The cells that synthesis gives each level: more than it fills, if analysis is to reuse them.
     pub spacing: usize,
-}
-
-impl Batch<'_> {
-    /// The block of the `index`-th row, and whether that row is a component of a vector.
-    pub fn row(&self, direction: Direction, index: usize) -> (usize, bool) {
-        let fields = &self.vector_fields[direction as usize];
-        (index / (fields.len() * self.levels.len()), fields[index % fields.len()])
-    }
 }

@@ -4,13 +4,17 @@ use std::ops::Range;
 
 /// The part of the grid and of the coefficients that one rank holds.
 ///
-/// Its grid arrays are `[level, latitude, longitude]`, with all levels. Its spectral arrays are
-/// `[level, coefficient]`, with the levels and the modes listed here; they may be empty.
+/// Its grid arrays have all levels. They are `[level, latitude, longitude]` if all rings have one
+/// length, and otherwise `[level, 1, point]`, with the [spans](Self::spans) of its rings one after
+/// another. Its spectral arrays are `[level, coefficient]`,
+/// with the levels and the modes listed here; they may be empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub(crate) truncation: usize,
     pub(crate) latitudes: Vec<usize>,
     pub(crate) longitudes: Range<usize>,
+    pub(crate) spans: Vec<Range<usize>>,
+    pub(crate) is_rectangular: bool,
     pub(crate) levels: Vec<usize>,
     pub(crate) wavenumbers: Vec<usize>,
     pub(crate) primary: bool,
@@ -22,9 +26,14 @@ impl Layout {
         &self.latitudes
     }
 
-    /// The global indices of the longitudes.
+    /// The global indices of the longitudes, on a grid whose rings have one length.
     pub fn longitudes(&self) -> Range<usize> {
         self.longitudes.clone()
+    }
+
+    /// For each of its latitudes: which points of that ring it holds.
+    pub fn spans(&self) -> &[Range<usize>] {
+        &self.spans
     }
 
     /// The global index of each level of the spectral arrays, ascending.
@@ -51,6 +60,14 @@ impl Layout {
     /// Where a global level stands in the spectral arrays, if this rank holds it.
     pub fn level_index(&self, level: usize) -> Option<usize> {
         self.levels.binary_search(&level).ok()
+    }
+
+    /// The last two axes of a grid array.
+    pub(crate) fn plane(&self) -> [usize; 2] {
+        match self.is_rectangular {
+            true => [self.latitudes.len(), self.longitudes.len()],
+            false => [1, self.spans.iter().map(Range::len).sum()],
+        }
     }
 
     pub(crate) fn coefficients(&self) -> usize {

@@ -1,8 +1,17 @@
 //! The parallel algorithms of the papers: they move data between ranks and call the serial kernels.
 //!
-//! The [`Engine`] takes a [`Job`] through the stages, one batch of levels at a time. `local` has
-//! the loops that one rank runs by itself. `fft` and `legendre` have a file for each family of
-//! algorithms, which lend their message buffers to those loops, and a table that names them.
+//! Each module uses only those before it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `layout`, `decomposition` | who holds what |
+//! | `job` | what a caller of the engine supplies |
+//! | `local` | the loops that one rank runs by itself |
+//! | `stages` | the traits that an algorithm implements |
+//! | `fft`, `legendre` | the algorithms, which lend their message buffers to those loops |
+//! | `settings` | the choice among them |
+//! | `pipeline`, `single_rank` | the way of one batch of levels through the stages |
+//! | `engine` | runs a job batch by batch, and keeps the plans |
 
 /// Declares the enum of a stage's algorithms, and ties each value to its implementation.
 macro_rules! algorithm_table {
@@ -37,6 +46,7 @@ mod local;
 mod pipeline;
 mod settings;
 mod single_rank;
+mod stages;
 
 pub(crate) use decomposition::Decomposition;
 pub(crate) use engine::Engine;
@@ -46,11 +56,4 @@ pub use layout::Layout;
 pub use legendre::LegendreAlgorithm;
 pub(crate) use local::{CACHE_BYTES, take_front};
 pub use settings::{Algorithm, Settings};
-
-/// The bytes that one field of a batch takes up on a rank, in each of the three domains.
-#[derive(Clone, Copy)]
-pub(crate) struct FieldBytes {
-    pub grid: f64,
-    pub fourier: f64,
-    pub spectral: f64,
-}
+pub(crate) use stages::{FieldBytes, Methods};

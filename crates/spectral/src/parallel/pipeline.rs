@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use super::engine::Planner;
-use super::fft::FftPlan;
 use super::job::{Batch, Counts};
-use super::legendre::{AnalysisPlan, SynthesisPlan};
 use super::local::Workers;
+use super::stages::{AnalysisPlan, FftPlan, Methods, Planner, SynthesisPlan};
 use crate::Result;
 use crate::kernels::legendre::Direction;
 
@@ -24,25 +22,30 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     /// Collective.
-    pub fn new(planner: &Planner<'_>, counts: Counts, levels: &Range<usize>) -> Result<Self> {
-        let (parts, comm) = (planner.local.parts, planner.grid.comm());
+    pub fn new(
+        planner: &Planner<'_>,
+        methods: Methods,
+        counts: Counts,
+        levels: &Range<usize>,
+    ) -> Result<Self> {
+        let (parts, comm) = (&planner.local.parts, planner.grid.comm());
         let held = parts.held_levels(levels, planner.local.x).len();
         // A plan is made within a row or a column, so its error must be spread to the others.
         let fft = |direction, fields| {
             comm.agree(
-                parts.fft.map(|fft| fft.plan(planner, direction, levels, fields)).transpose(),
+                methods.fft.map(|fft| fft.plan(planner, direction, levels, fields)).transpose(),
             )
         };
         let (mut synthesis, mut analysis) = (None, None);
         if counts.synthesized > 0 {
-            let plan = parts.legendre.plan_synthesis(planner, held * counts.synthesized);
+            let plan = methods.legendre.plan_synthesis(planner, held * counts.synthesized);
             let legendre = comm.agree(plan)?;
             synthesis =
                 Some(Stages { legendre, fft: fft(Direction::Synthesis, counts.synthesized)? });
         }
         if counts.analyzed > 0 {
             let (fields, kept) = (held * counts.analyzed, held * counts.kept);
-            let legendre = comm.agree(parts.legendre.plan_analysis(planner, fields, kept))?;
+            let legendre = comm.agree(methods.legendre.plan_analysis(planner, fields, kept))?;
             analysis = Some(Stages { legendre, fft: fft(Direction::Analysis, counts.analyzed)? });
         }
         Ok(Self { synthesis, analysis })
@@ -99,7 +102,7 @@ pub(super) fn run(workers: &mut Workers<'_>, halves: &mut Halves<'_, '_>) -> Res
     for (plans, batch) in halves.iter_mut() {
         plans.synthesis.iter_mut().try_for_each(|stages| stages.legendre.start(workers, batch))?;
     }
-    if workers.local.parts.fft.is_none() {
+    if workers.local.parts.shape.px == 1 {
         halves.iter_mut().try_for_each(|(plans, batch)| plans.through_grid(workers, batch))?;
     } else {
         inverse_ffts(workers, halves)?;

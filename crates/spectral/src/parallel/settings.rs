@@ -3,8 +3,11 @@
 use commlayer::{Mapping, Options, Overlap, Shape, TransportKind};
 use serde::{Deserialize, Serialize};
 
-use super::{FftAlgorithm, LegendreAlgorithm};
-use crate::Simd;
+use super::decomposition::{Decomposition, RowSplit};
+use super::fft::FftAlgorithm;
+use super::legendre::{LegendreAlgorithm, Serial};
+use super::stages::Methods;
+use crate::{Precision, Problem, Simd};
 
 commlayer::choice! {
     /// The pairs of algorithms that Worley's papers name.
@@ -38,6 +41,12 @@ impl Algorithm {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct Settings {
+    /// The type of the arrays, the kernels and the messages of the plain transforms. The fused pass
+    /// needs the default, `f64`.
+    pub precision: Precision,
+    /// How often an analysis is refined on its residual, on a grid that has no exact quadrature:
+    /// HEALPix, or rings with weights of your own. Each time costs a round trip. The default is 3.
+    pub iterations: usize,
     /// PX ranks along longitude by PY along latitude. By default, the smallest PX that can run.
     pub process_grid: Option<Shape>,
     /// How ranks are placed on the process grid.
@@ -68,6 +77,8 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            precision: Precision::F64,
+            iterations: 3,
             process_grid: None,
             mapping: Mapping::default(),
             fft: FftAlgorithm::default(),
@@ -85,6 +96,25 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub(crate) fn methods(&self, shape: Shape) -> Methods {
+        Methods {
+            fft: (shape.px > 1).then(|| self.fft.method()),
+            legendre: if shape.py > 1 { self.legendre.method() } else { &Serial },
+        }
+    }
+
+    /// Who holds what of a grid whose rings have these `lengths`.
+    pub(crate) fn decompose(
+        &self,
+        problem: Problem,
+        lengths: Vec<usize>,
+        shape: Shape,
+    ) -> Decomposition {
+        let Methods { fft, legendre } = self.methods(shape);
+        let split = fft.map_or(RowSplit::Wavenumbers, |fft| fft.split());
+        Decomposition::new(problem, lengths, shape, self.precision, (split, legendre.placement()))
+    }
+
     /// The options of a stage whose own transport is `stage`.
     pub(crate) fn options(&self, stage: Option<TransportKind>) -> Options {
         let options = Options::new(stage.unwrap_or(self.transport));

@@ -18,7 +18,7 @@ pub use self::initial::Point;
 pub use self::levels::{LevelState, Prognostic};
 pub use self::parameters::Parameters;
 use crate::pass::{Coefficients, Pass};
-use crate::{Error, Planet, Result, Transform};
+use crate::{Error, PassCost, PassFields, Planet, Problem, Result, Settings, Transform};
 
 /// The shallow-water equations on a rotating planet, on independent levels.
 ///
@@ -41,6 +41,18 @@ pub struct Model {
 }
 
 impl Model {
+    /// What `settings` come to for this model on `ranks` ranks, or why it cannot run there. Not
+    /// collective.
+    pub fn resolve(problem: Problem, settings: &Settings, ranks: usize) -> Result<PassCost> {
+        let fields = PassFields { state: FIELDS, inputs: 4, outputs: 5, tendencies: 3 };
+        let mut cost = settings.resolve_pass(problem, ranks, fields)?;
+        // Input and output hold a level's six fields: two whole copies on the root, and a rank's own
+        // part with the buffers that it travels in.
+        cost.bytes +=
+            (6 * size_of::<f64>() * (2 * problem.points() + 4 * problem.points() / ranks)) as u64;
+        Ok(cost)
+    }
+
     /// Collective; `parameters` must be the same on all ranks. The state is all zeros at first.
     pub fn new(mut transform: Transform, parameters: Parameters) -> Result<Self> {
         transform.comm().require_same("a model's parameters", &parameters)?;

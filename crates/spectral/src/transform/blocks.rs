@@ -76,6 +76,12 @@ impl Transform {
     /// blocks of all ranks must cover the grid once; some may be empty.
     pub fn blocks(&self, latitudes: Range<usize>, longitudes: Range<usize>) -> Result<Blocks> {
         let (comm, problem) = (self.comm(), self.problem());
+        if !self.layout().is_rectangular {
+            return Err(Error::Unsupported(format!(
+                "the rings of {problem} differ in length, so it has no rectangles; use `scatter_grid` \
+                 and `gather_grid`"
+            )));
+        }
         let all = comm.all_gather_values(&[latitudes, longitudes])?;
         check_cover(&all, [problem.nlat(), problem.nlon()])?;
         let block = |[latitudes, longitudes]: [Range<usize>; 2]| Region {

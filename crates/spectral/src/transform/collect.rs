@@ -1,5 +1,7 @@
 //! Whole fields on one rank, and sums over all ranks. These allocate, so they suit input and output.
 
+use std::ops::Range;
+
 use ndarray::{Array2, Array3, ArrayView2, ArrayView3, s};
 
 use super::{Transform, check_shape};
@@ -28,18 +30,18 @@ impl Transform {
         self.comm().require_same("the root and the number of planes", &(root, count))?;
         accept(self.comm(), check_shape("planes", planes.shape(), &[count, rows, columns]))?;
         let mut whole = None;
-        let shape = [planes.dim().0, self.problem().nlat(), self.problem().nlon()];
+        let [rows, columns] = self.grid.shape();
         for (index, plane) in planes.outer_iter().enumerate() {
             let parts = self.comm().gather(root, &plane.iter().copied().collect::<Vec<_>>())?;
             for (rank, part) in parts.iter().flatten().enumerate() {
-                let (layout, whole) =
-                    (self.layout_of(rank), whole.get_or_insert_with(|| Array3::zeros(shape)));
-                for (&lat, line) in
-                    layout.latitudes.iter().zip(part.chunks_exact(layout.longitudes.len()))
-                {
-                    whole
-                        .slice_mut(s![index, lat, layout.longitudes()])
-                        .assign(&ndarray::aview1(line));
+                let (layout, whole) = (
+                    self.layout_of(rank),
+                    whole.get_or_insert_with(|| Array3::zeros([count, rows, columns])),
+                );
+                let mut part = &part[..];
+                for (row, columns) in self.places_in_whole(&layout) {
+                    let line = part.split_off(..columns.len()).unwrap_or_default();
+                    whole.slice_mut(s![index, row, columns]).assign(&ndarray::aview1(line));
                 }
             }
         }
@@ -47,21 +49,22 @@ impl Transform {
     }
 
     /// Collective; `root` must be the same on all ranks. Returns this rank's part of the root's
-    /// `whole` field, which is `[level, latitude, longitude]`. Other ranks pass `None`.
+    /// `whole` field, which has the levels and the grid's [shape](crate::Rings::shape). Other ranks pass `None`.
     pub fn scatter_grid(
         &self,
         root: usize,
         whole: Option<ArrayView3<'_, f64>>,
     ) -> Result<Array3<f64>> {
-        let problem = self.problem();
+        let [rows, columns] = self.grid.shape();
         let whole = self.on_root(root, whole, |whole| {
-            check_shape("whole", whole.shape(), &[problem.levels(), problem.nlat(), problem.nlon()])
+            check_shape("whole", whole.shape(), &[self.problem().levels(), rows, columns])
         })?;
         let mut field = self.grid_zeros();
         for (level, mut plane) in field.outer_iter_mut().enumerate() {
             let parts = self.parts_of(whole.as_ref(), |whole, layout| {
-                let line = |&lat: &usize| whole.slice(s![level, lat, layout.longitudes()]);
-                layout.latitudes.iter().flat_map(line).copied().collect()
+                let line =
+                    |(row, columns): (usize, Range<usize>)| whole.slice(s![level, row, columns]);
+                self.places_in_whole(layout).into_iter().flat_map(line).copied().collect()
             });
             plane
                 .iter_mut()
@@ -203,6 +206,21 @@ impl Transform {
             )));
         }
         Ok(())
+    }
+
+    /// For each ring of a rank: the row and the columns of a whole field that it holds.
+    fn places_in_whole(&self, layout: &Layout) -> Vec<(usize, Range<usize>)> {
+        let (mut start, mut next) = (0, 0);
+        let place = |(&ring, span): (&usize, &Range<usize>)| {
+            start += self.grid.lengths()[next..ring].iter().sum::<usize>();
+            next = ring;
+            if layout.is_rectangular {
+                (ring, span.clone())
+            } else {
+                (0, start + span.start..start + span.end)
+            }
+        };
+        layout.latitudes.iter().zip(&layout.spans).map(place).collect()
     }
 
     /// Collective. Checks that the root has a good `value`, and returns it there alone.

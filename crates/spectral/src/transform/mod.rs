@@ -4,15 +4,16 @@ mod arrays;
 mod blocks;
 mod collect;
 mod conventions;
-mod geometry;
 mod helmholtz;
-mod jobs;
+mod job;
 mod operators;
 pub mod pass;
+mod plain;
 mod points;
-pub mod regrid;
+mod portion;
 mod resolve;
 mod sizes;
+mod slices;
 
 use std::fmt;
 
@@ -21,15 +22,16 @@ use ndarray::{Array2, Array3};
 
 pub use self::blocks::Blocks;
 pub use self::conventions::{Convention, Normalization};
-use self::geometry::Geometry;
 pub use self::helmholtz::Helmholtz;
-pub use self::resolve::Resolved;
+use self::portion::Portion;
+pub use self::resolve::{PassCost, PassFields, Resolved};
 use self::sizes::Sizes;
-use crate::kernels::simd::Cpu;
-use crate::parallel::{Counts, Decomposition, Engine};
-use crate::{Complex, EARTH_RADIUS, Error, GaussianGrid, Layout, Problem, Result, Settings, Simd};
+use crate::error::accept;
+use crate::kernels::simd::{Cpu, Vectors};
+use crate::parallel::{Counts, Engine};
+use crate::{Complex, EARTH_RADIUS, Error, Layout, Problem, Real, Result, Rings, Settings, Simd};
 
-/// Batched transforms between a Gaussian grid and spherical harmonics, over a process grid.
+/// Batched transforms between a grid of [`Rings`] and spherical harmonics, over a process grid.
 ///
 /// The [crate's front page](crate) states the normalisation and the layout. Arrays may be views
 /// with any strides. Methods that do not say that they are collective are local. It computes with
@@ -40,10 +42,9 @@ use crate::{Complex, EARTH_RADIUS, Error, GaussianGrid, Layout, Problem, Result,
 /// instead, the job ends with its message: see [`Comm::refuse`].
 pub struct Transform {
     engine: Engine,
-    geometry: Geometry,
-    parts: Decomposition,
+    portion: Portion,
     settings: Settings,
-    grid: GaussianGrid,
+    grid: Rings,
     resolved: Resolved,
     simd: Simd,
 }
@@ -62,27 +63,55 @@ impl Transform {
         settings: &Settings,
         radius: f64,
     ) -> Result<Self> {
-        comm.require_same("a transform's problem and radius", &(problem.to_string(), radius))?;
+        comm.require_same("a transform's problem", &problem.to_string())?;
+        Self::build(comm, problem, problem.rings()?, settings, radius)
+    }
+
+    /// Collective; all arguments must be the same on all ranks. As [`Self::with_radius`], on any
+    /// `rings` in place of the grid that `problem` names.
+    ///
+    /// Synthesis takes any truncation, and analysis one up to [`Rings::degree`].
+    pub fn on_rings(
+        comm: &Comm,
+        problem: Problem,
+        rings: &Rings,
+        settings: &Settings,
+        radius: f64,
+    ) -> Result<Self> {
+        let problem = problem.on(rings);
+        comm.require_same("a transform's problem", &problem.to_string())?;
+        comm.require_same("the hash of a transform's rings", &rings.fingerprint())?;
+        Self::build(comm, problem, rings.clone(), settings, radius)
+    }
+
+    /// Collective; `problem` and `grid` are known to be the same on all ranks.
+    pub(crate) fn build(
+        comm: &Comm,
+        problem: Problem,
+        grid: Rings,
+        settings: &Settings,
+        radius: f64,
+    ) -> Result<Self> {
+        comm.require_same("a transform's radius", &radius)?;
         comm.require_same("a transform's settings", settings)?;
         if !(radius > 0.0 && radius.is_finite()) {
             return Err(Error::Invalid(format!("the radius must be above 0, not {radius}")));
         }
         if settings.measures() {
-            return Self::measured(comm, problem, settings, radius);
+            return Self::measured(comm, problem, &grid, settings, radius);
         }
-        let resolved = comm.agree(settings.resolve(problem, comm.size()))?;
-        let (simd, cpu) = common_cpu(comm, settings.simd)?;
+        let parts = comm.agree(settings.decide(problem, grid.lengths().to_vec(), comm.size()))?;
+        let (resolved, (simd, cpu)) = (settings.resolved(&parts), common_cpu(comm, settings.simd)?);
+        let vectors = Vectors { cpu, precision: settings.precision };
         let processes = ProcessGrid::new(comm, resolved.process_grid, settings.mapping)?;
-        let parts = Decomposition::new(problem, resolved.process_grid, settings);
         let (x, y) = (processes.x(), processes.y());
-        let grid = GaussianGrid::new(problem.nlon(), problem.nlat());
-        let geometry = Geometry::new(cpu, radius, parts.layout(x, y), &grid);
-        let tables = Sizes::new(parts, settings).table_use();
-        let mut engine = Engine::new(cpu, parts, processes, &grid, settings, tables)?;
+        let portion = Portion::new(vectors, radius, parts.layout(x, y), &grid);
+        let tables = Sizes::new(&parts, settings).table_use();
+        let mut engine = Engine::new(vectors, parts, processes, &grid, settings, tables)?;
         for counts in [Counts::synthesis(1), Counts::analysis(1)] {
             engine.prepare(counts, 0..problem.levels(), resolved.transform_batch)?;
         }
-        Ok(Self { engine, geometry, parts, settings: settings.clone(), grid, resolved, simd })
+        Ok(Self { engine, portion, settings: settings.clone(), grid, resolved, simd })
     }
 
     /// The ranks that share it.
@@ -92,17 +121,17 @@ impl Transform {
 
     /// The truncation, the levels and the size of the grid.
     pub fn problem(&self) -> Problem {
-        self.parts.problem
+        self.engine.parts().problem
     }
 
     /// The whole grid.
-    pub fn grid(&self) -> &GaussianGrid {
+    pub fn grid(&self) -> &Rings {
         &self.grid
     }
 
     /// What this rank holds.
     pub fn layout(&self) -> &Layout {
-        &self.geometry.layout
+        &self.portion.layout
     }
 
     /// The settings that it was made with.
@@ -117,7 +146,7 @@ impl Transform {
 
     /// The radius of the sphere.
     pub fn radius(&self) -> f64 {
-        self.geometry.radius
+        self.portion.radius
     }
 
     /// The vector instructions in use.
@@ -130,10 +159,11 @@ impl Transform {
         self.engine.transports().into()
     }
 
-    /// The shape of this rank's grid arrays.
+    /// The shape of this rank's grid arrays: `[levels, latitudes, longitudes]`, or `[levels, 1,
+    /// points]` if the rings differ in length.
     pub fn grid_shape(&self) -> [usize; 3] {
-        let layout = self.layout();
-        [self.problem().levels(), layout.latitudes.len(), layout.longitudes.len()]
+        let [rows, columns] = self.portion.plane;
+        [self.problem().levels(), rows, columns]
     }
 
     /// The shape of this rank's spectral arrays.
@@ -153,10 +183,16 @@ impl Transform {
 
     /// A grid array of `value(level, longitude, latitude)`, with the angles in radians.
     pub fn grid_from_fn(&self, mut value: impl FnMut(usize, f64, f64) -> f64) -> Array3<f64> {
-        Array3::from_shape_fn(self.grid_shape(), |(level, row, column)| {
-            let (lon, lat) = self.place(row, column);
-            value(level, lon, lat)
-        })
+        let (Layout { latitudes, spans, .. }, mut field) = (self.layout(), self.grid_zeros());
+        for (level, mut plane) in field.outer_iter_mut().enumerate() {
+            let rings = latitudes.iter().zip(spans);
+            let points =
+                rings.flat_map(|(&ring, span)| span.clone().map(move |point| (ring, point)));
+            for (to, (ring, point)) in plane.iter_mut().zip(points) {
+                *to = value(level, self.grid.longitude(ring, point), self.grid.latitudes()[ring]);
+            }
+        }
+        field
     }
 
     /// A spectral array of `value(level, m, n)`.
@@ -171,15 +207,6 @@ impl Transform {
         })
     }
 
-    /// The longitude and the latitude of a place in this rank's grid arrays.
-    fn place(&self, row: usize, column: usize) -> (f64, f64) {
-        let layout = self.layout();
-        (
-            self.grid.longitudes()[layout.longitudes.start + column],
-            self.grid.latitudes()[layout.latitudes[row]],
-        )
-    }
-
     /// What any rank holds.
     ///
     /// # Panics
@@ -187,7 +214,35 @@ impl Transform {
     pub fn layout_of(&self, rank: usize) -> Layout {
         assert!(rank < self.comm().size(), "there is no rank {rank}");
         let (x, y) = self.engine.grid().coordinates(rank);
-        self.parts.layout(x, y)
+        self.engine.parts().layout(x, y)
+    }
+
+    /// The levels that travel together, if each has these many fields.
+    fn batch(&self, fields: usize) -> usize {
+        Sizes::new(self.engine.parts(), &self.settings).batch(fields)
+    }
+
+    /// Checks the arrays of a collective call. Those with three axes are of the grid, and the others
+    /// are spectral.
+    fn check(&self, arrays: &[(&str, &[usize])]) -> Result<()> {
+        let (grid, spectral) = (self.grid_shape(), self.spectral_shape());
+        let check = |&(name, shape): &(&str, &[usize])| {
+            check_shape(name, shape, if shape.len() == 3 { &grid } else { &spectral })
+        };
+        accept(self.comm(), arrays.iter().try_for_each(check))
+    }
+
+    /// As [`Self::check`], for arrays of `R` that the engine will read or write.
+    fn check_as<R: Real>(&self, arrays: &[(&str, &[usize])]) -> Result<()> {
+        let (given, own) = (R::PRECISION, self.settings.precision);
+        let wrong = || {
+            Error::Invalid(format!(
+                "the arrays are {given}, but the transform was made for {own}; set \
+                 `Settings::precision` to {given}, or convert them"
+            ))
+        };
+        accept(self.comm(), (given == own).then_some(()).ok_or_else(wrong))?;
+        self.check(arrays)
     }
 }
 

@@ -2,10 +2,10 @@
 
 use commlayer::{Overlap, Shape};
 
-use super::sizes::{Sizes, TYPICAL_PASS};
+use super::sizes::Sizes;
 use crate::kernels::legendre::TableUse;
-use crate::parallel::Decomposition;
-use crate::{Error, Problem, Result, Settings};
+use crate::parallel::{Counts, Decomposition};
+use crate::{Error, Precision, Problem, Result, Settings};
 
 /// What [`Settings`] come to for one problem and number of ranks.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,10 +13,7 @@ use crate::{Error, Problem, Result, Settings};
 pub struct Resolved {
     /// The process grid.
     pub process_grid: Shape,
-    /// The levels in one exchange of a typical [pass](crate::pass): one with five fields on
-    /// the grid for each level.
-    pub batch: usize,
-    /// The levels in one exchange of a scalar transform. Its default is larger than `batch`'s.
+    /// The levels in one exchange of a scalar transform.
     pub transform_batch: usize,
     /// Whether the Legendre values are stored, not made on the fly or in registers.
     pub tables: bool,
@@ -26,15 +23,64 @@ pub struct Resolved {
     /// An estimate of the most memory that a rank needs for scalar transforms, without the
     /// caller's arrays.
     pub transform_bytes: u64,
-    /// An estimate of the most memory that a rank needs for a model with such a pass, and a state
-    /// of seven fields on each level.
-    pub model_bytes: u64,
+}
+
+/// How many fields a model has on each level, for [`Settings::resolve_pass`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PassFields {
+    /// Those of its [`Coefficients`](crate::pass::Coefficients).
+    pub state: usize,
+    /// Those that its kernel is given on the grid. A wind or a gradient is two.
+    pub inputs: usize,
+    /// Those that its kernel makes there.
+    pub outputs: usize,
+    /// The pass's tendencies.
+    pub tendencies: usize,
+}
+
+/// What [`Settings`] come to for a [pass by level](crate::pass::Pass::by_level).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PassCost {
+    /// The levels in one exchange.
+    pub batch: usize,
+    /// An estimate of the most memory that a rank needs for the transform, the pass and the state.
+    pub bytes: u64,
 }
 
 impl Settings {
     /// Decides what is left open, or says why `ranks` ranks cannot run `problem` this way.
     /// Not collective, and quick at any size.
     pub fn resolve(&self, problem: Problem, ranks: usize) -> Result<Resolved> {
+        Ok(self.resolved(&self.decide(problem, problem.lengths()?, ranks)?))
+    }
+
+    /// As [`Self::resolve`], for a model with these `fields`.
+    pub fn resolve_pass(
+        &self,
+        problem: Problem,
+        ranks: usize,
+        fields: PassFields,
+    ) -> Result<PassCost> {
+        self.check_pass(problem)?;
+        let parts = self.decide(problem, problem.lengths()?, ranks)?;
+        let PassFields { state, inputs, outputs, tendencies } = fields;
+        let counts = Counts { synthesized: inputs, analyzed: outputs, kept: tendencies };
+        let sizes = Sizes::new(&parts, self);
+        let batch = sizes.batch(counts.rows());
+        Ok(PassCost {
+            batch,
+            bytes: (sizes.job_bytes(batch, counts) + sizes.state_bytes(state)) as u64,
+        })
+    }
+
+    /// Who holds what of a grid whose rings have these `lengths`.
+    pub(crate) fn decide(
+        &self,
+        problem: Problem,
+        lengths: Vec<usize>,
+        ranks: usize,
+    ) -> Result<Decomposition> {
         if self.batch == Some(0) {
             return Err(Error::Invalid("batch must be at least 1 level".into()));
         }
@@ -42,26 +88,41 @@ impl Settings {
             let best = commlayer::simd::Cpu::detect().simd();
             return Err(Error::Unsupported(format!("this CPU has no {simd}; use simd {best}")));
         }
-        let shape = self.shape(problem, ranks)?;
-        let parts = Decomposition::new(problem, shape, self);
-        let sizes = Sizes::new(parts, self);
-        let [batch, transform_batch] = [TYPICAL_PASS.rows(), 1].map(|fields| sizes.batch(fields));
-        let takes_turns = batch > 1 || parts.legendre.overlaps_itself();
-        Ok(Resolved {
+        Ok(self.decompose(problem, lengths, self.shape(problem, ranks)?))
+    }
+
+    pub(super) fn resolved(&self, parts: &Decomposition) -> Resolved {
+        let (sizes, shape) = (Sizes::new(parts, self), parts.shape);
+        let transform_batch = sizes.batch(1);
+        let takes_turns = transform_batch > 1 || self.methods(shape).legendre.overlaps_itself();
+        let both_ways = Counts { synthesized: 1, ..Counts::analysis(1) };
+        Resolved {
             process_grid: shape,
-            batch,
             transform_batch,
             tables: sizes.table_use() == TableUse::Stored,
-            overlaps: self.overlap == Overlap::Compute && ranks > 1 && takes_turns,
-            transform_bytes: sizes.transform_bytes(transform_batch) as u64,
-            model_bytes: sizes.model_bytes(batch) as u64,
-        })
+            overlaps: self.overlap == Overlap::Compute && shape.ranks() > 1 && takes_turns,
+            transform_bytes: sizes.job_bytes(transform_batch, both_ways) as u64,
+        }
     }
 
     /// As [`Self::resolve`], for a model that needs [whole columns](crate::pass::Pass::by_column).
     pub fn resolve_columns(&self, problem: Problem, ranks: usize) -> Result<Resolved> {
+        self.check_pass(problem)?;
         let resolved = self.resolve(problem, ranks)?;
         self.check_columns(resolved.process_grid).map(|()| resolved)
+    }
+
+    pub(super) fn check_pass(&self, problem: Problem) -> Result<()> {
+        let reason = if !problem.is_full_gaussian() {
+            format!(
+                "a full Gaussian grid, and {problem} has another; leave out the part from the @"
+            )
+        } else if self.precision != Precision::F64 {
+            format!("the precision f64, not {}", self.precision)
+        } else {
+            return Ok(());
+        };
+        Err(Error::Unsupported(format!("the fused pass and the models need {reason}")))
     }
 
     pub(super) fn check_columns(&self, shape: Shape) -> Result<()> {
@@ -100,12 +161,18 @@ impl Settings {
     fn check(&self, problem: Problem, shape: Shape) -> Result<()> {
         let (px, py, pairs) = (shape.px, shape.py, problem.pairs());
         let largest = self.fft.method().largest_px(problem);
-        let reason = if let Some(reason) = self.fft.method().refusal(px) {
+        let reason = if let Some(reason) = self.fft.method().refusal(problem, px) {
             reason
         } else if px > largest {
             format!("{problem} can feed a PX of at most {largest} with fft {}", self.fft)
         } else if py > pairs {
             format!("{problem} can feed a PY of at most {pairs}, one for each pair of latitudes")
+        } else if py > 1 && problem.is_regular() && !self.legendre.is_transpose() {
+            format!(
+                "a regular grid needs all latitudes of a wavenumber on one rank, and legendre {} \
+                 leaves them apart; use a transpose, such as srtrans",
+                self.legendre
+            )
         } else {
             return Ok(());
         };

@@ -2,17 +2,17 @@
 
 use commlayer::Overlap;
 
-use crate::Settings;
 use crate::kernels::legendre::TableUse;
-use crate::parallel::{Counts, Decomposition, FieldBytes};
+use crate::parallel::{Counts, Decomposition, FieldBytes, Methods};
+use crate::{Precision, Settings};
 
-/// The pass that [`Resolved`](crate::Resolved) gives figures for...
-pub(super) const TYPICAL_PASS: Counts = Counts { synthesized: 4, analyzed: 5, kept: 3 };
-/// ...and the fields of its state on each level.
-const TYPICAL_STATE: f64 = 7.0;
 /// From each of these truncations on, the recurrence in registers is faster than tables for at most
 /// that many levels. The tables no longer fit the caches, and at the last not their default limit.
 const RECURRENCE_FROM: [(usize, usize); 3] = [(120, 1), (256, 2), (352, usize::MAX)];
+/// The same in single precision, which halves the tables and does nothing for the recurrence.
+const SINGLE_RECURRENCE_FROM: [(usize, usize); 3] = [(152, 1), (323, 2), (444, usize::MAX)];
+/// From this truncation on, at most this share of the values at all latitudes is not negligible.
+const STORED_SHARE: (usize, f64) = (256, 0.85);
 /// But it needs this many pairs of latitudes on a rank to fill its tiles.
 const RECURRENCE_PAIRS: f64 = 64.0;
 /// The fields of a batch that make its cost small.
@@ -24,13 +24,11 @@ const BATCH_BYTES: f64 = 6e6;
 const BATCH_FIELDS: usize = 16;
 /// ...and twice as many if the tables are larger than this, or made on the fly.
 const LARGE_TABLE_BYTES: f64 = 24e6;
-/// The fields of one level that a model puts on the grid for its diagnostics and output.
-const OUTPUT_FIELDS: usize = 6;
 /// For plans, stencils, threads' working memory, and pages that are partly used.
 const OVERHEAD_BYTES: f64 = 8e6;
 
 pub(super) struct Sizes<'a> {
-    parts: Decomposition,
+    parts: &'a Decomposition,
     settings: &'a Settings,
     /// Pairs of latitudes.
     pairs: f64,
@@ -41,7 +39,7 @@ pub(super) struct Sizes<'a> {
 }
 
 impl<'a> Sizes<'a> {
-    pub fn new(parts: Decomposition, settings: &'a Settings) -> Self {
+    pub fn new(parts: &'a Decomposition, settings: &'a Settings) -> Self {
         let all = parts.problem.truncation() + 1;
         let wavenumbers = if parts.splits_levels() { all } else { all.div_ceil(parts.shape.px) };
         let pairs = parts.pairs(0).len().next_multiple_of(4) as f64;
@@ -57,16 +55,22 @@ impl<'a> Sizes<'a> {
     pub fn table_use(&self) -> TableUse {
         // The recurrence rounds in its own way, so only the problem may decide for it wherever the
         // same bits are promised. There, a rank transforms at all latitudes.
-        let Decomposition { problem, shape, .. } = self.parts;
+        let Decomposition { problem, shape, .. } = *self.parts;
         let has_all = shape.py == 1 || self.parts.transposes_column();
         let pays = |&(truncation, levels): &(usize, usize)| {
             problem.truncation() >= truncation && problem.levels() <= levels
         };
-        if RECURRENCE_FROM.iter().any(pays) && (has_all || self.pairs >= RECURRENCE_PAIRS) {
-            TableUse::None
-        } else if self.table_bytes()
-            <= self.settings.table_limit.unwrap_or(DEFAULT_TABLE_LIMIT) as f64
+        let is_single = self.parts.precision == Precision::F32;
+        let thresholds = if is_single { SINGLE_RECURRENCE_FROM } else { RECURRENCE_FROM };
+        let share = if problem.truncation() >= STORED_SHARE.0 { STORED_SHARE.1 } else { 1.0 };
+        // A grid with many latitudes reaches the limit of one rank's tables at a lower truncation.
+        let values = (problem.truncation() + 1) as f64 * self.degrees * problem.pairs() as f64;
+        let is_large = share * values * 2.0 * self.real_bytes() > DEFAULT_TABLE_LIMIT as f64;
+        let stored = self.table_bytes() * if has_all { share } else { 1.0 };
+        if (is_large || thresholds.iter().any(pays)) && (has_all || self.pairs >= RECURRENCE_PAIRS)
         {
+            TableUse::None
+        } else if stored <= self.settings.table_limit.unwrap_or(DEFAULT_TABLE_LIMIT) as f64 {
             TableUse::Stored
         } else {
             TableUse::Remade
@@ -95,25 +99,16 @@ impl<'a> Sizes<'a> {
         levels.div_ceil(batches.unwrap_or(fewest)).next_multiple_of(unit).min(levels)
     }
 
-    pub fn transform_bytes(&self, batch: usize) -> f64 {
-        let both_ways = Counts { synthesized: 1, analyzed: 1, kept: 1 };
-        self.fixed_bytes() + self.exchange_bytes(batch, both_ways) * self.plans(batch)
+    /// The tables, and the buffers of a job.
+    pub fn job_bytes(&self, batch: usize, counts: Counts) -> f64 {
+        self.fixed_bytes() + self.exchange_bytes(batch, counts) * self.plans(batch)
     }
 
-    pub fn model_bytes(&self, batch: usize) -> f64 {
-        let Decomposition { problem, shape, .. } = self.parts;
-        let owners = if self.parts.replicates() { 1 } else { shape.py };
+    /// The coefficients of these many fields on each level.
+    pub fn state_bytes(&self, fields: usize) -> f64 {
+        let owners = if self.parts.replicates() { 1 } else { self.parts.shape.py };
         let coefficients = (self.wavenumbers / owners as f64).ceil() * (self.degrees + 4.0);
-        let state =
-            coefficients * 16.0 * (TYPICAL_STATE * self.held_levels(problem.levels()) + 3.0);
-        // A level for input or output: this rank's part, two copies of the whole, and its exchange.
-        let whole = 8.0 * problem.nlon() as f64 * problem.nlat() as f64;
-        let output = OUTPUT_FIELDS as f64 * (self.grid_bytes(self.sharers()) + 2.0 * whole)
-            + self.exchange_bytes(self.sharers(), Counts::analysis(4));
-        self.fixed_bytes()
-            + state
-            + output
-            + self.exchange_bytes(batch, TYPICAL_PASS) * self.plans(batch)
+        coefficients * 16.0 * fields as f64 * self.held_levels(self.parts.problem.levels())
     }
 
     /// The process columns that share the levels.
@@ -127,17 +122,23 @@ impl<'a> Sizes<'a> {
 
     /// One field of one level in the Fourier domain.
     fn fourier_bytes(&self) -> f64 {
-        self.wavenumbers * self.pairs * 32.0
+        self.wavenumbers * self.pairs * 4.0 * self.real_bytes()
     }
 
     /// One field on the grid.
     fn grid_bytes(&self, levels: usize) -> f64 {
-        self.parts.longitudes(0).len() as f64 * levels as f64 * self.pairs * 16.0
+        let Decomposition { problem, shape, .. } = self.parts;
+        let mean_length = problem.points().div_ceil(problem.nlat()).div_ceil(shape.px);
+        mean_length as f64 * levels as f64 * self.pairs * 2.0 * self.real_bytes()
     }
 
     /// Both tables, before the negligible values are left out.
     fn table_bytes(&self) -> f64 {
-        self.wavenumbers * self.degrees * self.pairs * 16.0
+        self.wavenumbers * self.degrees * self.pairs * 2.0 * self.real_bytes()
+    }
+
+    fn real_bytes(&self) -> f64 {
+        self.parts.precision.bytes() as f64
     }
 
     fn fixed_bytes(&self) -> f64 {
@@ -149,7 +150,13 @@ impl<'a> Sizes<'a> {
             // The factors of each degree, and the seeds of each latitude.
             TableUse::None => self.wavenumbers * (28.0 * self.degrees + 16.0 * self.pairs),
         };
-        OVERHEAD_BYTES + stencils + legendre
+        // Rings of different lengths have twiddles of their own.
+        let twiddles = if self.parts.problem.is_full_gaussian() {
+            0.0
+        } else {
+            2.0 * self.grid_bytes(self.parts.shape.px)
+        };
+        OVERHEAD_BYTES + stencils + legendre + twiddles
     }
 
     /// The sets of buffers, in full batches. A shorter last batch has its own, and so has each batch
@@ -166,7 +173,8 @@ impl<'a> Sizes<'a> {
 
     /// The buffers of one batch, in both directions.
     fn exchange_bytes(&self, batch: usize, counts: Counts) -> f64 {
-        let Decomposition { shape, fft, legendre, .. } = self.parts;
+        let shape = self.parts.shape;
+        let Methods { fft, legendre } = self.settings.methods(shape);
         let field = FieldBytes {
             grid: self.grid_bytes(batch),
             fourier: self.fourier_bytes() * self.held_levels(batch),

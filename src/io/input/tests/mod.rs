@@ -1,5 +1,6 @@
 //! Files of the kinds that people have, written by the tests, and the right reading of each.
 
+mod grids;
 mod levels;
 mod sketch;
 mod times;

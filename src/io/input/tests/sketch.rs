@@ -8,7 +8,7 @@ use spectral::GRAVITY;
 use crate::io::input::Fields;
 
 /// One of a series of different, smooth states, at a place in degrees.
-fn value(kind: &str, state: usize, lon: f64, lat: f64) -> f64 {
+pub fn value(kind: &str, state: usize, lon: f64, lat: f64) -> f64 {
     let (k, x, y) = (state as f64, lon.to_radians(), lat.to_radians());
     match kind {
         "u" => (20.0 + 2.0 * k) * y.cos() + 6.0 * y.sin() * (x + k).cos(),

@@ -9,7 +9,7 @@ use std::f64::consts::{PI, TAU};
 use std::ops::Range;
 
 use commlayer::simd::{Cpu, Vector, dispatch};
-use spectral::GaussianGrid;
+use spectral::Rings;
 
 use super::angle::{atan2, max, min};
 use super::halo::{BEYOND, Halo, colatitudes};
@@ -88,13 +88,7 @@ pub(super) struct Upstream<'a> {
 }
 
 impl Departures {
-    pub fn new(
-        cpu: Cpu,
-        grid: &GaussianGrid,
-        own_lons: Range<usize>,
-        levels: usize,
-        halo: &Halo,
-    ) -> Self {
+    pub fn new(cpu: Cpu, grid: &Rings, own_lons: Range<usize>, levels: usize, halo: &Halo) -> Self {
         let colatitudes = colatitudes(grid);
         let bands = colatitudes.windows(4).enumerate().map(|(row, x)| Band {
             north: x[1],

@@ -7,7 +7,7 @@
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 use std::ops::Range;
 
-use spectral::GaussianGrid;
+use spectral::Rings;
 
 /// The rows that a stencil may need beyond each pole. Rows are counted from the first of these, so
 /// row `j` of the grid is the *extended* row `j + BEYOND`.
@@ -16,7 +16,7 @@ pub(super) const BEYOND: usize = 2;
 const SLACK: f64 = 1e-7;
 
 /// The angle from the north pole of each extended row. It is below 0 and above pi beyond the poles.
-pub(super) fn colatitudes(grid: &GaussianGrid) -> Vec<f64> {
+pub(super) fn colatitudes(grid: &Rings) -> Vec<f64> {
     let nlat = grid.nlat();
     let inside = |row: usize| FRAC_PI_2 - grid.latitudes()[row];
     let north = (0..BEYOND).rev().map(|row| -inside(row));
@@ -43,12 +43,7 @@ pub(super) struct Halo {
 impl Halo {
     /// The halo of the given rows and longitudes, for parcels from within `reach` radians.
     /// The grid needs an even number of longitudes, and at least [`BEYOND`] latitudes.
-    pub fn new(
-        grid: &GaussianGrid,
-        own_rows: &[usize],
-        own_lons: Range<usize>,
-        reach: f64,
-    ) -> Self {
+    pub fn new(grid: &Rings, own_rows: &[usize], own_lons: Range<usize>, reach: f64) -> Self {
         let (nlon, colatitudes, reach) = (grid.nlon(), colatitudes(grid), reach + SLACK);
         let row_north_of =
             |angle: f64| colatitudes.partition_point(|&row| row <= angle.clamp(0.0, PI)) - 1;
@@ -110,7 +105,7 @@ mod tests {
 
     #[test]
     fn it_widens_towards_the_pole_and_leaves_out_the_rows_between_the_bands() {
-        let grid = GaussianGrid::new(128, 64);
+        let grid = Rings::gaussian(128, 64).unwrap();
         let own: Vec<_> = (0..16).chain(48..64).collect();
         let halo = Halo::new(&grid, &own, 8..16, 0.1);
         let mut counts = [0; 64];
@@ -129,7 +124,7 @@ mod tests {
         for _ in 0..200 {
             let (nlon, nlat) = (2 * random.usize(2..40), random.usize(2..40));
             let (grid, row, lon) =
-                (GaussianGrid::new(nlon, nlat), random.usize(..nlat), random.usize(..nlon));
+                (Rings::gaussian(nlon, nlat).unwrap(), random.usize(..nlat), random.usize(..nlon));
             let reach = PI * random.f64().powi(3);
             let halo = Halo::new(&grid, &[row], lon..lon + 1, reach);
             let (sources, colatitudes) =

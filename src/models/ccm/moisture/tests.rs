@@ -1,7 +1,7 @@
 //! Trajectories far longer than a model's, against the slow twin.
 
 use commlayer::simd::Cpu;
-use spectral::GaussianGrid;
+use spectral::Rings;
 use spectral::ndarray::Array3;
 
 use super::departure::{Departures, RowOfWork, Upstream};
@@ -14,7 +14,7 @@ use crate::models::ccm::tests::slow_moisture;
 fn any_part_of_the_grid_agrees_with_the_slow_twin() {
     let mut random = fastrand::Rng::with_seed(1);
     for (nlon, nlat, levels, fastest) in [(4, 2, 2, 0.9f64), (18, 7, 5, 0.6), (30, 12, 3, 0.15)] {
-        let grid = GaussianGrid::new(nlon, nlat);
+        let grid = Rings::gaussian(nlon, nlat).unwrap();
         let mut field = |low: f64, high: f64| {
             Array3::from_shape_fn((levels, nlat, nlon), |_| low + (high - low) * random.f64())
         };

@@ -2,12 +2,12 @@
 
 use std::f64::consts::{PI, TAU};
 
-use spectral::GaussianGrid;
+use spectral::Rings;
 use spectral::ndarray::{Array1, Array3, arr1};
 
 /// The tracer `q` after `t` seconds of the winds u, v and d sigma/dt, before the fixer.
 pub fn transport(
-    grid: &GaussianGrid,
+    grid: &Rings,
     q: &Array3<f64>,
     [u, v, w]: [&Array3<f64>; 3],
     t: f64,
@@ -38,7 +38,7 @@ pub fn transport(
 
 /// Interpolates a field at the unit vector `x` and at `sigma`, along each axis by `rule`.
 fn sample(
-    grid: &GaussianGrid,
+    grid: &Rings,
     field: &Array3<f64>,
     x: &Array1<f64>,
     sigma: f64,

@@ -11,7 +11,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::kernels::legendre::CELL;
 use crate::kernels::prefetch::Prefetcher;
-use crate::kernels::simd::{Cpu, Split, Vector, dispatch, finish_streaming};
+use crate::kernels::simd::{Packed, Split, Vectors, dispatch_packed, finish_streaming};
 
 /// Where the cells of one wavenumber start.
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ impl CellAddresses<'_> {
 
 /// Cells to read, in pieces that are each `[wavenumber][row]`.
 pub(crate) struct Cells<'a> {
-    cpu: Cpu,
+    vectors: Vectors,
     /// By wavenumber. Each is followed by at least `rows` cells that no other has.
     starts: Vec<Start>,
     rows: usize,
@@ -55,20 +55,20 @@ pub(crate) struct Cells<'a> {
 
 impl<'a> Cells<'a> {
     /// `wavenumbers` lists those of each piece. Together they must be 0, 1, 2 and so on.
-    pub fn new(cpu: Cpu, pieces: &[&'a [f64]], wavenumbers: &'a [Vec<usize>]) -> Self {
+    pub fn new(vectors: Vectors, pieces: &[&'a [f64]], wavenumbers: &'a [Vec<usize>]) -> Self {
         let pieces = pieces.iter().map(|&piece| std::ptr::from_ref(piece).cast_mut());
         // SAFETY: the pieces are borrowed for 'a, and `Cells` only reads them.
-        unsafe { Self::from_raw(cpu, pieces, wavenumbers) }
+        unsafe { Self::from_raw(vectors, pieces, wavenumbers) }
     }
 
     /// # Safety
     /// The pieces must be valid for 'a, and nothing may write them but a [`CellsMut`] made of this.
     unsafe fn from_raw(
-        cpu: Cpu,
+        vectors: Vectors,
         pieces: impl Iterator<Item = *mut [f64]>,
         wavenumbers: &'a [Vec<usize>],
     ) -> Self {
-        let (cell, mut rows) = (CELL * cpu.lanes(), usize::MAX);
+        let (cell, mut rows) = (CELL * vectors.cpu.lanes(), usize::MAX);
         let mut starts = vec![None; wavenumbers.iter().map(Vec::len).sum()];
         let mut addresses = CellAddresses { pieces: Vec::new(), cell };
         for (piece, wavenumbers) in pieces.zip(wavenumbers).filter(|(_, list)| !list.is_empty()) {
@@ -80,7 +80,7 @@ impl<'a> Cells<'a> {
             addresses.pieces.push((piece.addr(), stride, wavenumbers));
         }
         let starts = starts.into_iter().map_while(|start| start).collect();
-        Self { cpu, starts, rows, addresses, _borrow: PhantomData }
+        Self { vectors, starts, rows, addresses, _borrow: PhantomData }
     }
 
     pub fn addresses(&self) -> &CellAddresses<'a> {
@@ -90,7 +90,7 @@ impl<'a> Cells<'a> {
     #[inline]
     pub fn rows(&self, first: usize, count: usize) -> CellRows<'_> {
         assert!(first <= self.rows && count <= self.rows - first);
-        CellRows { cpu: self.cpu, starts: &self.starts, first, count }
+        CellRows { vectors: self.vectors, starts: &self.starts, first, count }
     }
 }
 
@@ -104,15 +104,15 @@ pub(crate) struct CellsMut<'a> {
 impl<'a> CellsMut<'a> {
     /// As [`Cells::new`]. If it `streams`, writes bypass the caches where they can.
     pub fn new(
-        cpu: Cpu,
+        vectors: Vectors,
         pieces: Vec<&'a mut [f64]>,
         wavenumbers: &'a [Vec<usize>],
         streams: bool,
     ) -> Self {
         let pieces = pieces.into_iter().map(std::ptr::from_mut);
         // SAFETY: the pieces are borrowed mutably for 'a, by this value alone.
-        let cells = unsafe { Cells::from_raw(cpu, pieces, wavenumbers) };
-        let is_aligned = |start: &Start| start.0.addr().is_multiple_of(8 * cpu.lanes());
+        let cells = unsafe { Cells::from_raw(vectors, pieces, wavenumbers) };
+        let is_aligned = |start: &Start| start.0.addr().is_multiple_of(8 * vectors.cpu.lanes());
         Self { streams: streams && cells.starts.iter().all(is_aligned), cells }
     }
 
@@ -135,7 +135,7 @@ impl<'a> CellsMut<'a> {
 /// Some successive rows of [`Cells`], which nothing writes during 'a.
 #[derive(Clone, Copy)]
 pub(crate) struct CellRows<'a> {
-    cpu: Cpu,
+    vectors: Vectors,
     starts: &'a [Start],
     first: usize,
     count: usize,
@@ -146,7 +146,7 @@ impl<'a> CellRows<'a> {
     #[inline]
     pub fn row(self, index: usize, reach: usize) -> CellRow<'a> {
         assert!(index < self.count);
-        CellRow { cpu: self.cpu, starts: &self.starts[..reach], row: self.first + index }
+        CellRow { vectors: self.vectors, starts: &self.starts[..reach], row: self.first + index }
     }
 }
 
@@ -171,7 +171,7 @@ impl CellRowsMut<'_> {
 /// One row's cells. Each is what is even about the equator, and then what is odd.
 #[derive(Clone, Copy)]
 pub(crate) struct CellRow<'a> {
-    cpu: Cpu,
+    vectors: Vectors,
     starts: &'a [Start],
     row: usize,
 }
@@ -184,14 +184,14 @@ impl CellRow<'_> {
     }
 
     #[inline(always)]
-    fn cell<V: Vector>(self, m: usize) -> *mut [Split<V>; 2] {
-        assert!(V::LANES == self.cpu.lanes());
-        self.starts[m].0.wrapping_add(self.row * CELL * V::LANES).cast()
+    fn cell<V: Packed>(self, m: usize) -> *mut [Split<V>; 2] {
+        assert!(size_of::<V>() == self.vectors.bytes());
+        self.starts[m].0.cast::<[Split<V>; 2]>().wrapping_add(self.row)
     }
 
     /// Z(m) and Z(-m), times `scale`. They are 0 beyond the reach.
     #[inline(always)]
-    pub fn spectrum<V: Vector>(self, m: usize, scale: V) -> [Split<V>; 2] {
+    pub fn spectrum<V: Packed>(self, m: usize, scale: V) -> [Split<V>; 2] {
         if m >= self.reach() {
             return [Split::zero(); 2];
         }
@@ -204,8 +204,8 @@ impl CellRow<'_> {
 
     /// Writes each Z(m) and Z(-m) to its two `places` in `row`.
     pub fn gather(self, scale: &[f64], places: &[[usize; 2]], row: &mut [f64]) {
-        dispatch!(self.cpu, V => {
-            let (row, scale): (&mut [Split<V>], V) = (cast_slice_mut(row), V::load(scale));
+        dispatch_packed!(self.vectors, V => {
+            let (row, scale): (&mut [Split<V>], V) = (cast_slice_mut(row), V::slice(scale)[0]);
             for (m, &[plus, minus]) in places[..self.reach()].iter().enumerate() {
                 let spectrum = self.spectrum(m, scale);
                 (row[minus], row[plus]) = (spectrum[1], spectrum[0]);
@@ -222,9 +222,15 @@ pub(crate) struct CellRowMut<'a> {
 }
 
 impl CellRowMut<'_> {
+    /// The number of wavenumbers.
+    #[inline(always)]
+    pub fn reach(&self) -> usize {
+        self.row.reach()
+    }
+
     /// Sets the cell of `m` from Z(m) and Z(-m), times `scale`, unless it is beyond the reach.
     #[inline(always)]
-    pub fn set<V: Vector>(&mut self, m: usize, [plus, minus]: [Split<V>; 2], scale: V) {
+    pub fn set<V: Packed>(&mut self, m: usize, [plus, minus]: [Split<V>; 2], scale: V) {
         if m >= self.row.reach() {
             return;
         }
@@ -247,8 +253,8 @@ impl CellRowMut<'_> {
 
     /// Fills the cells from each Z(m) and Z(-m), which stand at its two `places` in `row`.
     pub fn scatter(mut self, scale: &[f64], places: &[[usize; 2]], row: &[f64]) {
-        dispatch!(self.row.cpu, V => {
-            let (row, scale): (&[Split<V>], V) = (cast_slice(row), V::load(scale));
+        dispatch_packed!(self.row.vectors, V => {
+            let (row, scale): (&[Split<V>], V) = (cast_slice(row), V::slice(scale)[0]);
             for (m, &[plus, minus]) in places[..self.row.reach()].iter().enumerate() {
                 self.set(m, [row[plus], row[minus]], scale);
             }

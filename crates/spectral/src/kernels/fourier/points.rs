@@ -1,4 +1,5 @@
-//! Between the order of a row and the order of a message.
+//! Between the order of a row and the order of a message. It only moves whole vectors, so it serves
+//! both precisions.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 

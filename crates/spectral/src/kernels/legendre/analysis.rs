@@ -7,22 +7,22 @@ use super::tiling::{Tiling, strips};
 use super::{CELL, CellsIn};
 use crate::kernels::prefetch::{PrefetchCursor, Prefetcher};
 use crate::kernels::series::Series;
-use crate::kernels::simd::{Cpu, Vector, dispatch};
+use crate::kernels::simd::{Packed, Vectors, dispatch_packed, has_many_registers};
 
-/// Integrates one wavenumber over latitude, overwriting all of `panel`.
+/// Sums one wavenumber over the latitudes, overwriting all of `panel`.
 pub(super) fn analyze(
-    cpu: Cpu,
+    vectors: Vectors,
     series: Series,
     table: Table<'_>,
     input: CellsIn<'_>,
     panel: &mut [f64],
     prefetcher: &mut Prefetcher,
 ) {
-    dispatch!(cpu, V => analyze_with::<V>(series, table, input, cast_slice_mut(panel), prefetcher));
+    dispatch_packed!(vectors, V => analyze_with::<V>(series, table, input, cast_slice_mut(panel), prefetcher));
 }
 
 #[inline(always)]
-fn analyze_with<V: Vector>(
+fn analyze_with<V: Packed>(
     series: Series,
     table: Table<'_>,
     input: CellsIn<'_>,
@@ -30,7 +30,7 @@ fn analyze_with<V: Vector>(
     prefetcher: &mut Prefetcher,
 ) {
     let (vectors, size) = (series.padded / V::LANES, series.size() / V::LANES);
-    let (fields, count) = (panel.len() / size, strips(vectors, V::LANES).len());
+    let (fields, count) = (panel.len() / size, strips(vectors, has_many_registers::<V>()).len());
     for guarded in panel.chunks_exact_mut(size) {
         (guarded[0], guarded[size - 1]) = (V::zero(), V::zero());
     }
@@ -43,10 +43,10 @@ fn analyze_with<V: Vector>(
         let cells: &[[V; CELL]] = cast_slice(input.chunks[chunk]);
         let mut coming = input.chunks[chunk + 1..].iter().chain(input.following);
         let next = coming.find(|cells| !cells.is_empty()).unwrap_or(&input.chunks[chunk]);
-        let fetches = if V::LANES == 8 { fields } else { tiling.tiles };
+        let fetches = if has_many_registers::<V>() { fields } else { tiling.tiles };
         let steps = lengths.iter().sum::<usize>() * fetches * V::LANES / 2;
         let mut next_cells = PrefetchCursor::over(next, steps);
-        for (own, &blocks) in strips(vectors, V::LANES).zip(lengths) {
+        for (own, &blocks) in strips(vectors, has_many_registers::<V>()).zip(lengths) {
             let (width, adds) = (own.len(), chunk > first);
             let strip;
             (strip, values) = values.split_at(blocks * width * V::LANES);
@@ -64,12 +64,12 @@ fn analyze_with<V: Vector>(
                 let out = &mut panel[field * size + 1 + own.start..];
                 prefetcher.step();
                 match (count, width) {
-                    (3, 4) if V::LANES == 8 => tile.run::<3, 4>(field, out),
-                    (2, 4) if V::LANES == 8 => tile.run::<2, 4>(field, out),
-                    (_, 4) if V::LANES == 8 => tile.run::<1, 4>(field, out),
-                    (3, 3) if V::LANES == 8 => tile.run::<3, 3>(field, out),
-                    (2, 3) if V::LANES == 8 => tile.run::<2, 3>(field, out),
-                    (_, 3) if V::LANES == 8 => tile.run::<1, 3>(field, out),
+                    (3, 4) if has_many_registers::<V>() => tile.run::<3, 4>(field, out),
+                    (2, 4) if has_many_registers::<V>() => tile.run::<2, 4>(field, out),
+                    (_, 4) if has_many_registers::<V>() => tile.run::<1, 4>(field, out),
+                    (3, 3) if has_many_registers::<V>() => tile.run::<3, 3>(field, out),
+                    (2, 3) if has_many_registers::<V>() => tile.run::<2, 3>(field, out),
+                    (_, 3) if has_many_registers::<V>() => tile.run::<1, 3>(field, out),
                     (3, 2) => tile.run::<3, 2>(field, out),
                     (2, 2) => tile.run::<2, 2>(field, out),
                     (_, 2) => tile.run::<1, 2>(field, out),
@@ -96,7 +96,7 @@ struct Tile<'a, V> {
     next_cells: PrefetchCursor,
 }
 
-impl<V: Vector> Tile<'_, V> {
+impl<V: Packed> Tile<'_, V> {
     /// Successive degrees are even and odd in turn, so a vector of them meets a repeated pair.
     #[inline(always)]
     fn run<const FIELDS: usize, const WIDTH: usize>(&mut self, first: usize, out: &mut [V]) {
@@ -113,7 +113,7 @@ impl<V: Vector> Tile<'_, V> {
         for (block, square) in strip.chunks_exact(WIDTH * V::LANES).enumerate() {
             let cells = &cells[first + block * fields..][..FIELDS];
             for (pair, latitudes) in square.chunks_exact(2 * WIDTH).enumerate() {
-                for _ in 0..if V::LANES == 8 { FIELDS } else { 1 } {
+                for _ in 0..if has_many_registers::<V>() { FIELDS } else { 1 } {
                     next_cells.fetch();
                 }
                 for turn in 0..2 {

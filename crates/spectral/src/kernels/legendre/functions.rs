@@ -1,15 +1,18 @@
 //! Normalised associated Legendre functions, by a recurrence that cannot underflow.
 
-use crate::gauss::cosine;
+use crate::geometry::{Node, cosine};
 use crate::kernels::series::Series;
-use crate::kernels::simd::{MAX_LANES, Vector};
+use crate::kernels::simd::{MAX_LANES, Precision, Real, Vector, convert};
 
-/// Values below this are left out of the transforms. The functions have a mean square of 1.
-const NEGLIGIBLE: f64 = 1e-17;
 /// 2^300
 const LARGE: f64 = f64::from_bits((1023 + 300) << 52);
 /// The degrees between two looks at the scale. No function grows by 2^200 in as many.
 const DEGREES_PER_RESCALE: usize = 16;
+
+/// Values below this are left out of the transforms. The functions have a mean square of 1.
+pub(super) const fn negligible(precision: Precision) -> f64 {
+    if matches!(precision, Precision::F32) { 1e-10 } else { 1e-17 }
+}
 
 /// e(n) in `sin(lat) P(n) = e(n + 1) P(n + 1) + e(n) P(n - 1)`.
 pub(crate) fn epsilon(m: usize, n: usize) -> f64 {
@@ -39,13 +42,13 @@ pub(crate) fn legendre_functions_at(m: usize, sine: f64, cosine: f64, values: &m
 
 /// The first wavenumber from which all values of a truncation are negligible, at this latitude and
 /// nearer the pole.
-pub(super) fn reach(truncation: usize, sine: f64) -> usize {
+pub(super) fn reach(truncation: usize, node: Node, precision: Precision) -> usize {
     let (wavenumbers, mut values): (Vec<_>, _) =
         ((0..=truncation).collect(), vec![0.0; truncation + 2]);
     wavenumbers.partition_point(|&m| {
-        legendre_functions(m, sine, &mut values[m..]);
+        legendre_functions_at(m, node.sine, node.base(m), &mut values[m..]);
         // The margin covers the tables' other rounding.
-        values[m..].iter().any(|value| value.abs() > NEGLIGIBLE / 2.0)
+        values[m..].iter().any(|value| value.abs() > negligible(precision) / 2.0)
     })
 }
 
@@ -125,20 +128,22 @@ impl Recurrence {
         }));
     }
 
-    /// Fills `values[k]` for two blocks of latitudes, with exact zeros for negligible values.
+    /// Writes the values at two vectors of latitudes to the start of each run of `pitch` values, one
+    /// run for each degree. Negligible values and padding are exact zeros.
     ///
-    /// A lane whose sine is NaN is padding, and gets zeros. No lane depends on another.
+    /// It computes in double precision, and no lane depends on another.
     #[inline(always)]
-    pub fn fill<V: Vector>(&self, sines: &[f64], values: &mut [[V; 2]]) {
+    pub fn fill<V: Vector, R: Real>(&self, nodes: &[Option<Node>], values: &mut [R], pitch: usize) {
         let mut blocks =
-            [Block::<V>::new(self, &sines[..V::LANES]), Block::new(self, &sines[V::LANES..])];
-        let limit = V::splat(NEGLIGIBLE);
+            [Block::<V>::new(self, &nodes[..V::LANES]), Block::new(self, &nodes[V::LANES..])];
+        let limit = V::splat(negligible(R::PRECISION));
         let factors = self.factors.chunks(DEGREES_PER_RESCALE);
-        for (values, factors) in values.chunks_mut(DEGREES_PER_RESCALE).zip(factors) {
+        for (values, factors) in values.chunks_mut(DEGREES_PER_RESCALE * pitch).zip(factors) {
             let [mut left, mut right] = [blocks[0].state, blocks[1].state];
-            for (out, &[a, b]) in values.iter_mut().zip(factors) {
+            for (out, &[a, b]) in values.chunks_mut(pitch).zip(factors) {
                 let (a, b) = (V::splat(a), V::splat(b));
-                *out = [left.advance(a, b).flush(limit), right.advance(a, b).flush(limit)];
+                let both = [left.advance(a, b).flush(limit), right.advance(a, b).flush(limit)];
+                convert::<f64, R>(bytemuck::cast_slice(&both), &mut out[..2 * V::LANES]);
             }
             blocks[0].rescale(left);
             blocks[1].rescale(right);
@@ -172,14 +177,15 @@ struct Block<V> {
 
 impl<V: Vector> Block<V> {
     #[inline(always)]
-    fn new(recurrence: &Recurrence, sines: &[f64]) -> Self {
+    fn new(recurrence: &Recurrence, nodes: &[Option<Node>]) -> Self {
         let zero = V::zero();
         let mut state = State { sine: zero, value: zero, previous: zero, visible: zero };
         let mut depths = [0; MAX_LANES];
-        for (lane, &sine) in sines[..V::LANES].iter().enumerate() {
-            if !sine.is_nan() {
-                let start = Scaled::sectoral(recurrence.m, recurrence.norm, cosine(sine));
-                state.sine.lanes_mut()[lane] = sine;
+        for (lane, node) in nodes[..V::LANES].iter().enumerate() {
+            if let Some(node) = node {
+                let start =
+                    Scaled::sectoral(recurrence.m, recurrence.norm, node.base(recurrence.m));
+                state.sine.lanes_mut()[lane] = node.sine;
                 state.value.lanes_mut()[lane] = start.value;
                 state.visible.lanes_mut()[lane] = f64::from(start.depth == 0);
                 depths[lane] = start.depth;

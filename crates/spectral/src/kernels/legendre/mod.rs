@@ -9,23 +9,23 @@
 //! on which fields travel with it.
 
 mod analysis;
+mod bands;
 mod functions;
-mod latitudes;
 mod recurrence;
 mod synthesis;
 mod table;
 mod tiling;
 
+pub(crate) use self::bands::Bands;
 pub(crate) use self::functions::epsilon;
 pub use self::functions::legendre_functions;
 pub(crate) use self::functions::legendre_functions_at;
-pub(crate) use self::latitudes::Latitudes;
 use self::recurrence::{RecurrenceScratch, Recurrences};
 use self::table::{TableScratch, Tables};
 use super::prefetch::Prefetcher;
 use super::series::Series;
 use crate::Result;
-use crate::kernels::simd::Cpu;
+use crate::kernels::simd::Vectors;
 
 /// The vectors in a cell.
 pub(crate) const CELL: usize = 4;
@@ -84,28 +84,28 @@ enum Method {
 
 /// The transforms of some wavenumbers at some latitudes.
 pub(crate) struct Legendre {
-    cpu: Cpu,
+    vectors: Vectors,
     /// The wavenumbers. A `wave` is an index into them.
     pub series: Vec<Series>,
-    pub latitudes: Latitudes,
+    pub bands: Bands,
     method: Method,
 }
 
 impl Legendre {
     pub fn new(
-        cpu: Cpu,
+        vectors: Vectors,
         series: Vec<Series>,
-        latitudes: Latitudes,
+        bands: Bands,
         tables: TableUse,
     ) -> Result<Self> {
         let method = match tables {
-            TableUse::Stored => Method::Tables(Tables::stored(cpu, &series, &latitudes)?),
+            TableUse::Stored => Method::Tables(Tables::stored(vectors, &series, &bands)?),
             TableUse::Remade => Method::Tables(Tables::Remade),
             TableUse::None => {
-                Method::Recurrences(Box::new(Recurrences::new(cpu, &series, &latitudes)?))
+                Method::Recurrences(Box::new(Recurrences::new(vectors, &series, &bands)?))
             }
         };
-        Ok(Self { cpu, series, latitudes, method })
+        Ok(Self { vectors, series, bands, method })
     }
 
     /// Sums the series in `panel` at every latitude that the wavenumber reaches.
@@ -117,12 +117,12 @@ impl Legendre {
         workspace: &mut Workspace,
         prefetcher: &mut Prefetcher,
     ) {
-        let (cpu, series) = (self.cpu, self.series[wave]);
-        let first_block = self.latitudes.first_block(series.m);
+        let (vectors, series) = (self.vectors, self.series[wave]);
+        let first_block = self.bands.first_block(series.m);
         match &self.method {
             Method::Tables(tables) => {
                 let table = tables.get(self, wave, Direction::Synthesis, &mut workspace.table);
-                synthesis::synthesize(cpu, series, table, panel, out, first_block, prefetcher);
+                synthesis::synthesize(vectors, series, table, panel, out, first_block, prefetcher);
             }
             Method::Recurrences(all) => {
                 all.synthesize(
@@ -137,7 +137,8 @@ impl Legendre {
         }
     }
 
-    /// Integrates one wavenumber over latitude, overwriting all of `panel`.
+    /// Sums one wavenumber over the latitudes, overwriting all of `panel`. It is the transpose of
+    /// [`Self::synthesize`]: the cells bring the weights of the quadrature with them.
     pub fn analyze(
         &self,
         wave: usize,
@@ -149,7 +150,7 @@ impl Legendre {
         match &self.method {
             Method::Tables(tables) => {
                 let table = tables.get(self, wave, Direction::Analysis, &mut workspace.table);
-                analysis::analyze(self.cpu, self.series[wave], table, input, panel, prefetcher);
+                analysis::analyze(self.vectors, self.series[wave], table, input, panel, prefetcher);
             }
             Method::Recurrences(all) => {
                 all.analyze(wave, input, panel, &mut workspace.recurrence, prefetcher);

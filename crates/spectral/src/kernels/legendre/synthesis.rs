@@ -8,11 +8,11 @@ use super::tiling::Tiling;
 use super::{CELL, CellsOut};
 use crate::kernels::prefetch::{PrefetchCursor, Prefetcher};
 use crate::kernels::series::Series;
-use crate::kernels::simd::{Cpu, Vector, dispatch, prefetch};
+use crate::kernels::simd::{Packed, Vectors, dispatch_packed, has_many_registers, prefetch};
 
 /// Sums the series in `panel` at the latitudes from `first_block` on.
 pub(super) fn synthesize(
-    cpu: Cpu,
+    vectors: Vectors,
     series: Series,
     table: Table<'_>,
     panel: &[f64],
@@ -20,14 +20,14 @@ pub(super) fn synthesize(
     first_block: usize,
     prefetcher: &mut Prefetcher,
 ) {
-    dispatch!(cpu, V => synthesize_with::<V>(series, table, panel, out, first_block, prefetcher));
+    dispatch_packed!(vectors, V => synthesize_with::<V>(series, table, cast_slice(panel), out, first_block, prefetcher));
 }
 
 #[inline(always)]
-fn synthesize_with<V: Vector>(
+fn synthesize_with<V: Packed>(
     series: Series,
     table: Table<'_>,
-    panel: &[f64],
+    panel: &[V::Real],
     out: CellsOut<'_, '_>,
     first_block: usize,
     prefetcher: &mut Prefetcher,
@@ -73,11 +73,11 @@ struct Tile<'a, V> {
     next: PrefetchCursor,
 }
 
-impl<V: Vector> Tile<'_, V> {
+impl<V: Packed> Tile<'_, V> {
     #[inline(always)]
     fn run<const FIELDS: usize>(
         &mut self,
-        panel: &[f64],
+        panel: &[V::Real],
         places: &[usize],
         cells: &mut [&mut [[V; CELL]]; 2],
     ) {
@@ -94,7 +94,7 @@ impl<V: Vector> Tile<'_, V> {
             }
         }
         // Only AVX-512 has the registers for the sums of both parities at once.
-        let (together, mut next) = (if V::LANES == 8 { 2 } else { 1 }, self.next);
+        let (together, mut next) = (if has_many_registers::<V>() { 2 } else { 1 }, self.next);
         // The compiler would otherwise work out each address from the one before, in every step.
         let mut starts = [[panel.as_ptr(); 2]; FIELDS];
         for (field, starts) in starts.iter_mut().enumerate() {
@@ -145,10 +145,11 @@ mod tests {
     #[test]
     #[should_panic(expected = "more degrees than its series")]
     fn a_strip_that_is_longer_than_its_series_is_not_read() {
-        let (series, mut cells) = (Series::new(2, 0, 2), [0.0; 4 * CELL]);
+        let vectors = Vectors::of::<f64>(commlayer::simd::Cpu::SCALAR);
+        let (series, mut cells) = (Series::new(2, 0, vectors), [0.0; 4 * CELL]);
         let table = Table { lengths: &[8], values: &[0.0; 32] };
         let out = CellsOut { pieces: &mut [&mut cells], width: 1, places: &[0] };
         let (panel, prefetcher) = (vec![0.0; series.size()], &mut Prefetcher::default());
-        synthesize(Cpu::SCALAR, series, table, &panel, out, 0, prefetcher);
+        synthesize(vectors, series, table, &panel, out, 0, prefetcher);
     }
 }

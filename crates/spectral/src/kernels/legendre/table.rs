@@ -5,21 +5,22 @@ use std::ops::Range;
 use bytemuck::cast_slice_mut;
 use commlayer::Buffer;
 
+use super::bands::Bands;
 use super::functions::Recurrence;
-use super::latitudes::Latitudes;
 use super::tiling::strips;
 use super::{Direction, Legendre};
 use crate::Result;
 use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
-use crate::kernels::simd::{Cpu, MAX_LANES, Vector, dispatch};
+use crate::kernels::simd::{
+    MAX_PACKED_LANES, Packed, Vectors, dispatch, dispatch_packed, has_many_registers, with_real,
+};
 
 /// The values of one wavenumber, in strips.
 ///
 /// For synthesis, a strip is two blocks of latitudes, and runs through the last whole pairs of
 /// degrees. For analysis, each chunk has a strip for every few vectors of degrees. It runs to the
-/// chunk's end, one latitude at a time, and has the weights multiplied in. What would come before a
-/// strip is negligible.
+/// chunk's end, one latitude at a time. What would come before a strip is negligible.
 #[derive(Clone, Copy)]
 pub(super) struct Table<'a> {
     /// The degrees or the blocks in each strip.
@@ -49,12 +50,13 @@ pub(super) enum Tables {
 }
 
 impl Tables {
-    pub fn stored(cpu: Cpu, series: &[Series], latitudes: &Latitudes) -> Result<Self> {
+    pub fn stored(vectors: Vectors, series: &[Series], bands: &Bands) -> Result<Self> {
         let store = |direction| -> Result<Stored> {
-            let mut values = Buffer::new(series.iter().map(|&one| capacity(one, latitudes)).sum())?;
+            let mut values =
+                Buffer::new(series.iter().map(|&one| capacity(vectors, one, bands)).sum())?;
             let (mut builder, mut index, mut end) = (TableBuilder::default(), Vec::new(), 0);
             for &series in series {
-                let len = builder.make(cpu, series, latitudes, direction, &mut values[end..]);
+                let len = builder.make(vectors, series, bands, direction, &mut values[end..]);
                 index.push((end..end + len, builder.lengths.clone()));
                 end += len;
             }
@@ -75,15 +77,15 @@ impl Tables {
             let (range, lengths) = &index[wave];
             return Table { lengths, values: &values[range.clone()] };
         }
-        let values = scratch.values.values(capacity(of.series[wave], &of.latitudes));
-        let len = scratch.builder.make(of.cpu, of.series[wave], &of.latitudes, direction, values);
+        let values = scratch.values.values(capacity(of.vectors, of.series[wave], &of.bands));
+        let len = scratch.builder.make(of.vectors, of.series[wave], &of.bands, direction, values);
         Table { lengths: &scratch.builder.lengths, values: &values[..len] }
     }
 }
 
-/// The most values that a table of `series` can have.
-fn capacity(series: Series, latitudes: &Latitudes) -> usize {
-    series.padded * latitudes.sines.len()
+/// The most words that a table of `series` can have.
+fn capacity(vectors: Vectors, series: Series, bands: &Bands) -> usize {
+    series.padded * (bands.blocks() + 1) * vectors.cpu.lanes()
 }
 
 #[derive(Default)]
@@ -97,76 +99,80 @@ struct TableBuilder {
 }
 
 impl TableBuilder {
-    /// Writes a table to `out` and its strips' lengths to `self`, and returns the number of values.
+    /// Writes a table to `out` and its strips' lengths to `self`, and returns the number of words.
     fn make(
         &mut self,
-        cpu: Cpu,
+        vectors: Vectors,
         series: Series,
-        latitudes: &Latitudes,
+        bands: &Bands,
         direction: Direction,
         out: &mut [f64],
     ) -> usize {
-        let lanes = cpu.lanes();
         self.recurrence.reset(series);
         self.lengths.clear();
         let mut len = 0;
         if direction == Direction::Synthesis {
-            self.lengths.resize(latitudes.first_block(series.m) / 2, 0);
-            for block in (2 * self.lengths.len()..latitudes.blocks()).step_by(2) {
-                self.evaluate(cpu, series, &latitudes.sines[block * lanes..], 2);
-                len += self.pack_for_synthesis(series, lanes, &mut out[len..]);
+            self.lengths.resize(bands.first_block(series.m) / 2, 0);
+            for block in (2 * self.lengths.len()..bands.blocks()).step_by(2) {
+                self.evaluate(vectors, series, bands, block..block + 2);
+                len += self.pack_for_synthesis(series, vectors.cpu.lanes(), &mut out[len..]);
             }
         } else {
-            for (_, blocks) in latitudes.reached(series.m) {
-                self.evaluate(cpu, series, &latitudes.sines[blocks.start * lanes..], blocks.len());
-                let (weights, out) =
-                    (&latitudes.weights[blocks.start * lanes..blocks.end * lanes], &mut out[len..]);
-                len += dispatch!(cpu, V => self.pack_for_analysis::<V>(series, weights, out));
+            for (_, blocks) in bands.reached(series.m) {
+                self.evaluate(vectors, series, bands, blocks.clone());
+                let out = &mut out[len..];
+                len += dispatch_packed!(vectors, V => self.pack_for_analysis::<V>(series, blocks.len(), out));
             }
         }
         len
     }
 
-    /// Makes the values of the first `blocks` of `sines`.
-    fn evaluate(&mut self, cpu: Cpu, series: Series, sines: &[f64], blocks: usize) {
+    /// Makes the values of some blocks.
+    fn evaluate(&mut self, vectors: Vectors, series: Series, bands: &Bands, blocks: Range<usize>) {
         self.first_degrees.clear();
+        let (lanes, words) = (vectors.lanes(), vectors.cpu.lanes());
         let untrimmed =
-            self.untrimmed.values(series.padded * blocks.next_multiple_of(2) * cpu.lanes());
-        dispatch!(cpu, V => {
-            let strips = cast_slice_mut::<f64, [V; 2]>(untrimmed).chunks_exact_mut(series.padded);
-            for (strip, sines) in strips.zip(sines.chunks_exact(2 * V::LANES)) {
-                let (values, padding) = strip.split_at_mut(series.count);
-                self.recurrence.fill::<V>(sines, values);
-                padding.fill([V::zero(); 2]);
-                for block in 0..2 {
-                    let matters = |pair: &[V; 2]| pair[block].lanes().iter().fold(0, |any, p| any | p.to_bits()) != 0;
-                    self.first_degrees.push(values.iter().position(matters).unwrap_or(series.count));
-                }
+            self.untrimmed.values(series.padded * blocks.len().next_multiple_of(2) * words);
+        let nodes = bands.padded[blocks.start * lanes..].chunks_exact(2 * lanes);
+        for (strip, nodes) in untrimmed.chunks_exact_mut(series.padded * 2 * words).zip(nodes) {
+            let (values, padding) = strip.split_at_mut(series.count * 2 * words);
+            padding.fill(0.0);
+            for lane in (0..2 * lanes).step_by(2 * words) {
+                with_real!(vectors.precision, R => dispatch!(vectors.cpu, V => {
+                    self.recurrence.fill::<V, R>(&nodes[lane..], &mut cast_slice_mut(values)[lane..], 2 * lanes);
+                }));
             }
-        });
+            for block in 0..2 {
+                let matters = |pair: &[f64]| {
+                    pair[block * words..][..words].iter().any(|word| word.to_bits() != 0)
+                };
+                let first = values.chunks_exact(2 * words).position(matters);
+                self.first_degrees.push(first.unwrap_or(series.count));
+            }
+        }
     }
 
-    fn pack_for_synthesis(&mut self, series: Series, lanes: usize, out: &mut [f64]) -> usize {
+    /// A vector has this many `words`.
+    fn pack_for_synthesis(&mut self, series: Series, words: usize, out: &mut [f64]) -> usize {
         let first = self.first_degrees[0].min(self.first_degrees[1]);
         let end = series.count.next_multiple_of(2);
         let start = if first == series.count { end } else { first & !1 };
-        let values = &self.untrimmed.contents()[start * 2 * lanes..end * 2 * lanes];
+        let values = &self.untrimmed.contents()[start * 2 * words..end * 2 * words];
         out[..values.len()].copy_from_slice(values);
         self.lengths.push(end - start);
         values.len()
     }
 
     #[inline(always)]
-    fn pack_for_analysis<V: Vector>(
+    fn pack_for_analysis<V: Packed>(
         &mut self,
         series: Series,
-        weights: &[f64],
+        blocks: usize,
         out: &mut [f64],
     ) -> usize {
-        let untrimmed: &[[V; 2]] = bytemuck::cast_slice(self.untrimmed.contents());
-        let (out, mut len) = (cast_slice_mut::<f64, V>(out), 0);
-        let blocks = weights.len() / V::LANES;
-        for vectors in strips(series.padded / V::LANES, V::LANES) {
+        let untrimmed: &[[V; 2]] = V::slice(self.untrimmed.contents()).as_chunks().0;
+        let (out, mut len) = (V::slice_mut(out), 0);
+        for vectors in strips(series.padded / V::LANES, has_many_registers::<V>()) {
             let (k, width) = (vectors.start * V::LANES, vectors.len());
             let end = series.count.min(k + width * V::LANES);
             let start = self.first_degrees[..blocks]
@@ -175,12 +181,11 @@ impl TableBuilder {
                 .unwrap_or(blocks);
             self.lengths.push(blocks - start);
             for block in start..blocks {
-                let weight = V::load(&weights[block * V::LANES..]);
                 for vector in 0..width {
                     let degrees = &untrimmed[block / 2 * series.padded + k + vector * V::LANES..];
-                    let mut square = [V::zero(); MAX_LANES];
+                    let mut square = [V::zero(); MAX_PACKED_LANES];
                     for (row, pair) in square.iter_mut().zip(&degrees[..V::LANES]) {
-                        *row = pair[block % 2] * weight;
+                        *row = pair[block % 2];
                     }
                     V::transpose(&mut square);
                     for (lane, &row) in square[..V::LANES].iter().enumerate() {
@@ -190,6 +195,6 @@ impl TableBuilder {
                 len += width * V::LANES;
             }
         }
-        len * V::LANES
+        size_of_val(&out[..len]) / size_of::<f64>()
     }
 }

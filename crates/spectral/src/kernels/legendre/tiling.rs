@@ -12,10 +12,10 @@ use crate::kernels::prefetch::PrefetchCursor;
 const LEAD: usize = 2048;
 
 /// Cuts the `vectors` of a series into the strips of analysis. They are as wide as the registers
-/// allow, of which AVX-512 has twice as many.
+/// allow, which is twice as wide if there are many registers.
 #[inline(always)]
-pub(super) fn strips(vectors: usize, lanes: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
-    let count = vectors.div_ceil(if lanes == 8 { 4 } else { 2 });
+pub(super) fn strips(vectors: usize, is_wide: bool) -> impl ExactSizeIterator<Item = Range<usize>> {
+    let count = vectors.div_ceil(if is_wide { 4 } else { 2 });
     let (least, wider, mut end) = (vectors / count, vectors % count, 0);
     (0..count).map(move |strip| {
         let start = end;

@@ -9,36 +9,31 @@ use std::ops::Range;
 
 use commlayer::{Buffer, Plan, Report, Round};
 
-use super::{FftMethod, FftPlan};
-use crate::kernels::fourier::{Cells, CellsMut, HalfButterfly, gather_points, scatter_points};
+use crate::kernels::fourier::{
+    Cells, CellsMut, HalfButterfly, LaneRows, Rows, gather_points, scatter_points,
+};
 use crate::kernels::legendre::Direction;
-use crate::parallel::FieldBytes;
-use crate::parallel::engine::Planner;
+use crate::parallel::decomposition::{RowSplit, reverse_bits};
 use crate::parallel::job::Batch;
-use crate::parallel::legendre::AnalysisPlan;
 use crate::parallel::local::{Reader, Workers, Writer};
+use crate::parallel::stages::{AnalysisPlan, FftMethod, FftPlan, FieldBytes, Planner};
 use crate::{Problem, Result};
 
 pub(super) struct Distributed;
 
 impl FftMethod for Distributed {
-    fn splits_levels(&self) -> bool {
-        false
-    }
-
-    fn wavenumbers(&self, truncation: usize, x: usize, px: usize) -> Vec<usize> {
-        (reverse_bits(x, px)..=truncation).step_by(px).collect()
-    }
-
-    fn local_length(&self, nlon: usize, px: usize) -> usize {
-        nlon / px
+    fn split(&self) -> RowSplit {
+        RowSplit::Residues
     }
 
     fn largest_px(&self, problem: Problem) -> usize {
         1 << (problem.truncation() + 1).ilog2().min(problem.nlon().trailing_zeros())
     }
 
-    fn refusal(&self, px: usize) -> Option<String> {
+    fn refusal(&self, problem: Problem, px: usize) -> Option<String> {
+        if px > 1 && !problem.is_full_gaussian() {
+            return Some("dfft serves only full Gaussian grids; use a transpose as the fft".into());
+        }
         (!px.is_power_of_two()).then(|| format!("dfft needs PX to be a power of two, not {px}"))
     }
 
@@ -57,13 +52,10 @@ impl FftMethod for Distributed {
     }
 }
 
-/// Reverses the bits of `index`, which is below the power of two `count`.
-fn reverse_bits(index: usize, count: usize) -> usize {
-    index.reverse_bits().checked_shr(usize::BITS - count.trailing_zeros()).unwrap_or(0)
-}
-
 struct DistributedPlan {
     plan: Plan<f64>,
+    /// Of this rank's longitudes.
+    fft: LaneRows,
     /// This rank's half of each butterfly, in the order of the swaps.
     butterflies: Vec<HalfButterfly>,
     /// `[row][point]`: this rank's part of every row, or of its spectrum.
@@ -109,10 +101,11 @@ impl DistributedPlan {
             round.receive(0, peer, count * received * local.point());
             round
         };
-        let half = |&distance: &usize| HalfButterfly::new(local.cpu, x, distance, width);
+        let half = |&distance: &usize| HalfButterfly::new(local.vectors, x, distance, width);
         let len = width * local.point();
         Ok(Self {
             plan: Plan::new(comm, &swaps.into_iter().map(swap).collect(), planner.fft_options)?,
+            fft: LaneRows::new(local.vectors, width),
             butterflies: distances.iter().map(half).collect(),
             rows: comm.agree(Buffer::new(count * len))?,
             len,
@@ -135,7 +128,7 @@ impl FftPlan for DistributedPlan {
         pieces: &[&[f64]],
     ) -> Result<()> {
         let (local, len, places) = (workers.local, self.len, &self.places);
-        let cells = Cells::new(local.cpu, pieces, &self.numbers);
+        let cells = Cells::new(local.vectors, pieces, &self.numbers);
         let extra = places.len() * local.point();
         Ok(self.plan.start(|outbox| {
             let items =
@@ -143,7 +136,7 @@ impl FftPlan for DistributedPlan {
             workers.each("fft", items, |own, index, (row, sent)| {
                 let spectrum = own.rows.values(len + extra);
                 spectrum.fill(0.0);
-                let scale = local.scale(batch.row(Direction::Synthesis, index));
+                let scale = local.row(batch, Direction::Synthesis, index).scale;
                 cells.rows(index, 1).row(0, places.len()).gather(scale, places, spectrum);
                 row.copy_from_slice(&spectrum[..len]);
                 sent.copy_from_slice(&spectrum[len..]);
@@ -168,9 +161,9 @@ impl FftPlan for DistributedPlan {
                 if relay == 0 {
                     let spectrum = own.rows.values(len);
                     spectrum.copy_from_slice(row);
-                    scatter_points(local.cpu, opposites, arrived, spectrum);
-                    local.fft.inverse(spectrum);
-                    gather_points(local.cpu, local.fft.positions(), spectrum, row);
+                    scatter_points(local.vectors.cpu, opposites, arrived, spectrum);
+                    self.fft.run_whole(false, spectrum, &mut own.fourier);
+                    gather_points(local.vectors.cpu, self.fft.order()[0], spectrum, row);
                 } else {
                     butterflies[relay - 1].combine(row, arrived);
                 }
@@ -213,9 +206,9 @@ impl FftPlan for DistributedPlan {
                     return sent.copy_from_slice(row);
                 }
                 let spectrum = own.rows.values(len);
-                scatter_points(local.cpu, local.fft.positions(), row, spectrum);
-                local.fft.forward(spectrum);
-                gather_points(local.cpu, opposites, spectrum, sent);
+                scatter_points(local.vectors.cpu, self.fft.order()[0], row, spectrum);
+                self.fft.run_whole(true, spectrum, &mut own.fourier);
+                gather_points(local.vectors.cpu, opposites, spectrum, sent);
                 row.copy_from_slice(spectrum);
             });
         })?)
@@ -232,13 +225,13 @@ impl FftPlan for DistributedPlan {
         self.plan.finish(|inbox| {
             legendre.start(workers, batch, &mut |workers, pieces| {
                 let rows = self.rows.chunks_exact(len).zip(inbox.message(0).chunks_exact(extra));
-                let mut cells = CellsMut::new(local.cpu, pieces, &self.numbers, false);
+                let mut cells = CellsMut::new(local.vectors, pieces, &self.numbers, false);
                 let items = rows.zip(cells.split(1, count));
                 workers.each("fft", items, |own, index, ((row, arrived), mut cells)| {
                     let spectrum = own.rows.values(len + extra);
                     spectrum[..len].copy_from_slice(row);
                     spectrum[len..].copy_from_slice(arrived);
-                    let scale = local.scale(batch.row(Direction::Analysis, index));
+                    let scale = local.row(batch, Direction::Analysis, index).scale;
                     cells.row_mut(0, places.len()).scatter(scale, places, spectrum);
                 });
             })

@@ -7,16 +7,13 @@ use std::ops::Range;
 
 use commlayer::{Report, Transpose, TransposeAlgorithm, share};
 
-use super::{FftMethod, FftPlan};
 use crate::Result;
-use crate::kernels::fourier::{Cells, CellsMut, gather_points, scatter_points};
+use crate::kernels::fourier::{Cells, CellsMut};
 use crate::kernels::legendre::Direction;
-use crate::parallel::FieldBytes;
-use crate::parallel::decomposition::deal_to_and_fro;
-use crate::parallel::engine::Planner;
+use crate::parallel::decomposition::RowSplit;
 use crate::parallel::job::Batch;
-use crate::parallel::legendre::AnalysisPlan;
-use crate::parallel::local::{Reader, Workers, Writer, split_evenly, take_front};
+use crate::parallel::local::{LocalKernels, Reader, Workers, Writer, split_evenly, take_front};
+use crate::parallel::stages::{AnalysisPlan, FftMethod, FftPlan, FieldBytes, Planner};
 
 #[derive(Clone, Copy)]
 pub(super) enum Transposes {
@@ -32,12 +29,8 @@ impl Transposes {
 }
 
 impl FftMethod for Transposes {
-    fn splits_levels(&self) -> bool {
-        matches!(self, Self::Single(_))
-    }
-
-    fn wavenumbers(&self, truncation: usize, x: usize, px: usize) -> Vec<usize> {
-        (0..=truncation).filter(|&m| self.splits_levels() || deal_to_and_fro(m, px) == x).collect()
+    fn split(&self) -> RowSplit {
+        if matches!(self, Self::Single(_)) { RowSplit::Levels } else { RowSplit::Wavenumbers }
     }
 
     fn is_native(&self) -> bool {
@@ -46,7 +39,7 @@ impl FftMethod for Transposes {
 
     /// A transpose holds up to four copies of what it exchanges.
     fn buffer_bytes(&self, field: FieldBytes, _px: usize) -> f64 {
-        4.0 * if self.splits_levels() { field.grid } else { field.grid + field.fourier }
+        4.0 * if self.split() == RowSplit::Levels { field.grid } else { field.grid + field.fourier }
     }
 
     fn plan(
@@ -56,9 +49,9 @@ impl FftMethod for Transposes {
         levels: &Range<usize>,
         fields: usize,
     ) -> Result<Box<dyn FftPlan>> {
-        let (local, parts) = (planner.local, planner.local.parts);
+        let (local, parts) = (planner.local, &planner.local.parts);
         let (x, px, count) = (local.x, parts.shape.px, local.own_blocks() * levels.len() * fields);
-        let owners: Vec<_> = if self.splits_levels() {
+        let owners: Vec<_> = if self.split() == RowSplit::Levels {
             (0..count).map(|row| (levels.start + row / fields % levels.len()) % px).collect()
         } else {
             (0..px).flat_map(|owner| share(count, px, owner).map(move |_| owner)).collect()
@@ -75,16 +68,25 @@ impl FftMethod for Transposes {
             let (comm, options) = (planner.grid.row(), planner.fft_options);
             Transpose::new(comm, self.algorithm(), &counts[0], &counts[1], options)
         };
-        let points =
-            transpose(&|from, to| rows[from] * parts.longitudes(to).len() * local.point())?;
+        // For each process column: the blocks of which it transforms rows, and how many of each.
+        let (per_block, mut blocks) = (levels.len() * fields, vec![Vec::new(); px]);
+        for (row, &owner) in owners.iter().enumerate() {
+            match blocks[owner].last_mut() {
+                Some((block, count)) if *block == row / per_block => *count += 1,
+                _ => blocks[owner].push((row / per_block, 1)),
+            }
+        }
+        let points = transpose(&|from, to| {
+            blocks[from].iter().map(|&(block, count)| count * local.part_len(block, to)).sum()
+        })?;
         let mut second = None;
-        if !self.splits_levels() {
+        if self.split() != RowSplit::Levels {
             let wavenumbers: Vec<_> = (0..px).map(|x| parts.groups(x).concat()).collect();
             let cells = transpose(&|from, to| wavenumbers[from].len() * rows[to] * local.cell())?;
             second = Some(SecondTranspose { cells, wavenumbers });
         }
         let own_rows = (0..count).filter(|&row| owners[row] == x).collect();
-        Ok(Box::new(TransposePlan { points, owners, own_rows, second }))
+        Ok(Box::new(TransposePlan { points, owners, per_block, own_rows, second }))
     }
 }
 
@@ -93,6 +95,8 @@ struct TransposePlan {
     points: Transpose<f64>,
     /// The process column that transforms each row.
     owners: Vec<usize>,
+    /// The rows in each block of latitudes.
+    per_block: usize,
     /// The rows that this rank transforms.
     own_rows: Vec<usize>,
     second: Option<SecondTranspose>,
@@ -105,24 +109,41 @@ struct SecondTranspose {
     wavenumbers: Vec<Vec<usize>>,
 }
 
+/// For each row: the process column that transforms it, and the length of this rank's part of it.
+fn own_parts<'a>(
+    local: &'a LocalKernels,
+    owners: &'a [usize],
+    per_block: usize,
+) -> impl Iterator<Item = (usize, usize)> + 'a {
+    let part =
+        move |(row, &owner): (usize, &usize)| (owner, local.part_len(row / per_block, local.x));
+    owners.iter().enumerate().map(part)
+}
+
 /// Transforms `rows` from their cells, and cuts each into the messages.
 fn inverse(
     workers: &mut Workers<'_>,
     batch: &Batch<'_>,
     rows: &[usize],
     cells: &Cells<'_>,
-    messages: Vec<&mut [f64]>,
+    mut messages: Vec<&mut [f64]>,
 ) {
     let (local, px) = (workers.local, messages.len());
-    let (positions, reach) = (local.fft.positions(), local.parts.problem.truncation() + 1);
-    workers.each("fft", split_evenly(messages, rows.len()).chunks_mut(px), |own, index, parts| {
-        let row = own.rows.values(positions.len() * local.point());
-        local.fetch_row(cells.addresses(), index + 1, reach, &mut own.prefetcher);
-        let scale = local.scale(batch.row(Direction::Synthesis, rows[index]));
-        local.fft.synthesize(cells.rows(index, 1).row(0, reach), scale, row, &mut own.prefetcher);
-        for (x, part) in parts.iter_mut().enumerate() {
-            gather_points(local.cpu, &positions[local.parts.longitudes(x)], row, part);
-        }
+    let (mut parts, reach) =
+        (Vec::with_capacity(rows.len() * px), local.parts.problem.truncation() + 1);
+    for block in rows.iter().map(|&row| local.row(batch, Direction::Synthesis, row).block) {
+        let part = |(x, message)| take_front(message, local.part_len(block, x));
+        parts.extend(messages.iter_mut().enumerate().map(part));
+    }
+    workers.each("fft", parts.chunks_mut(px), |own, index, parts| {
+        let (row, points) = (
+            local.row(batch, Direction::Synthesis, rows[index]),
+            own.rows.values(local.widest * local.point()),
+        );
+        local.fetch_row(cells.addresses(), index + 1, row.block, reach, &mut own.prefetcher);
+        let cells = cells.rows(index, 1).row(0, reach);
+        local.fft.synthesize(row, cells, points, &mut own.fourier, &mut own.prefetcher);
+        local.fft.cut(row.block, points, parts);
     });
 }
 
@@ -134,17 +155,29 @@ fn forward(
     messages: &[&[f64]],
     mut cells: CellsMut<'_>,
 ) {
-    let (local, addresses) = (workers.local, cells.addresses());
-    let (positions, reach) = (local.fft.positions(), local.parts.problem.truncation() + 1);
-    workers.each("fft", cells.split(1, rows.len()), |own, index, mut cells| {
-        let row = own.rows.values(positions.len() * local.point());
-        for (x, message) in messages.iter().enumerate() {
-            let part = &message[message.len() / rows.len() * index..];
-            scatter_points(local.cpu, &positions[local.parts.longitudes(x)], part, row);
+    let (local, px, addresses) = (workers.local, messages.len(), cells.addresses());
+    let (mut parts, reach) =
+        (Vec::with_capacity(rows.len() * px), local.parts.problem.truncation() + 1);
+    let mut messages = messages.to_vec();
+    for block in rows.iter().map(|&row| local.row(batch, Direction::Analysis, row).block) {
+        for (x, message) in messages.iter_mut().enumerate() {
+            parts.push(message.split_off(..local.part_len(block, x)).unwrap_or_default());
         }
-        local.fetch_row(&addresses, index + 1, reach, &mut own.prefetcher);
-        let scale = local.scale(batch.row(Direction::Analysis, rows[index]));
-        local.fft.analyze(row, scale, cells.row_mut(0, reach), &mut own.prefetcher);
+    }
+    workers.each("fft", cells.split(1, rows.len()), |own, index, mut cells| {
+        let (row, points) = (
+            local.row(batch, Direction::Analysis, rows[index]),
+            own.rows.values(local.widest * local.point()),
+        );
+        local.fft.join(row.block, &parts[index * px..][..px], points);
+        local.fetch_row(&addresses, index + 1, row.block, reach, &mut own.prefetcher);
+        local.fft.analyze(
+            row,
+            points,
+            cells.row_mut(0, reach),
+            &mut own.fourier,
+            &mut own.prefetcher,
+        );
     });
 }
 
@@ -161,7 +194,7 @@ impl FftPlan for TransposePlan {
     ) -> Result<()> {
         let local = workers.local;
         let Some(second) = &mut self.second else {
-            let cells = Cells::new(local.cpu, pieces, &local.groups);
+            let cells = Cells::new(local.vectors, pieces, &local.groups);
             return Ok(self.points.start(|outbox| {
                 inverse(workers, batch, &self.own_rows, &cells, outbox.iter_mut().collect());
             })?);
@@ -189,7 +222,7 @@ impl FftPlan for TransposePlan {
         let Some(SecondTranspose { cells, wavenumbers }) = &mut self.second else { return Ok(()) };
         Ok(cells.finish(|inbox| {
             let pieces: Vec<_> = inbox.iter().collect();
-            let cells = Cells::new(workers.local.cpu, &pieces, wavenumbers);
+            let cells = Cells::new(workers.local.vectors, &pieces, wavenumbers);
             self.points.start(|outbox| {
                 inverse(workers, batch, &self.own_rows, &cells, outbox.iter_mut().collect());
             })
@@ -197,20 +230,21 @@ impl FftPlan for TransposePlan {
     }
 
     fn finish_synthesis(&mut self, workers: &mut Workers<'_>, read: Reader<'_>) -> Result<()> {
-        let len = workers.local.in_order.len() * workers.local.point();
+        let rows = own_parts(workers.local, &self.owners, self.per_block);
         self.points.finish(|inbox| {
             let mut messages: Vec<_> = inbox.iter().collect();
-            let next = |&owner: &usize| messages[owner].split_off(..len).unwrap_or_default();
-            read(workers, &self.owners.iter().map(next).collect::<Vec<_>>())
+            let next =
+                |(owner, len): (usize, usize)| messages[owner].split_off(..len).unwrap_or_default();
+            read(workers, &rows.map(next).collect::<Vec<_>>())
         })?
     }
 
     fn start_analysis(&mut self, workers: &mut Workers<'_>, write: Writer<'_>) -> Result<()> {
-        let len = workers.local.in_order.len() * workers.local.point();
+        let rows = own_parts(workers.local, &self.owners, self.per_block);
         Ok(self.points.start(|outbox| {
             let mut messages: Vec<_> = outbox.iter_mut().collect();
-            let next = |&owner: &usize| take_front(&mut messages[owner], len);
-            write(workers, self.owners.iter().map(next).collect());
+            let next = |(owner, len): (usize, usize)| take_front(&mut messages[owner], len);
+            write(workers, rows.map(next).collect());
         })?)
     }
 
@@ -225,7 +259,7 @@ impl FftPlan for TransposePlan {
             let messages: Vec<_> = inbox.iter().collect();
             cells.start(|outbox| {
                 let pieces = outbox.iter_mut().collect();
-                let cells = CellsMut::new(workers.local.cpu, pieces, wavenumbers, false);
+                let cells = CellsMut::new(workers.local.vectors, pieces, wavenumbers, false);
                 forward(workers, batch, &self.own_rows, &messages, cells);
             })
         })??)
@@ -242,7 +276,7 @@ impl FftPlan for TransposePlan {
             return self.points.finish(|inbox| {
                 let messages: Vec<_> = inbox.iter().collect();
                 legendre.start(workers, batch, &mut |workers, pieces| {
-                    let cells = CellsMut::new(local.cpu, pieces, &local.groups, false);
+                    let cells = CellsMut::new(local.vectors, pieces, &local.groups, false);
                     forward(workers, batch, &self.own_rows, &messages, cells);
                 })
             })?;

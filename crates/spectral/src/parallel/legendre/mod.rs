@@ -9,17 +9,14 @@ mod serial;
 mod sum;
 mod transpose;
 
-use commlayer::{Report, SumAlgorithm, TransposeAlgorithm};
+use commlayer::{SumAlgorithm, TransposeAlgorithm};
 
 use self::ring::RingPipeline;
 pub(super) use self::serial::Serial;
 use self::sum::Summed;
 use self::transpose::Transposed;
-use super::FieldBytes;
-use super::engine::Planner;
-use super::job::Batch;
-use super::local::{Reader, Workers, Writer};
-use crate::Result;
+use super::decomposition::Placement;
+use super::stages::LegendreMethod;
 
 algorithm_table! {
     /// How a column of the process grid shares its Legendre transforms.
@@ -57,76 +54,8 @@ impl LegendreAlgorithm {
     pub fn is_native(self) -> bool {
         self.method().is_native()
     }
-}
 
-/// Where an algorithm keeps a column's coefficients, and where it computes with them.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Placement {
-    /// Each rank holds all of them, and transforms them at its own latitudes.
-    Replicated,
-    /// Each rank holds some wavenumbers, and transforms those at all latitudes.
-    OwnWavenumbers,
-    /// Each rank holds some wavenumbers, but transforms all of them at its own latitudes.
-    OwnLatitudes,
-}
-
-/// A family of parallel Legendre transforms. `fields` and `kept` count all levels of a batch that
-/// the process column holds.
-pub(crate) trait LegendreMethod: Sync {
-    fn placement(&self) -> Placement;
-
-    /// Whether MPI's own collective moves the data.
-    fn is_native(&self) -> bool {
-        false
+    pub(crate) fn is_transpose(self) -> bool {
+        self.method().placement() == Placement::OwnWavenumbers
     }
-
-    /// Whether it computes while its own messages fly, with no need for a second batch.
-    fn overlaps_itself(&self) -> bool {
-        false
-    }
-
-    /// An estimate of a plan's memory for each field, on a column of `py` ranks.
-    fn buffer_bytes(&self, field: FieldBytes, py: usize) -> f64;
-
-    /// Collective over the column.
-    fn plan_synthesis(
-        &self,
-        planner: &Planner<'_>,
-        fields: usize,
-    ) -> Result<Box<dyn SynthesisPlan>>;
-
-    /// Collective over the column.
-    fn plan_analysis(
-        &self,
-        planner: &Planner<'_>,
-        fields: usize,
-        kept: usize,
-    ) -> Result<Box<dyn AnalysisPlan>>;
-}
-
-/// From coefficients to Fourier coefficients. Another batch may compute between the two calls.
-pub(crate) trait SynthesisPlan {
-    fn start(&mut self, workers: &mut Workers<'_>, batch: &Batch<'_>) -> Result<()>;
-
-    fn finish(
-        &mut self,
-        workers: &mut Workers<'_>,
-        batch: &Batch<'_>,
-        read: Reader<'_>,
-    ) -> Result<()>;
-}
-
-/// From Fourier coefficients to coefficients. Another batch may compute between the two calls.
-pub(crate) trait AnalysisPlan {
-    fn start(
-        &mut self,
-        workers: &mut Workers<'_>,
-        batch: &Batch<'_>,
-        write: Writer<'_>,
-    ) -> Result<()>;
-
-    fn finish(&mut self, workers: &mut Workers<'_>, batch: &Batch<'_>) -> Result<()>;
-
-    /// What its messages are, if it has any.
-    fn report(&self) -> Option<&Report>;
 }

@@ -8,12 +8,11 @@ use std::ops::Range;
 
 use commlayer::{Buffer, Plan, Report, Round};
 
-use super::{AnalysisPlan, LegendreMethod, Placement, SynthesisPlan};
 use crate::Result;
-use crate::parallel::FieldBytes;
-use crate::parallel::engine::Planner;
+use crate::parallel::decomposition::Placement;
 use crate::parallel::job::Batch;
 use crate::parallel::local::{Reader, Workers, Writer};
+use crate::parallel::stages::{AnalysisPlan, FieldBytes, LegendreMethod, Planner, SynthesisPlan};
 
 pub(super) struct RingPipeline;
 

@@ -2,12 +2,11 @@
 
 use commlayer::{Buffer, Report};
 
-use super::{AnalysisPlan, LegendreMethod, Placement, SynthesisPlan};
 use crate::Result;
-use crate::parallel::FieldBytes;
-use crate::parallel::engine::Planner;
+use crate::parallel::decomposition::Placement;
 use crate::parallel::job::Batch;
 use crate::parallel::local::{Reader, Workers, Writer};
+use crate::parallel::stages::{AnalysisPlan, FieldBytes, LegendreMethod, Planner, SynthesisPlan};
 
 /// What every algorithm comes to where PY is 1.
 pub(crate) struct Serial;

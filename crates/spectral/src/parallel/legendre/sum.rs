@@ -3,13 +3,12 @@
 
 use commlayer::{Buffer, Report, Sum, SumAlgorithm};
 
-use super::serial::cell_buffer;
-use super::{AnalysisPlan, LegendreMethod, Placement, Serial, SynthesisPlan};
+use super::serial::{Serial, cell_buffer};
 use crate::Result;
-use crate::parallel::FieldBytes;
-use crate::parallel::engine::Planner;
+use crate::parallel::decomposition::Placement;
 use crate::parallel::job::Batch;
 use crate::parallel::local::{Workers, Writer};
+use crate::parallel::stages::{AnalysisPlan, FieldBytes, LegendreMethod, Planner, SynthesisPlan};
 
 pub(super) struct Summed(pub SumAlgorithm);
 

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::{LocalKernels, ThreadScratch, Workers};
 use crate::kernels::fourier::{CellAddresses, CellRows, CellRowsMut, Cells, CellsMut};
+use crate::kernels::legendre::Direction;
 use crate::kernels::prefetch::Prefetcher;
 use crate::parallel::job::{Batch, INPUT_OFFSET, Patch};
 
@@ -33,7 +34,7 @@ impl LocalKernels {
     /// Whether cells are fetched only a row ahead, and not a whole patch.
     fn fetches_by_row(&self, batch: &Batch<'_>) -> bool {
         let rows = batch.job.rows();
-        rows > 2 && rows * self.row_pitch(self.fft.len()) * size_of::<f64>() > PATCH_BYTES
+        rows > 2 && rows * self.row_pitch(self.widest) * size_of::<f64>() > PATCH_BYTES
     }
 
     /// The wavenumbers that matter in the `index`-th patch.
@@ -66,24 +67,34 @@ impl LocalKernels {
         by_row: Option<&CellAddresses<'_>>,
         own: &mut ThreadScratch,
     ) {
-        let (levels, pitch) = (batch.levels.len(), self.row_pitch(self.fft.len()));
+        let (levels, pitch) = (batch.levels.len(), self.row_pitch(self.widest));
         let (block, level) = (index / levels, batch.levels.start + index % levels);
         let (rows, reach) = (own.rows.values(batch.job.rows() * pitch), self.reach(batch, index));
-        own.prefetcher.pace((batch.counts.synthesized + batch.counts.analyzed) * self.fft.ticks());
-        let fields = rows.chunks_exact_mut(pitch).zip(&batch.vector_fields[0]);
-        for (field, (row, &is_vector)) in fields.enumerate() {
-            let (cells, scale) = (input.row(field, reach), self.scale((block, is_vector)));
+        own.prefetcher
+            .pace((batch.counts.synthesized + batch.counts.analyzed) * self.fft.ticks(block));
+        for (field, points) in
+            rows.chunks_exact_mut(pitch).take(batch.counts.synthesized).enumerate()
+        {
+            let (cells, row) =
+                (input.row(field, reach), self.row_of(batch, Direction::Synthesis, block, field));
             if let Some(all) = by_row {
-                self.fetch_row(all, index * batch.spacing + field + 1, reach, &mut own.prefetcher);
+                self.fetch_row(
+                    all,
+                    index * batch.spacing + field + 1,
+                    block,
+                    reach,
+                    &mut own.prefetcher,
+                );
             }
-            self.fft.synthesize(cells, scale, &mut row[INPUT_OFFSET..], &mut own.prefetcher);
+            let points = &mut points[INPUT_OFFSET..];
+            self.fft.synthesize(row, cells, points, &mut own.fourier, &mut own.prefetcher);
         }
         let patches = self.patches(batch);
         let is_sampled = (patches - 1 - index).is_multiple_of(SAMPLED);
         let weight = patches as f64 / patches.div_ceil(SAMPLED) as f64;
         timed(own.grid_seconds.as_mut().filter(|_| is_sampled), weight, || {
-            let (positions, longitudes) = (self.fft.positions(), self.fft.longitudes());
-            let patch = Patch { block, level, rows, pitch, positions, longitudes };
+            let ([positions, longitudes], width) = (self.fft.order(), self.fft.width(block, 0, 1));
+            let patch = Patch { block, level, rows, pitch, width, positions, longitudes };
             batch.job.on_grid(patch, &mut own.job);
         });
     }
@@ -97,30 +108,34 @@ impl LocalKernels {
         by_row: Option<&CellAddresses<'_>>,
         own: &mut ThreadScratch,
     ) {
-        let (block, pitch) = (index / batch.levels.len(), self.row_pitch(self.fft.len()));
+        let (block, pitch) = (index / batch.levels.len(), self.row_pitch(self.widest));
         let (rows, reach) = (own.rows.values(batch.job.rows() * pitch), self.reach(batch, index));
-        let fields = rows.chunks_exact_mut(pitch).zip(&batch.vector_fields[1]);
-        for (field, (row, &is_vector)) in fields.enumerate() {
-            let (cells, scale) = (output.row_mut(field, reach), self.scale((block, is_vector)));
+        for (field, points) in rows.chunks_exact_mut(pitch).take(batch.counts.analyzed).enumerate()
+        {
+            let (cells, row) = (
+                output.row_mut(field, reach),
+                self.row_of(batch, Direction::Analysis, block, field),
+            );
             if let Some(all) = by_row {
                 let next = index * batch.counts.analyzed + field + 1;
-                self.fetch_row(all, next, reach, &mut own.prefetcher);
+                self.fetch_row(all, next, block, reach, &mut own.prefetcher);
             }
-            self.fft.analyze(row, scale, cells, &mut own.prefetcher);
+            self.fft.analyze(row, points, cells, &mut own.fourier, &mut own.prefetcher);
         }
     }
 
-    /// Has the coming FFT fetch the cells of a `row`.
+    /// Has the coming FFT, which is of `block`, fetch the cells of a `row`.
     pub(crate) fn fetch_row(
         &self,
         cells: &CellAddresses<'_>,
         row: usize,
+        block: usize,
         reach: usize,
         prefetcher: &mut Prefetcher,
     ) {
         prefetcher.clear();
         cells.prefetch(row, 1, reach, prefetcher);
-        prefetcher.pace(self.fft.ticks());
+        prefetcher.pace(self.fft.ticks(block));
     }
 }
 
@@ -131,8 +146,8 @@ impl Workers<'_> {
         let (local, counts, turn) = (self.local, batch.counts, self.threads.count());
         let most = if local.parts.transposes_column() { SHARED_BYTES } else { CACHE_BYTES };
         let streams = output.iter().map(|piece| size_of_val(*piece)).sum::<usize>() > most;
-        let input = Cells::new(local.cpu, input, &local.groups);
-        let mut output = CellsMut::new(local.cpu, output, &local.groups, streams);
+        let input = Cells::new(local.vectors, input, &local.groups);
+        let mut output = CellsMut::new(local.vectors, output, &local.groups, streams);
         let (patches, output_addresses) = (local.patches(batch), output.addresses());
         let by_row = local.fetches_by_row(batch);
         self.each("fft", output.split(counts.analyzed, patches), |own, index, output| {
@@ -163,7 +178,7 @@ impl Workers<'_> {
     pub fn through_grid_in_place(&mut self, batch: &Batch<'_>, cells: &mut [f64]) {
         let (local, turn) = (self.local, self.threads.count());
         let is_far = size_of_val(cells) > NEAR_BYTES;
-        let mut cells = CellsMut::new(local.cpu, vec![cells], &local.groups, false);
+        let mut cells = CellsMut::new(local.vectors, vec![cells], &local.groups, false);
         let (patches, addresses) = (local.patches(batch), cells.addresses());
         let by_row = local.fetches_by_row(batch).then_some(&addresses);
         self.each("fft", cells.split(batch.spacing, patches), |own, index, cells| {
@@ -182,7 +197,8 @@ impl Workers<'_> {
     /// For ranks that hold parts of rows, which are listed as `[block][level][field]`.
     pub fn on_grid(&mut self, batch: &Batch<'_>, input: &[&[f64]], mut output: Vec<&mut [f64]>) {
         let (local, counts, levels) = (self.local, batch.counts, batch.levels.len());
-        let (positions, pitch) = (&local.in_order, local.row_pitch(local.in_order.len()));
+        let (positions, px) = (&local.in_order, local.parts.shape.px);
+        let pitch = local.row_pitch(local.widest.div_ceil(px));
         let mut rest = &mut output[..];
         let outputs = (0..local.patches(batch))
             .map(|_| rest.split_off_mut(..counts.analyzed).unwrap_or_default());
@@ -193,7 +209,9 @@ impl Workers<'_> {
                 row[INPUT_OFFSET..][..input.len()].copy_from_slice(input);
             }
             let (block, level) = (index / levels, batch.levels.start + index % levels);
-            let patch = Patch { block, level, rows, pitch, positions, longitudes: positions };
+            let width = local.fft.width(block, local.x, px);
+            let patch =
+                Patch { block, level, rows, pitch, width, positions, longitudes: positions };
             batch.job.on_grid(patch, &mut own.job);
             for (row, output) in rows.chunks_exact(pitch).zip(output) {
                 output.copy_from_slice(&row[..output.len()]);

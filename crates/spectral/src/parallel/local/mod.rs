@@ -2,25 +2,29 @@
 
 mod fourier;
 mod legendre;
+mod scales;
 
 use std::ops::Range;
 
-use commlayer::{Comm, Profiler, Span, Threads};
+use commlayer::{Comm, Profiler, Shape, Span, Threads, share};
 
 pub(crate) use self::fourier::CACHE_BYTES;
 pub(super) use self::fourier::timed;
-use super::Decomposition;
-use crate::kernels::fourier::Fft;
-use crate::kernels::legendre::{CELL, Latitudes, Legendre, TableUse, Workspace};
+use self::scales::Scales;
+use super::decomposition::Decomposition;
+use super::job::Batch;
+use crate::kernels::fourier::{self as rows, LaneRows, LineRows, Row, Rows};
+use crate::kernels::legendre::{Bands, CELL, Direction, Legendre, TableUse, Workspace};
+use crate::kernels::meridian::Meridian;
 use crate::kernels::prefetch::Prefetcher;
 use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
-use crate::kernels::simd::{Cpu, MAX_LANES};
-use crate::{GaussianGrid, Result};
+use crate::kernels::simd::Vectors;
+use crate::{Result, Rings};
 
 /// All that the serial stages of one rank read.
 pub(crate) struct LocalKernels {
-    pub cpu: Cpu,
+    pub vectors: Vectors,
     pub parts: Decomposition,
     /// This rank's place on the process grid.
     pub x: usize,
@@ -33,67 +37,79 @@ pub(crate) struct LocalKernels {
     pub legendre: Legendre,
     /// Where each wavenumber of `legendre` starts in a message of one field, and where all end.
     offsets: Vec<usize>,
-    /// Of whole rows, or of this rank's longitudes for `dfft`.
-    pub fft: Fft,
-    /// 0, 1, 2 and so on, for each of this rank's longitudes.
-    pub in_order: Vec<usize>,
-    /// 1 / cos(lat) for this rank's northern latitudes, with zeros up to a whole block.
-    secants: Vec<f64>,
+    /// What takes the place of the weights on evenly spaced latitudes.
+    meridian: Option<Meridian>,
+    pub fft: Box<dyn Rows>,
+    /// The width of the widest whole row.
+    pub widest: usize,
+    /// The order of this rank's part of a row: 0, 1, 2 and so on, or nothing in the order of `lines`.
+    in_order: Vec<usize>,
+    scales: Scales,
 }
 
 impl LocalKernels {
     pub fn new(
-        cpu: Cpu,
+        vectors: Vectors,
         parts: Decomposition,
         (x, y): (usize, usize),
-        grid: &GaussianGrid,
+        rings: &Rings,
         tables: TableUse,
     ) -> Result<Self> {
-        let (lanes, groups, py) = (cpu.lanes(), parts.groups(x), parts.shape.py);
+        let (groups, Shape { px, py }) = (parts.groups(x), parts.shape);
         let truncation = parts.problem.truncation();
         let (wavenumbers, rows) = match parts.transposes_column() {
             true => (groups[y].clone(), 0..py),
             false => (groups.concat(), y..y + 1),
         };
         let series: Vec<_> =
-            wavenumbers.iter().map(|&m| Series::new(truncation, m, lanes)).collect();
+            wavenumbers.iter().map(|&m| Series::new(truncation, m, vectors)).collect();
         let mut offsets = vec![0];
         for (index, series) in series.iter().enumerate() {
             offsets.push(offsets[index] + series.packed_size());
         }
         let pairs: Vec<_> = (0..py).map(|y| parts.pairs(y)).collect();
-        let mut secants: Vec<_> =
-            grid.cosines()[parts.pairs(y)].iter().map(|c| c.recip()).collect();
-        secants.resize(secants.len().next_multiple_of(lanes), 0.0);
-        // The parallel Fourier transforms move all wavenumbers, also the negligible ones.
-        let latitudes = Latitudes::new(grid, truncation, &pairs[rows], lanes, parts.fft.is_none());
-        let (nlon, width) = (grid.nlon(), parts.longitudes(x).len());
+        let blocks: Vec<_> =
+            pairs.iter().map(|pairs| pairs.len().div_ceil(vectors.lanes())).collect();
+        let meridian =
+            rings.even_latitudes().map(|kind| Meridian::new(vectors, kind, rings.nlat()));
+        // The parallel Fourier transforms move all wavenumbers, also the negligible ones, and the
+        // meridian mixes all latitudes.
+        let trims = px == 1 && meridian.is_none();
+        let bands = Bands::new(rings.nodes(), truncation, &pairs[rows], vectors, trims);
+        let fft: Box<dyn Rows> = match parts.problem.is_full_gaussian() {
+            true => Box::new(LaneRows::new(vectors, rings.nlon())),
+            false => Box::new(LineRows::new(vectors, rings, parts.pairs(y), truncation)),
+        };
         Ok(Self {
-            cpu,
-            parts,
+            vectors,
             x,
             y,
-            blocks: pairs.iter().map(|pairs| pairs.len().div_ceil(lanes)).collect(),
             groups,
-            legendre: Legendre::new(cpu, series, latitudes, tables)?,
+            legendre: Legendre::new(vectors, series, bands, tables)?,
             offsets,
-            fft: Fft::new(
-                cpu,
-                parts.fft.map_or(nlon, |fft| fft.local_length(nlon, parts.shape.px)),
-            ),
-            in_order: (0..width).collect(),
-            secants,
+            meridian,
+            widest: (0..blocks[y]).map(|block| fft.width(block, 0, 1)).max().unwrap_or(0),
+            in_order: (0..share(fft.order()[0].len(), px, x).len()).collect(),
+            scales: Scales::new(vectors, rings, parts.pairs(y)),
+            fft,
+            blocks,
+            parts,
         })
     }
 
-    /// The values in a cell.
+    /// The words in a cell.
     pub fn cell(&self) -> usize {
-        CELL * self.cpu.lanes()
+        CELL * self.vectors.cpu.lanes()
     }
 
-    /// The values in one point of a row.
+    /// The words in each unit of a row's width.
     pub fn point(&self) -> usize {
-        2 * self.cpu.lanes()
+        2 * self.vectors.cpu.lanes()
+    }
+
+    /// The words in process column `x`'s part of a row.
+    pub fn part_len(&self, block: usize, x: usize) -> usize {
+        self.fft.width(block, x, self.parts.shape.px) * self.point()
     }
 
     pub fn own_blocks(&self) -> usize {
@@ -103,12 +119,25 @@ impl LocalKernels {
     /// For each of this rank's blocks: the first wavenumber that is negligible there.
     pub fn own_reaches(&self) -> &[usize] {
         let before = if self.parts.transposes_column() { &self.blocks[..self.y] } else { &[] };
-        &self.legendre.latitudes.reaches[before.iter().sum()..][..self.own_blocks()]
+        &self.legendre.bands.reaches[before.iter().sum()..][..self.own_blocks()]
     }
 
-    /// What each lane of a row in `block` is multiplied by between the Legendre and the Fourier stage.
-    pub fn scale(&self, (block, is_vector): (usize, bool)) -> &[f64] {
-        if is_vector { &self.secants[block * self.cpu.lanes()..] } else { &[1.0; MAX_LANES] }
+    /// The `index`-th row of a batch, whose rows are listed as `[block][level][field]`.
+    pub fn row(&self, batch: &Batch<'_>, direction: Direction, index: usize) -> Row<'_> {
+        let fields = batch.vector_fields[direction as usize].len();
+        self.row_of(batch, direction, index / (fields * batch.levels.len()), index % fields)
+    }
+
+    fn row_of(
+        &self,
+        batch: &Batch<'_>,
+        direction: Direction,
+        block: usize,
+        field: usize,
+    ) -> Row<'_> {
+        let is_vector = batch.vector_fields[direction as usize][field];
+        let all = self.scales.get(direction, batch.is_adjoint, is_vector);
+        Row { block, is_vector, scale: &all[block * self.vectors.cpu.lanes()..] }
     }
 
     /// All wavenumbers of the Legendre stage, by their index.
@@ -140,6 +169,8 @@ impl LocalKernels {
 #[repr(align(128))]
 pub(crate) struct ThreadScratch {
     pub legendre: Workspace,
+    pub fourier: rows::Workspace,
+    pub meridian: Scratch,
     pub prefetcher: Prefetcher,
     pub panel: Scratch,
     pub kept: Scratch,

@@ -29,15 +29,16 @@ pub struct Coefficients {
 impl Coefficients {
     /// Collective. Zeros for `fields` fields on each level, and `surface_fields` of one level.
     pub fn zeros(transform: &Transform, fields: usize, surface_fields: usize) -> Result<Self> {
-        let (layout, geometry) = (transform.layout().clone(), &transform.geometry);
+        transform.settings().check_pass(transform.problem())?;
+        let (layout, portion) = (transform.layout().clone(), &transform.portion);
         let count = layout.levels().len().saturating_mul(fields).saturating_add(surface_fields);
         let (mut waves, mut len) = (Vec::new(), 0usize);
         for &m in layout.wavenumbers() {
-            waves.push((geometry.series(m), len));
-            len = len.saturating_add(count.saturating_mul(geometry.series(m).size()));
+            waves.push((portion.series(m), len));
+            len = len.saturating_add(count.saturating_mul(portion.series(m).size()));
         }
         let values = transform.comm().agree(Buffer::new(len))?;
-        Ok(Self { values, layout, lanes: geometry.cpu.lanes(), fields, surface_fields, waves })
+        Ok(Self { values, layout, lanes: portion.vectors.lanes(), fields, surface_fields, waves })
     }
 
     /// The number of fields on each level.
@@ -131,7 +132,7 @@ impl Coefficients {
     }
 
     pub(super) fn check_fits(&self, transform: &Transform) -> Result<()> {
-        if self.layout == *transform.layout() && self.lanes == transform.geometry.cpu.lanes() {
+        if self.layout == *transform.layout() && self.lanes == transform.portion.vectors.lanes() {
             return Ok(());
         }
         Err(Error::Invalid("the coefficients were made for another transform".into()))

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{GridFields, GridFieldsMut, POINTS, Scratch, Values};
-use crate::transform::geometry::Geometry;
+use crate::transform::portion::Portion;
 
 /// Some points of the grid, for [`Kernel::on_grid`](super::Kernel::on_grid).
 ///
@@ -40,16 +40,12 @@ pub(crate) struct BlockLatitudes {
 
 impl BlockLatitudes {
     /// A lane that stands for no latitude gets that of the first lane.
-    pub(in crate::transform) fn new(
-        geometry: &Geometry,
-        grid: &crate::GaussianGrid,
-        block: usize,
-    ) -> Self {
-        let (lanes, pairs) = (geometry.cpu.lanes(), geometry.block(block));
+    pub(in crate::transform) fn new(portion: &Portion, grid: &crate::Rings, block: usize) -> Self {
+        let (lanes, pairs) = (portion.vectors.lanes(), portion.block(block));
         let indices = std::array::from_fn(|point| {
             let (lane, side) = (point % lanes, point / lanes % 2);
             let pair = pairs.start + if lane < pairs.len() { lane } else { 0 };
-            geometry.layout.latitudes()[geometry.rows(pair)[side]]
+            portion.layout.latitudes()[portion.rows(pair)[side]]
         });
         let of = |table: &[f64]| indices.map(|index: usize| table[index]);
         Self { sines: of(grid.sines()), cosines: of(grid.cosines()), indices }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView3, Axis};
+use ndarray::Axis;
 
 use super::coefficients::Shared;
 use super::pieces::Pieces;
@@ -10,12 +10,13 @@ use super::terms::Recipe;
 use super::{
     Arrays, Coefficients, Grid, Kernel, Order, POINTS, Pass, Places, Scratch, Spectra, Wave,
 };
+use crate::kernels::legendre::Direction;
 use crate::kernels::prefetch::Prefetcher;
 use crate::kernels::series::Series;
 use crate::kernels::simd::{Vector, dispatch};
 use crate::parallel::{Counts, INPUT_OFFSET, Job, Patch};
-use crate::transform::arrays::{GridWriter, read_grid};
-use crate::transform::geometry::Geometry;
+use crate::transform::arrays::{GridReader, GridWriter};
+use crate::transform::portion::Portion;
 use crate::{Result, Transform};
 
 /// Collective. Runs a pass whose arguments have been checked.
@@ -27,7 +28,7 @@ pub(super) fn run(
     arrays: Arrays<'_>,
 ) -> Result<()> {
     let (counts, all) = (pass.counts(transform), 0..transform.problem().levels());
-    let (batch, geometry) = (transform.batch(counts.rows()), &transform.geometry);
+    let (batch, portion) = (transform.batch(counts.rows()), &transform.portion);
     let levels = arrays.levels.unwrap_or(all);
     let (read_count, write_count) = (arrays.read.len(), arrays.write.len());
     let flat_read = arrays.read_surface.into_iter().map(|array| array.insert_axis(Axis(0)));
@@ -36,14 +37,19 @@ pub(super) fn run(
     let batches = transform.engine.held_ranges(pass.units(levels.clone()), batch);
     let setup = Setup {
         pass,
-        geometry,
+        portion,
         counts,
         levels: levels.clone(),
         state_fields: [state.fields(), if pass.has_columns { state.surface_fields() } else { 0 }],
         state: state.share(&batches, pass.has_columns),
-        read: arrays.read.into_iter().chain(flat_read).map(ArrayView3::reborrow).collect(),
+        read: arrays
+            .read
+            .into_iter()
+            .chain(flat_read)
+            .map(|array| GridReader::new(portion, array.reborrow()))
+            .collect(),
         read_count,
-        write: write.map(|array| GridWriter::new(geometry, array.reborrow())).collect(),
+        write: write.map(|array| GridWriter::new(portion, array.reborrow())).collect(),
         write_count,
     };
     transform.engine.run(&PassJob { setup, kernel }, pass.units(levels), batch)
@@ -52,7 +58,7 @@ pub(super) fn run(
 /// All that does not depend on the kernel's type, so that it is compiled only once.
 struct Setup<'a> {
     pass: &'a Pass,
-    geometry: &'a Geometry,
+    portion: &'a Portion,
     counts: Counts,
     /// The levels that run.
     levels: Range<usize>,
@@ -60,7 +66,7 @@ struct Setup<'a> {
     /// The state's fields on each level, and its surface fields.
     state_fields: [usize; 2],
     /// The caller's arrays. The first `read_count` have levels, and the rest are of the surface.
-    read: Vec<ArrayView3<'a, f64>>,
+    read: Vec<GridReader<'a>>,
     read_count: usize,
     write: Vec<GridWriter<'a>>,
     write_count: usize,
@@ -108,17 +114,10 @@ impl Setup<'_> {
     /// the kernel meets no values that it is not made for.
     fn before_kernel(&self, patch: &mut Patch<'_>) {
         let [[input, read], _] = self.orders(&self.given(patch.level));
-        let (lanes, used) = (self.geometry.cpu.lanes(), self.geometry.block(patch.block).len());
+        let (lanes, used) = (self.portion.vectors.lanes(), self.portion.block(patch.block).len());
         for (row, (array, level)) in (input.len()..).zip(self.array_rows(read)) {
-            let values = &mut patch.rows[row * patch.pitch + INPUT_OFFSET..];
-            read_grid(
-                self.geometry,
-                &self.read[array],
-                level,
-                patch.block,
-                patch.positions,
-                values,
-            );
+            self.read[array]
+                .read(patch.place(level), &mut patch.rows[row * patch.pitch + INPUT_OFFSET..]);
         }
         let len = 2 * lanes * patch.positions.len();
         if used == lanes && len.is_multiple_of(POINTS) {
@@ -141,7 +140,7 @@ impl Setup<'_> {
         let [_, [output, write]] = self.orders(&self.given(patch.level));
         for (row, (array, level)) in (output.len()..).zip(self.array_rows(write)) {
             let values = &patch.rows[row * patch.pitch..];
-            self.write[array].write(level, patch.block, patch.positions, values);
+            self.write[array].write(patch.place(level), values);
         }
     }
 
@@ -150,20 +149,20 @@ impl Setup<'_> {
             (self.pass, self.state.lock(series, &held));
         let ([fields, surface_fields], size) = (self.state_fields, series.size());
         let (deep, flat) = panel.split_at_mut(panel.len() - surface.input_is_vector.len() * size);
-        levels.load(self.geometry, series, &state, fields, deep);
+        levels.load(self.portion, series, &state, fields, deep);
         if *has_columns {
             let state = &state[state.len() - surface_fields * size..];
-            surface.load(self.geometry, series, state, surface_fields, flat);
+            surface.load(self.portion, series, state, surface_fields, flat);
         }
     }
 
     fn combine(&self, series: Series, analyzed: &[f64], sums: &mut [f64]) {
         let (Pass { levels, surface, has_columns }, size) = (self.pass, series.size());
         let (deep, flat) = sums.split_at_mut(sums.len() - surface.tendencies.len() * size);
-        levels.combine(self.geometry, series, analyzed, deep);
+        levels.combine(self.portion, series, analyzed, deep);
         if *has_columns {
             let analyzed = &analyzed[analyzed.len() - surface.output_is_vector.len() * size..];
-            surface.combine(self.geometry, series, analyzed, flat);
+            surface.combine(self.portion, series, analyzed, flat);
         }
     }
 
@@ -208,13 +207,13 @@ impl<K: Kernel> Job for PassJob<'_, K> {
     }
 
     fn on_grid(&self, mut patch: Patch<'_>, scratch: &mut Scratch) {
-        let (setup, geometry) = (&self.setup, self.setup.geometry);
+        let (setup, portion) = (&self.setup, self.setup.portion);
         setup.before_kernel(&mut patch);
-        dispatch!(geometry.cpu, V => {
+        dispatch!(portion.vectors.cpu, V => {
             let (levels, run) = (setup.given(patch.level), 2 * V::LANES);
             let [inputs, outputs] = setup.orders(&levels);
             let mut pieces = Pieces::new(patch.rows, patch.pitch, inputs, outputs);
-            let (latitudes, first_longitude) = (&geometry.latitudes[patch.block], geometry.layout.longitudes.start);
+            let (latitudes, first_longitude) = (&portion.latitudes[patch.block], portion.layout.longitudes.start);
             for (number, longitudes) in patch.longitudes.chunks(POINTS / run).enumerate() {
                 let ([input, read], [output, write]) = pieces.get(number);
                 let at = Places { latitudes, longitudes, first_longitude, run };
@@ -235,10 +234,10 @@ impl<K: Kernel> Job for PassJob<'_, K> {
     }
 
     fn store(&self, series: Series, held: Range<usize>, panel: &mut [f64], scratch: &mut Scratch) {
-        let Setup { pass, geometry, state_fields: [fields, surface_fields], .. } = self.setup;
+        let Setup { pass, portion, state_fields: [fields, surface_fields], .. } = self.setup;
         let mut state = self.setup.state.lock(series, &held);
         let (mut state, mut panel) = (&mut state[..], panel);
-        dispatch!(geometry.cpu, V => for &level in &geometry.layout.levels[held] {
+        dispatch!(portion.vectors.cpu, V => for &level in &portion.layout.levels[held] {
             let levels = self.setup.given(level);
             let state_order = Order::new(&levels, fields, surface_fields);
             let order = Order::new(&levels, pass.levels.tendencies.len(), pass.surface.tendencies.len());
@@ -249,13 +248,13 @@ impl<K: Kernel> Job for PassJob<'_, K> {
     }
 
     fn before_load(&self, series: Series, held: Range<usize>, prefetcher: &mut Prefetcher) {
-        let weights = self.setup.geometry.stencils(series).to_winds.weights();
+        let weights = self.setup.portion.stencil(series, Direction::Synthesis, false).weights();
         prefetcher.add(weights.as_ptr(), weights.len());
         self.setup.prefetch(series, held, self.setup.pass.levels.fields_read, prefetcher);
     }
 
     fn before_store(&self, series: Series, held: Range<usize>, prefetcher: &mut Prefetcher) {
-        let weights = self.setup.geometry.stencils(series).from_winds.weights();
+        let weights = self.setup.portion.stencil(series, Direction::Analysis, false).weights();
         prefetcher.add(weights.as_ptr(), weights.len());
         self.setup.prefetch(series, held, self.setup.state_fields[0], prefetcher);
     }

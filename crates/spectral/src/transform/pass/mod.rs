@@ -60,7 +60,7 @@
 //! # }
 //! ```
 //!
-//! Fields are numbered from 0. Each list of them has some fields on every level and, in a
+//! Fields are numbered from 0, and [`fields!`] gives them names. Each list of them has some fields on every level and, in a
 //! [`Pass::by_column`], some *surface* fields of one level. A result has the same bits on every
 //! decomposition whose transforms do, provided that the kernel treats each point and each
 //! coefficient by itself.
@@ -68,6 +68,7 @@
 mod coefficients;
 mod grid;
 mod job;
+mod names;
 mod pieces;
 mod terms;
 mod wave;
@@ -84,6 +85,8 @@ use self::terms::Recipe;
 pub use self::terms::{Input, Tendency, curl, divergence, laplacian, value};
 pub use self::wave::{ByDegree, Spectra, Wave};
 use super::{Transform, check_shape};
+#[doc(inline)]
+pub use crate::__pass_fields as fields;
 use crate::error::accept;
 pub use crate::kernels::scratch::Scratch;
 use crate::parallel::Counts;
@@ -136,6 +139,7 @@ impl Pass {
         tendencies: &[Tendency],
     ) -> Result<Self> {
         transform.comm().require_same("a pass's fields", &(inputs, tendencies))?;
+        transform.settings().check_pass(transform.problem())?;
         let levels = Recipe::new(inputs, tendencies)?;
         Ok(Self { levels, surface: Recipe::default(), has_columns: false })
     }
@@ -152,6 +156,7 @@ impl Pass {
     ) -> Result<Self> {
         let lists = (inputs, tendencies, surface_inputs, surface_tendencies);
         transform.comm().require_same("a pass's fields", &lists)?;
+        transform.settings().check_pass(transform.problem())?;
         transform.settings().check_columns(transform.resolved().process_grid)?;
         let levels = Recipe::new(inputs, tendencies)?;
         let surface = Recipe::new(surface_inputs, surface_tendencies)?;
@@ -205,6 +210,7 @@ impl Pass {
     }
 
     fn check_state(&self, transform: &Transform, state: &Coefficients) -> Result<()> {
+        transform.settings().check_pass(transform.problem())?;
         state.check_fits(transform)?;
         let lists = [
             ("field", &self.levels, state.fields()),

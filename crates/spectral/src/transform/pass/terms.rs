@@ -4,10 +4,11 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use serde::Serialize;
 
+use crate::kernels::legendre::Direction;
 use crate::kernels::series::Series;
 use crate::kernels::simd::{Split, Vector, dispatch};
 use crate::kernels::winds::Stencil;
-use crate::transform::geometry::Geometry;
+use crate::transform::portion::Portion;
 use crate::{Error, Result};
 
 /// No kernel has more outputs on a level. A larger number is a mistake.
@@ -144,16 +145,17 @@ impl Recipe {
     /// fields on each. A vector's series are those of its components times cos(lat).
     pub fn load(
         &self,
-        geometry: &Geometry,
+        portion: &Portion,
         series: Series,
         state: &[f64],
         fields: usize,
         panel: &mut [f64],
     ) {
-        let (size, stencil) = (series.size(), geometry.stencils(series).to_winds.weights());
+        let (size, stencil) =
+            (series.size(), portion.stencil(series, Direction::Synthesis, false).weights());
         let (from_step, to_step) = (fields * size, self.input_is_vector.len() * size);
         let levels = 0..panel.len() / to_step.max(1);
-        dispatch!(geometry.cpu, V => {
+        dispatch!(portion.vectors.cpu, V => {
             let (series, mut start) = (series, 0);
             for input in &self.inputs {
                 for level in levels.clone() {
@@ -161,7 +163,7 @@ impl Recipe {
                     match *input {
                         Input::Value(field) => {
                             let from = series.view::<V, 1>(&state[field * size..]);
-                            let (mut to, keep) = (series.view_mut::<V, 1>(out), &geometry.ones[series.m..]);
+                            let (mut to, keep) = (series.view_mut::<V, 1>(out), &portion.ones[series.m..]);
                             // Whatever a kernel has left beyond the truncation must not be synthesised.
                             for (i, &keep) in series.vectors::<V>().zip(V::slice(keep)) {
                                 to.put(0, i, from.at(0, i) * keep);
@@ -177,7 +179,7 @@ impl Recipe {
                                 to.put(1, i, v);
                             }
                         }
-                        Input::Gradient(field) => load_gradient(geometry, series, &state[field * size..], out),
+                        Input::Gradient(field) => load_gradient(portion, series, &state[field * size..], out),
                     }
                 }
                 start += size * if matches!(input, Input::Value(_)) { 1 } else { 2 };
@@ -193,12 +195,13 @@ impl Recipe {
 
     /// Fills `sums` with the tendencies, level after level, from the `analyzed` outputs. A vector's
     /// series are those of its components divided by cos(lat).
-    pub fn combine(&self, geometry: &Geometry, series: Series, analyzed: &[f64], sums: &mut [f64]) {
-        let (size, stencil) = (series.size(), geometry.stencils(series).from_winds.weights());
+    pub fn combine(&self, portion: &Portion, series: Series, analyzed: &[f64], sums: &mut [f64]) {
+        let (size, stencil) =
+            (series.size(), portion.stencil(series, Direction::Analysis, false).weights());
         let (from_step, to_step) =
             (self.output_is_vector.len() * size, self.tendencies.len() * size);
         let levels = 0..sums.len() / to_step.max(1);
-        dispatch!(geometry.cpu, V => {
+        dispatch!(portion.vectors.cpu, V => {
             for (index, tendency) in self.tendencies.iter().enumerate() {
                 for (number, term) in tendency.0.iter().enumerate() {
                     let factor = V::splat(term.factor);
@@ -219,7 +222,7 @@ impl Recipe {
                     match term.operator {
                         Operator::Value | Operator::Laplacian => {
                             let is_value = term.operator == Operator::Value;
-                            let weights = if is_value { &geometry.ones } else { &geometry.laplacians };
+                            let weights = if is_value { &portion.ones } else { &portion.laplacians };
                             let weights = V::slice(&weights[series.m..]);
                             add_each!(from, 1, i => from.at(0, i) * weights[i]);
                         }
@@ -238,12 +241,12 @@ impl Recipe {
 
 /// A gradient is the wind with no vorticity whose divergence is the Laplacian.
 #[inline(never)]
-fn load_gradient(geometry: &Geometry, series: Series, field: &[f64], out: &mut [f64]) {
+fn load_gradient(portion: &Portion, series: Series, field: &[f64], out: &mut [f64]) {
     let (vorticity, divergence) = out[..2 * series.size()].split_at_mut(series.size());
     vorticity.fill(0.0);
-    let laplacian = series.values(field).zip(&geometry.laplacians[series.m..]);
+    let laplacian = series.values(field).zip(&portion.laplacians[series.m..]);
     series.assign(divergence, laplacian.map(|(value, factor)| value * factor));
-    geometry.stencils(series).to_winds.map(geometry.cpu, out);
+    portion.stencil(series, Direction::Synthesis, false).map(portion.vectors, out);
 }
 
 /// Says for each output whether it is a component of a vector. Each must be used, and in one way.

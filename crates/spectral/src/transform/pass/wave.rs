@@ -16,7 +16,7 @@ impl ByDegree {
     /// The table of `value(n, L)`, where L = n (n + 1) / a^2 is minus the Laplacian of degree n.
     pub fn new(transform: &Transform, mut value: impl FnMut(usize, f64) -> f64) -> Self {
         let degrees = 0..=transform.problem().truncation();
-        let values = degrees.map(|n| value(n, transform.geometry.eigenvalue(n)));
+        let values = degrees.map(|n| value(n, transform.portion.eigenvalue(n)));
         Self(values.chain([0.0; MAX_LANES]).collect())
     }
 }

@@ -3,20 +3,20 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 
 use super::{
     ALONE, FIRST, LATER, RecurrenceScratch, Recurrences, Role, Wave, advance, tile_vectors,
 };
 use crate::kernels::legendre::{CELL, CellsIn};
 use crate::kernels::prefetch::Prefetcher;
-use crate::kernels::simd::{MAX_LANES, Vector, dispatch};
+use crate::kernels::simd::{MAX_LANES, Precision, Vector, dispatch};
 
 /// This many latitudes go through all steps together, so that their values stay in cache.
 const LATITUDES_PER_SWEEP: usize = 512;
 
 impl Recurrences {
-    /// Integrates over latitude, overwriting all of `panel`.
+    /// Sums over the latitudes, overwriting all of `panel`.
     pub fn analyze(
         &self,
         wave: usize,
@@ -29,10 +29,18 @@ impl Recurrences {
         for cells in input.following {
             prefetcher.add(cells.as_ptr(), cells.len());
         }
-        dispatch!(self.cpu, V => match V::LANES {
-            8 => self.analyze_with::<V, 4>(wave, input, panel, scratch, prefetcher),
-            _ => self.analyze_with::<V, 2>(wave, input, panel, scratch, prefetcher),
+        let (own, mut wide) = (wave.series.with(self.vectors), std::mem::take(&mut scratch.panel));
+        let (fields, is_single) =
+            (panel.len() / own.words(), self.vectors.precision == Precision::F32);
+        let sums = if is_single { wide.values(fields * wave.series.size()) } else { &mut *panel };
+        dispatch!(self.vectors.cpu, V => match V::LANES {
+            8 => self.analyze_with::<V, 4>(wave, input, sums, scratch, prefetcher),
+            _ => self.analyze_with::<V, 2>(wave, input, sums, scratch, prefetcher),
         });
+        if is_single {
+            wave.series.convert::<f64, f32>(wide.contents(), own, cast_slice_mut(panel));
+        }
+        scratch.panel = wide;
     }
 
     /// It takes `G` steps at a time.
@@ -49,7 +57,7 @@ impl Recurrences {
         let (per_tile, len) = (tile_vectors(V::LANES), MAX_LANES + wave.own.len());
         let (first, end) = (wave.first_tile * per_tile, self.tiles * per_tile);
         let cells = scratch.cells.values(fields * CELL * pitch);
-        self.weigh::<V>(input, fields, first * V::LANES, cells);
+        self.read_cells(input, first * V::LANES, cells);
         let terms = scratch.terms.values(fields * 2 * len);
         V::slice_mut(terms).fill(V::zero());
         let (coming, stored) =
@@ -93,41 +101,6 @@ impl Recurrences {
             }
         }
         collect_terms::<V>(wave, terms, panel);
-    }
-
-    /// Lists each field's cells by latitude, from `first` on, times what they are integrated with.
-    #[inline(always)]
-    fn weigh<V: Vector>(&self, input: CellsIn<'_>, fields: usize, first: usize, cells: &mut [f64]) {
-        let (pitch, block) = (self.pitch(), fields * CELL * V::LANES);
-        let count = input.chunks.iter().map(|chunk| chunk.len()).sum::<usize>() / block;
-        let mut starts = self.block_starts[self.block_starts.len() - count..].iter();
-        // The tiles may begin before the first block, and end after the last.
-        let covered = starts.as_slice().first().map_or(pitch..pitch, |&start| {
-            start..self.block_starts[self.block_starts.len() - 1] + V::LANES
-        });
-        for gap in [first..covered.start, covered.end..pitch - MAX_LANES] {
-            if !gap.is_empty() {
-                cells.chunks_exact_mut(pitch).for_each(|part| part[gap.clone()].fill(0.0));
-            }
-        }
-        // A block's padding is overwritten by the next block, or has a weight of 0.
-        for chunk in input.chunks {
-            for (block, &start) in
-                cast_slice::<f64, [V; CELL]>(chunk).chunks_exact(fields).zip(&mut starts)
-            {
-                let even = V::load(&self.weights[start..]);
-                let odd = even * V::load(&self.sines[start..]);
-                for (&[a, b, c, d], cells) in block.iter().zip(cells.chunks_exact_mut(CELL * pitch))
-                {
-                    let (real, imaginary) = (V::interleave(a, b), V::interleave(c, d));
-                    let parts =
-                        [real[0] * even, imaginary[0] * even, real[1] * odd, imaginary[1] * odd];
-                    for part in 0..CELL {
-                        parts[part].store(&mut cells[part * pitch + start..]);
-                    }
-                }
-            }
-        }
     }
 }
 

@@ -14,12 +14,16 @@
 //! leaves it in cache for the others. A *tile* is a few vectors of neighbouring latitudes. Its sums
 //! start from stored values, at the step where the first of them stops being negligible.
 //!
+//! The recurrence is unstable in single precision, so it always runs in double. Panels and cells of
+//! single precision are converted on their way in and out.
+//!
 //! The tiles are cut from all of the rank's latitudes, without the padding between bands. A rank
 //! that has every latitude therefore gets the same bits however they are dealt to the process rows.
 // Loops over a constant range are unrolled into registers, and read best with indices.
 #![allow(clippy::needless_range_loop)]
 
 mod analysis;
+mod cells;
 mod seeds;
 mod synthesis;
 
@@ -28,12 +32,13 @@ use std::ops::Range;
 use commlayer::Buffer;
 
 use self::seeds::Placed;
-use super::latitudes::Latitudes;
+use super::bands::Bands;
+use super::functions::negligible;
 use crate::Result;
 use crate::kernels::prefetch::Prefetcher;
 use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
-use crate::kernels::simd::{Cpu, MAX_LANES, Vector};
+use crate::kernels::simd::{MAX_PACKED_LANES, Precision, Vector, Vectors};
 
 /// Tiles start, and end, at multiples of this many steps.
 const STRIDE: usize = 4;
@@ -54,12 +59,11 @@ const fn tile_vectors(lanes: usize) -> usize {
 
 /// The recurrences of some wavenumbers at some latitudes.
 pub(super) struct Recurrences {
-    cpu: Cpu,
-    /// By latitude, with zeros up to a whole tile and a vector more: x, the quadrature's weight, and
-    /// the variable of the recurrence. That is x^2, or x^2 - 1 in the polar tiles, where it is more
-    /// exact.
+    /// Those of the panels and the cells.
+    vectors: Vectors,
+    /// By latitude, with zeros up to a whole tile and a block more: x, and the variable of the
+    /// recurrence. That is x^2, or x^2 - 1 in the polar tiles, where it is more exact.
     sines: Buffer<f64>,
-    weights: Buffer<f64>,
     squares: Buffer<f64>,
     tiles: usize,
     polar_tiles: usize,
@@ -67,7 +71,8 @@ pub(super) struct Recurrences {
     block_starts: Vec<usize>,
     /// For each block: its band, and its number there.
     block_places: Vec<(usize, usize)>,
-    /// Whether each block is one vector of a tile. Padding between bands shifts them apart.
+    /// Whether each block is one vector of a tile. Padding between bands shifts them apart, and
+    /// a block in single precision is two vectors.
     is_aligned: bool,
     /// The numbers of all wavenumbers, one after the other.
     values: Buffer<f64>,
@@ -82,6 +87,8 @@ pub(super) struct RecurrenceScratch {
     /// For each field: `[even real, even imaginary, odd real, odd imaginary][latitude]`.
     cells: Scratch,
     p: Scratch,
+    /// A panel of single precision, in double.
+    panel: Scratch,
 }
 
 /// The numbers of one wavenumber.
@@ -103,12 +110,14 @@ struct Wave<'a> {
 }
 
 impl Recurrences {
-    pub fn new(cpu: Cpu, series: &[Series], latitudes: &Latitudes) -> Result<Self> {
-        let (nodes, width) = (&latitudes.nodes, tile_vectors(cpu.lanes()) * cpu.lanes());
+    pub fn new(vectors: Vectors, series: &[Series], bands: &Bands) -> Result<Self> {
+        let Vectors { cpu, precision } = vectors;
+        let series: Vec<_> = series.iter().map(|one| one.with(Vectors::of::<f64>(cpu))).collect();
+        let (nodes, width) = (&bands.nodes, tile_vectors(cpu.lanes()) * cpu.lanes());
         let tiles = nodes.len().div_ceil(width);
         let polar_tiles = nodes.chunks(width).take_while(|tile| tile[0].sine.powi(2) > 0.5).count();
         let list = |value: &dyn Fn(usize) -> f64| -> Result<_> {
-            let mut list = Buffer::new(tiles * width + MAX_LANES)?;
+            let mut list = Buffer::new(tiles * width + MAX_PACKED_LANES)?;
             (0..nodes.len()).for_each(|index| list[index] = value(index));
             Ok(list)
         };
@@ -116,20 +125,23 @@ impl Recurrences {
             true => -nodes[index].cosine_square,
             false => nodes[index].sine * nodes[index].sine,
         })?;
-        let (values, waves) = seeds::set_up(cpu, series, nodes, &squares, polar_tiles)?;
-        let bands = latitudes.bands.iter().enumerate();
+        // It is above the tables' limit, so a latitude that counts is within the reach of its block.
+        let significant = 10.0 * negligible(precision);
+        let (values, waves) =
+            seeds::set_up(cpu, &series, nodes, &squares, polar_tiles, significant)?;
+        let sizes = bands.sizes.iter().enumerate();
         Ok(Self {
-            cpu,
+            vectors,
             sines: list(&|index| nodes[index].sine)?,
-            weights: list(&|index| nodes[index].weight)?,
             squares,
             tiles,
             polar_tiles,
-            block_starts: latitudes.block_starts.clone(),
-            block_places: bands
+            block_starts: bands.block_starts.clone(),
+            block_places: sizes
                 .flat_map(|(band, &blocks)| (0..blocks).map(move |block| (band, block)))
                 .collect(),
-            is_aligned: latitudes.block_starts.iter().all(|start| start % cpu.lanes() == 0),
+            is_aligned: precision == Precision::F64
+                && bands.block_starts.iter().all(|start| start % cpu.lanes() == 0),
             values,
             waves,
         })

@@ -6,14 +6,11 @@ use commlayer::Buffer;
 
 use super::{STRIDE, Wave, tile_vectors};
 use crate::Result;
-use crate::gauss::Node;
+use crate::geometry::Node;
 use crate::kernels::legendre::functions::{Scaled, epsilon, sectoral_norm};
 use crate::kernels::series::Series;
 use crate::kernels::simd::{Cpu, MAX_LANES, Vector, dispatch};
 
-/// A latitude counts from the step at which a function there first exceeds this. It is above the
-/// tables' limit, so such a latitude is within the reach of its block.
-const SIGNIFICANT: f64 = 1e-16;
 const WIDEST_TILE: usize = tile_vectors(MAX_LANES) * MAX_LANES;
 
 /// Where the numbers of a [`Wave`] lie: its steps, `own`, `next` and its seeds, in that order.
@@ -49,12 +46,14 @@ fn lengths(series: Series) -> [usize; 3] {
 }
 
 /// Returns the numbers of all wavenumbers. `squares` is the variable of the recurrence at `nodes`.
+/// A latitude counts from the step at which a function there first exceeds `significant`.
 pub(super) fn set_up(
     cpu: Cpu,
     series: &[Series],
     nodes: &[Node],
     squares: &[f64],
     polar_tiles: usize,
+    significant: f64,
 ) -> Result<(Buffer<f64>, Vec<Placed>)> {
     let width = tile_vectors(cpu.lanes()) * cpu.lanes();
     let most = |&series: &Series| lengths(series).iter().sum::<usize>() + 2 * squares.len();
@@ -76,12 +75,12 @@ pub(super) fn set_up(
             let search = Search {
                 steps,
                 own: &own[..series.count],
+                significant,
                 is_polar: number < polar_tiles,
                 earliest: tiles.last().map_or(0, |&(start, _)| start),
             };
-            let first = nodes
-                .iter()
-                .map(|node| Scaled::sectoral(series.m, norm, node.cosine_square.sqrt()));
+            let first =
+                nodes.iter().map(|node| Scaled::sectoral(series.m, norm, node.base(series.m)));
             let squares = &squares[number * width..];
             let found = dispatch!(cpu, V => match V::LANES {
                 8 => search.run::<32>(first, squares),
@@ -127,6 +126,7 @@ fn make_factors(series: Series, steps: &mut [[f64; 3]], own: &mut [f64], next: &
 struct Search<'a> {
     steps: &'a [[f64; 3]],
     own: &'a [f64],
+    significant: f64,
     is_polar: bool,
     /// The first step of the tile next to it towards the equator. It does not start before that.
     earliest: usize,
@@ -151,7 +151,7 @@ impl Search<'_> {
         let (mut start, mut found) = ((0, p, before, depths), false);
         for l in 0..=last {
             if l % STRIDE == 0 || l == last {
-                let limit = SIGNIFICANT / self.own[2 * l].abs();
+                let limit = self.significant / self.own[2 * l].abs();
                 for lane in 0..W {
                     Scaled::rescale(&mut p[lane], &mut before[lane], &mut depths[lane]);
                     let is_significant = (depths[lane] == 0) & (p[lane].abs() > limit);

@@ -1,11 +1,14 @@
 //! Synthesis by the recurrence: a tile's sums stay in registers while it runs through all steps.
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::{ALONE, FIRST, LATER, RecurrenceScratch, Recurrences, Role, Wave, advance};
 use crate::kernels::legendre::{CELL, CellsOut};
 use crate::kernels::prefetch::Prefetcher;
-use crate::kernels::simd::{MAX_LANES, Vector, dispatch};
+use crate::kernels::simd::{MAX_LANES, Precision, Vector, dispatch, has_many_registers};
+
+/// How many runs of memory are prefetched before a sum, if none are during it.
+const RUNS_PER_SUM: usize = 3;
 
 impl Recurrences {
     /// Sums the series in `panel` at the latitudes from `first_block` on.
@@ -19,10 +22,21 @@ impl Recurrences {
         prefetcher: &mut Prefetcher,
     ) {
         let wave = self.wave(wave, prefetcher);
-        dispatch!(self.cpu, V => match V::LANES {
+        let (mut panel, mut wide) = (panel, std::mem::take(&mut scratch.panel));
+        if self.vectors.precision == Precision::F32 {
+            let values = wide.values(out.places.len() * wave.series.size());
+            wave.series.with(self.vectors).convert::<f32, f64>(
+                cast_slice(panel),
+                wave.series,
+                values,
+            );
+            panel = values;
+        }
+        dispatch!(self.vectors.cpu, V => match V::LANES {
             8 => self.synthesize_with::<V, 4>(wave, panel, out, first_block, scratch, prefetcher),
             _ => self.synthesize_with::<V, 2>(wave, panel, out, first_block, scratch, prefetcher),
         });
+        scratch.panel = wide;
     }
 
     #[inline(always)]
@@ -41,8 +55,12 @@ impl Recurrences {
         let stored: &mut [V] = cast_slice_mut(scratch.p.values(wave.steps.len() * width));
         let (pitch, places, blocks) = (self.pitch(), out.places, self.block_places.len());
         let shifted = scratch.cells.values(if self.is_aligned { 0 } else { fields * CELL * pitch });
-        shifted.fill(0.0);
-        for block in first_block..blocks.min(wave.first_tile * W) {
+        // The tiles fill all but the two ends of each list.
+        for list in shifted.chunks_exact_mut(pitch) {
+            list[..wave.first_tile * width].fill(0.0);
+            list[self.tiles * width..].fill(0.0);
+        }
+        for block in (first_block..blocks.min(wave.first_tile * W)).filter(|_| self.is_aligned) {
             let cells = self.cells_of::<V>(block, &mut out);
             places.iter().for_each(|&place| cells[place] = [V::zero(); CELL]);
         }
@@ -50,13 +68,10 @@ impl Recurrences {
         for live in 0..wave.starts.len() {
             let number = wave.first_tile + live;
             let own_blocks = first_block.max(number * W)..blocks.min(number * W + W);
-            if !own_blocks.is_empty() {
+            if self.is_aligned && !own_blocks.is_empty() {
                 // Stores to these would stall, if they were not fetched while the sums are made.
                 let cells = self.cells_of::<V>(own_blocks.start, &mut out);
-                prefetcher.add_first(
-                    cells.as_ptr().cast(),
-                    own_blocks.len() * cells.len() * CELL * V::LANES,
-                );
+                prefetcher.add_first(cells.as_ptr(), own_blocks.len() * cells.len());
             }
             let tile = Tile::<V, W> {
                 wave,
@@ -86,24 +101,9 @@ impl Recurrences {
             }
         }
 
-        for block in (first_block..blocks).filter(|_| !self.is_aligned) {
-            let (cells, start) = (self.cells_of::<V>(block, &mut out), self.block_starts[block]);
-            for (shifted, &place) in shifted.chunks_exact(CELL * pitch).zip(places) {
-                for part in 0..CELL {
-                    cells[place][part] = V::load(&shifted[part * pitch + start..]);
-                }
-            }
+        if !self.is_aligned {
+            self.write_cells(shifted, out, first_block);
         }
-    }
-
-    #[inline(always)]
-    fn cells_of<'a, V: Vector>(
-        &self,
-        block: usize,
-        out: &'a mut CellsOut<'_, '_>,
-    ) -> &'a mut [[V; CELL]] {
-        let ((band, number), len) = (self.block_places[block], out.width * CELL * V::LANES);
-        cast_slice_mut(&mut out.pieces[band][number * len..][..len])
     }
 }
 
@@ -155,8 +155,14 @@ impl<V: Vector, const W: usize> Tile<'_, V, W> {
         let stored = &mut stored.as_chunks_mut::<W>().0.as_chunks_mut::<2>().0[..steps.len()];
         let mut p: [[V; W]; 2] = [vectors(self.seeds), vectors(&self.seeds[W * V::LANES..])];
         let mut sums = [[V::zero(); W]; CELL];
-        for index in 0..steps.len() {
+        // With few registers, a branch in the loop makes the compiler keep the sums in memory.
+        for _ in 0..if has_many_registers::<V>() { 0 } else { RUNS_PER_SUM } {
             prefetcher.next_run();
+        }
+        for index in 0..steps.len() {
+            if has_many_registers::<V>() {
+                prefetcher.next_run();
+            }
             for turn in 0..2 {
                 match ROLE {
                     FIRST => stored[index][turn] = p[turn],

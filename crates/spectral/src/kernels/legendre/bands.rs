@@ -5,7 +5,8 @@ use std::ops::Range;
 use commlayer::share;
 
 use super::functions::reach;
-use crate::gauss::{GaussianGrid, Node};
+use crate::geometry::Node;
+use crate::kernels::simd::Vectors;
 
 /// The most latitudes in a chunk.
 const CHUNK: usize = 64;
@@ -19,49 +20,38 @@ pub(crate) struct Chunk {
 }
 
 /// Northern latitudes from the pole on, in *bands* of whole blocks: one for each process row.
-pub(crate) struct Latitudes {
-    /// NaN for padding.
-    pub(super) sines: Vec<f64>,
-    /// 0 for padding.
-    pub(super) weights: Vec<f64>,
-    /// The latitudes again, more exactly and without padding. Their weights are scaled as above.
-    pub(super) nodes: Vec<Node>,
+pub(crate) struct Bands {
+    pub nodes: Vec<Node>,
+    /// The same by lane, with `None` for padding, and one more block of it at the end.
+    pub(super) padded: Vec<Option<Node>>,
     /// For each block: its first latitude in `nodes`.
-    pub(super) block_starts: Vec<usize>,
+    pub block_starts: Vec<usize>,
     /// The blocks in each band.
-    pub bands: Vec<usize>,
+    pub sizes: Vec<usize>,
     pub chunks: Vec<Chunk>,
     /// For each block: the cells from this wavenumber on are neither written nor read.
     pub reaches: Vec<usize>,
 }
 
-impl Latitudes {
-    /// If it `trims`, the negligible wavenumbers near the poles are left out.
+impl Bands {
+    /// The bands have the `pairs` among `all` the grid's northern latitudes. If it `trims`, the
+    /// negligible wavenumbers near the poles are left out.
     pub fn new(
-        grid: &GaussianGrid,
+        all: &[Node],
         truncation: usize,
         pairs: &[Range<usize>],
-        lanes: usize,
+        vectors: Vectors,
         trims: bool,
     ) -> Self {
-        let (mut sines, mut weights, mut bands, mut chunks) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut nodes, mut block_starts) = (Vec::new(), Vec::new());
+        let (mut nodes, mut padded, mut sizes) = (Vec::new(), Vec::new(), Vec::new());
+        let (lanes, mut block_starts, mut chunks) = (vectors.lanes(), Vec::new(), Vec::new());
         for (band, pairs) in pairs.iter().enumerate() {
-            let (band_start, blocks) = (sines.len() / lanes, pairs.len().div_ceil(lanes));
+            let (band_start, blocks) = (padded.len() / lanes, pairs.len().div_ceil(lanes));
             block_starts.extend((0..blocks).map(|block| nodes.len() + block * lanes));
-            for pair in pairs.clone() {
-                // The weights undo the FFT's factor of `nlon` and the doubling in the cells. The
-                // equator is its own mirror image, so it would count twice more.
-                let copies = if 2 * pair + 1 == grid.nlat() { 4 } else { 2 };
-                sines.push(grid.sines()[pair]);
-                weights.push(grid.weights()[pair] / (copies * grid.nlon()) as f64);
-                let node = grid.node(pair);
-                nodes.push(Node { weight: node.weight / (copies * grid.nlon()) as f64, ..node });
-            }
-            sines.resize((band_start + blocks) * lanes, f64::NAN);
-            weights.resize(sines.len(), 0.0);
-            bands.push(blocks);
+            nodes.extend(&all[pairs.clone()]);
+            padded.extend(all[pairs.clone()].iter().copied().map(Some));
+            padded.resize((band_start + blocks) * lanes, None);
+            sizes.push(blocks);
             let count = blocks.div_ceil(CHUNK / lanes);
             for own in (0..count).map(|chunk| share(blocks, count, chunk)) {
                 chunks.push(Chunk {
@@ -71,13 +61,20 @@ impl Latitudes {
                 });
             }
         }
-        let lowest = sines.chunks(lanes).map(|block| block.iter().copied().fold(1.0, f64::min));
-        let reaches = lowest
-            .map(|sine| if trims { reach(truncation, sine) } else { truncation + 1 })
-            .collect();
+        let lowest = padded.chunks(lanes).filter_map(|block| block.iter().flatten().next_back());
+        let reach = |&node| match trims {
+            true => reach(truncation, node, vectors.precision),
+            false => truncation + 1,
+        };
+        let reaches = lowest.map(reach).collect();
         // Blocks are evaluated in pairs.
-        sines.resize(sines.len() + lanes, f64::NAN);
-        Self { sines, weights, nodes, block_starts, bands, chunks, reaches }
+        padded.resize(padded.len() + lanes, None);
+        Self { nodes, padded, block_starts, sizes, chunks, reaches }
+    }
+
+    /// Where the latitudes of a block stand in `nodes`.
+    pub fn block(&self, block: usize) -> Range<usize> {
+        self.block_starts[block]..*self.block_starts.get(block + 1).unwrap_or(&self.nodes.len())
     }
 
     pub fn blocks(&self) -> usize {

@@ -1,0 +1,300 @@
+//! Between grid arrays and the rows of a patch.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use ndarray::{ArrayView3, ArrayViewMut3};
+
+use super::{Claims, Untyped, bytes};
+use crate::kernels::prefetch::Prefetcher;
+use crate::kernels::simd::{MAX_PACKED_LANES, Packed, Real, dispatch_packed, finish_streaming};
+use crate::parallel::{CACHE_BYTES, Patch};
+use crate::transform::portion::Portion;
+
+/// Which part of a grid array a row stands for, and in which order.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    level: usize,
+    block: usize,
+    width: usize,
+    positions: &'a [usize],
+}
+
+impl<'a> Patch<'a> {
+    /// The place of its rows, at `level` of an array.
+    pub(in crate::transform) fn place(&self, level: usize) -> Place<'a> {
+        Place { level, block: self.block, width: self.width, positions: self.positions }
+    }
+}
+
+/// A grid array that several threads write, each its own levels and blocks.
+pub struct GridWriter<'a> {
+    portion: &'a Portion,
+    array: Untyped<'a, 3>,
+    claims: Claims,
+    /// Whether writes bypass the caches, since the array would leave them before it is read.
+    streams: bool,
+}
+
+impl<'a> GridWriter<'a> {
+    pub fn new<R: Real>(portion: &'a Portion, array: ArrayViewMut3<'a, R>) -> Self {
+        let (claims, array) =
+            (Claims::new(array.dim().0 * portion.blocks()), Untyped::new_mut(array));
+        Self {
+            portion,
+            claims,
+            streams: portion.has_lanes && bytes(array.element, &array.shape) >= CACHE_BYTES,
+            array,
+        }
+    }
+
+    /// Writes `row` to its place.
+    pub fn write(&self, place: Place<'_>, row: &[f64]) {
+        let &Self { portion, ref array, ref claims, streams } = self;
+        let lines = Lines::new(portion, array, place.level, place.block);
+        let part = place.level * portion.blocks() + place.block;
+        claims.claim(part..part + 1);
+        // SAFETY: the array is borrowed mutably, and this call has claimed the lines.
+        dispatch_packed!(portion.vectors, V => unsafe {
+            match portion.has_lanes {
+                true => lines.write_lanes::<V>(array.origin(), place.positions, row, streams),
+                false => lines.write_lines::<V>(array.origin(), place.width, cast_slice(row)),
+            }
+        });
+        if streams {
+            finish_streaming();
+        }
+    }
+
+    /// Asks for what [`Self::write`] will write.
+    pub fn prefetch(&self, level: usize, block: usize, prefetcher: &mut Prefetcher) {
+        if !self.streams {
+            self.array.prefetch_lines(self.portion, level, block, prefetcher);
+        }
+    }
+}
+
+/// A grid array that several threads read.
+pub struct GridReader<'a> {
+    portion: &'a Portion,
+    array: Untyped<'a, 3>,
+}
+
+impl<'a> GridReader<'a> {
+    pub fn new<R: Real>(portion: &'a Portion, array: ArrayView3<'a, R>) -> Self {
+        Self { portion, array: Untyped::new(array) }
+    }
+
+    /// Fills `row` from its place.
+    pub fn read(&self, place: Place<'_>, row: &mut [f64]) {
+        let Self { portion, array } = self;
+        let lines = Lines::new(portion, array, place.level, place.block);
+        // SAFETY: the array is borrowed, and the lines are its own.
+        dispatch_packed!(portion.vectors, V => unsafe {
+            match portion.has_lanes {
+                true => lines.read_lanes::<V>(array.origin(), place.positions, row),
+                false => lines.read_lines::<V>(array.origin(), place.width, cast_slice_mut(row)),
+            }
+        });
+    }
+
+    /// Asks for what [`Self::read`] will read.
+    pub fn prefetch(&self, level: usize, block: usize, prefetcher: &mut Prefetcher) {
+        self.array.prefetch_lines(self.portion, level, block, prefetcher);
+    }
+}
+
+impl Untyped<'_, 3> {
+    fn prefetch_lines(
+        &self,
+        portion: &Portion,
+        level: usize,
+        block: usize,
+        prefetcher: &mut Prefetcher,
+    ) {
+        if self.is_prefetched {
+            for (start, len) in Lines::new(portion, self, level, block).each() {
+                self.prefetch(start, len, prefetcher);
+            }
+        }
+    }
+}
+
+/// The rings of a grid array that one patch covers, known to lie in the array.
+///
+/// Its unsafe methods need the `origin` of that array, with the right to read or to write them.
+struct Lines {
+    /// `[north or south][lane]`, in elements.
+    starts: [[isize; MAX_PACKED_LANES]; 2],
+    /// The points on each.
+    lens: [usize; MAX_PACKED_LANES],
+    /// The lanes that stand for a latitude.
+    count: usize,
+    step: isize,
+}
+
+impl Lines {
+    #[inline(always)]
+    fn new(portion: &Portion, array: &Untyped<'_, 3>, level: usize, block: usize) -> Self {
+        let Untyped { shape, strides, .. } = *array;
+        assert!(level < shape[0] && block < portion.blocks() && shape[1..] == portion.plane);
+        let pairs = portion.block(block);
+        let (mut starts, mut lens) = ([[0; MAX_PACKED_LANES]; 2], [0; MAX_PACKED_LANES]);
+        for (lane, pair) in pairs.clone().enumerate() {
+            lens[lane] = portion.layout.spans[pair].len();
+            for (side, ring) in portion.rows(pair).into_iter().enumerate() {
+                let [row, column] = portion.places[ring].map(|index| index as isize);
+                starts[side][lane] =
+                    level as isize * strides[0] + row * strides[1] + column * strides[2];
+            }
+        }
+        Self { starts, lens, count: pairs.len(), step: strides[2] }
+    }
+
+    /// Each line's start and length, as `[lane][north or south]`.
+    #[inline(always)]
+    fn each(&self) -> impl Iterator<Item = (isize, usize)> {
+        (0..2 * self.count).map(
+            #[inline(always)]
+            |line| (self.starts[line % 2][line / 2], self.lens[line / 2]),
+        )
+    }
+
+    #[inline(always)]
+    unsafe fn write_lines<V: Packed>(&self, origin: *mut V::Real, width: usize, row: &[V::Real]) {
+        for (line, (start, len)) in self.each().enumerate() {
+            let (values, start) = (&row[line * width..][..len], origin.wrapping_offset(start));
+            if self.step == 1 {
+                // SAFETY: the caller's. The line is contiguous.
+                unsafe { start.copy_from_nonoverlapping(values.as_ptr(), len) };
+                continue;
+            }
+            for (point, &value) in values.iter().enumerate() {
+                // SAFETY: the caller's.
+                unsafe { start.offset(point as isize * self.step).write(value) };
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read_lines<V: Packed>(
+        &self,
+        origin: *const V::Real,
+        width: usize,
+        row: &mut [V::Real],
+    ) {
+        for (line, (start, len)) in self.each().enumerate() {
+            let (values, start) = (&mut row[line * width..][..len], origin.wrapping_offset(start));
+            if self.step == 1 {
+                // SAFETY: the caller's. The line is contiguous.
+                unsafe { start.copy_to_nonoverlapping(values.as_mut_ptr(), len) };
+                continue;
+            }
+            for (point, value) in values.iter_mut().enumerate() {
+                // SAFETY: the caller's.
+                *value = unsafe { start.offset(point as isize * self.step).read() };
+            }
+        }
+    }
+
+    /// The squares that cover `len` longitudes of lines of which one starts at `line`. There are
+    /// none unless the lines are contiguous and fill the lanes.
+    #[inline(always)]
+    fn squares<V: Packed>(&self, line: *const V::Real, len: usize) -> Squares {
+        assert!(self.lens[..self.count].iter().all(|&own| own == len));
+        let fits = self.step == 1 && self.count == V::LANES && len >= V::LANES;
+        let skew = line.addr() / size_of::<V::Real>() % V::LANES;
+        Squares { len: if fits { len } else { 0 }, side: V::LANES, skew, covered: 0 }
+    }
+
+    /// If it `streams`, the caller must finish the streaming.
+    #[inline(always)]
+    unsafe fn write_lanes<V: Packed>(
+        &self,
+        origin: *mut V::Real,
+        positions: &[usize],
+        row: &[f64],
+        streams: bool,
+    ) {
+        let (row, len) = (&V::slice(row).as_chunks::<2>().0[..positions.len()], positions.len());
+        for (side, starts) in self.starts.iter().enumerate() {
+            let mut squares = self.squares::<V>(origin.wrapping_offset(starts[0]), len);
+            while let Some(first) = squares.next_start() {
+                let mut square = [V::zero(); MAX_PACKED_LANES];
+                for (vector, &position) in square.iter_mut().zip(&positions[first..][..V::LANES]) {
+                    *vector = row[position][side];
+                }
+                V::transpose(&mut square);
+                // The squares at the ends of a line may overlap their neighbours.
+                let streams = streams && first >= V::LANES && first + 2 * V::LANES <= len;
+                for (vector, &start) in square[..V::LANES].iter().zip(starts) {
+                    let place = origin.wrapping_offset(start).wrapping_add(first).cast::<V>();
+                    if streams && place.addr().is_multiple_of(size_of::<V>()) {
+                        // SAFETY: as below. It is aligned, and no other square covers it.
+                        unsafe { vector.stream(place) };
+                    } else {
+                        // SAFETY: the caller's. A line is contiguous if it has squares.
+                        unsafe { place.write_unaligned(*vector) };
+                    }
+                }
+            }
+            for (lon, &position) in positions.iter().enumerate().skip(squares.len) {
+                for (value, start) in row[position][side].lanes()[..self.count].iter().zip(starts) {
+                    // SAFETY: the caller's. Each line has `len` points.
+                    unsafe { origin.offset(start + lon as isize * self.step).write(*value) };
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read_lanes<V: Packed>(
+        &self,
+        origin: *const V::Real,
+        positions: &[usize],
+        row: &mut [f64],
+    ) {
+        let row = &mut V::slice_mut(row).as_chunks_mut::<2>().0[..positions.len()];
+        for (side, starts) in self.starts.iter().enumerate() {
+            let mut squares = self.squares::<V>(origin.wrapping_offset(starts[0]), positions.len());
+            while let Some(first) = squares.next_start() {
+                let mut square = [V::zero(); MAX_PACKED_LANES];
+                for (vector, &start) in square[..V::LANES].iter_mut().zip(starts) {
+                    // SAFETY: the caller's. A line is contiguous if it has squares.
+                    *vector =
+                        unsafe { origin.offset(start).add(first).cast::<V>().read_unaligned() };
+                }
+                V::transpose(&mut square);
+                for (vector, &position) in square.iter().zip(&positions[first..][..V::LANES]) {
+                    row[position][side] = *vector;
+                }
+            }
+            for (lon, &position) in positions.iter().enumerate().skip(squares.len) {
+                let mut vector = V::zero();
+                for (value, start) in vector.lanes_mut()[..self.count].iter_mut().zip(starts) {
+                    // SAFETY: the caller's. Each line has as many points as there are positions.
+                    *value = unsafe { origin.offset(start + lon as isize * self.step).read() };
+                }
+                row[position][side] = vector;
+            }
+        }
+    }
+}
+
+/// Runs of a vector's length that cover a line. All but the two at its ends, which overlap their
+/// neighbours, are aligned: a vector that straddles two cache lines takes twice as long to move.
+struct Squares {
+    len: usize,
+    side: usize,
+    /// How far the line starts beyond an aligned address.
+    skew: usize,
+    covered: usize,
+}
+
+impl Squares {
+    /// The first longitude of the next run, which ends within the line.
+    #[inline(always)]
+    fn next_start(&mut self) -> Option<usize> {
+        let start = (self.covered < self.len).then(|| self.covered.min(self.len - self.side))?;
+        self.covered += self.side - std::mem::take(&mut self.skew);
+        Some(start)
+    }
+}

@@ -1,0 +1,97 @@
+//! Between the caller's arrays and the engine's rows and series.
+//!
+//! An array's precision is checked when it is wrapped, and is a run-time value from then on. So the
+//! jobs and the engine are compiled once, and not once for each precision.
+#![allow(unsafe_code)]
+
+mod grid;
+mod spectra;
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ndarray::{ArrayView, ArrayViewMut, Dimension};
+
+pub(super) use self::grid::{GridReader, GridWriter};
+pub(super) use self::spectra::{SpectralReader, SpectralWriter};
+
+/// Smaller arrays stay in cache, where prefetching them only costs time.
+const PREFETCHED_BYTES: usize = 512 << 10;
+
+/// An array of plain numbers that is borrowed for 'a, without the type of its elements.
+struct Untyped<'a, const N: usize> {
+    origin: *mut u8,
+    shape: [usize; N],
+    /// In elements.
+    strides: [isize; N],
+    /// The bytes in an element.
+    element: usize,
+    /// Whether it is large, and contiguous along its last axis.
+    is_prefetched: bool,
+    _borrow: PhantomData<&'a ()>,
+}
+
+// SAFETY: it stands for a view of plain numbers. A reader only reads them, and a writer lets a thread
+// write only what it has claimed.
+unsafe impl<const N: usize> Sync for Untyped<'_, N> {}
+
+impl<'a, const N: usize> Untyped<'a, N> {
+    /// Nothing may be written through it.
+    fn new<T, D: Dimension>(array: ArrayView<'a, T, D>) -> Self {
+        Self::at(array.as_ptr().cast_mut(), array.shape(), array.strides())
+    }
+
+    fn new_mut<T, D: Dimension>(mut array: ArrayViewMut<'a, T, D>) -> Self {
+        Self::at(array.as_mut_ptr(), array.shape(), array.strides())
+    }
+
+    fn at<T>(origin: *mut T, shape: &[usize], strides: &[isize]) -> Self {
+        Self {
+            origin: origin.cast(),
+            shape: std::array::from_fn(|axis| shape[axis]),
+            strides: std::array::from_fn(|axis| strides[axis]),
+            element: size_of::<T>(),
+            is_prefetched: strides[N - 1] == 1 && bytes(size_of::<T>(), shape) >= PREFETCHED_BYTES,
+            _borrow: PhantomData,
+        }
+    }
+
+    /// The first element, whose type has the size of `T`.
+    #[inline(always)]
+    fn origin<T>(&self) -> *mut T {
+        assert!(size_of::<T>() == self.element);
+        self.origin.cast()
+    }
+
+    /// Asks for `len` elements along the last axis from `offset` on.
+    #[inline]
+    fn prefetch(&self, offset: isize, len: usize, prefetcher: &mut lanefft::Prefetcher) {
+        let start = self.origin.wrapping_offset(offset * self.element as isize);
+        prefetcher.add(start, len * self.element);
+    }
+}
+
+fn bytes(element: usize, shape: &[usize]) -> usize {
+    shape.iter().fold(element, |bytes, &len| bytes.saturating_mul(len))
+}
+
+/// A bit for each part of an array. The parts do not overlap, and each can be claimed once.
+struct Claims(Vec<AtomicU64>);
+
+impl Claims {
+    fn new(count: usize) -> Self {
+        Self((0..count.div_ceil(64)).map(|_| AtomicU64::new(0)).collect())
+    }
+
+    #[inline]
+    fn claim(&self, mut parts: Range<usize>) {
+        while !parts.is_empty() {
+            let count = parts.len().min(64 - parts.start % 64);
+            let bits = u64::MAX >> (64 - count) << (parts.start % 64);
+            let before = self.0[parts.start / 64].fetch_or(bits, Ordering::Relaxed);
+            assert!(before & bits == 0, "a part was written twice");
+            parts.start += count;
+        }
+    }
+}
