@@ -57,7 +57,9 @@ impl Globe {
         };
         let half =
             |end| if matches!(end, Boundary::PoleRow | Boundary::FoldRow) { 0.5 } else { 0.0 };
-        let (first, last) = (half(grid.south), grid.nlat as f64 - half(grid.north));
+        // A northern wall stays clear of the pole.
+        let gap = if grid.north == Boundary::Closed { 3.0 } else { 0.0 };
+        let (first, last) = (half(grid.south), grid.nlat as f64 - half(grid.north) + gap);
         let (lon, up) =
             (TAU * (x - half(grid.north)) / grid.nlon as f64, (y - first) / (last - first));
         // Elliptic coordinates on the sphere fold where `flat` is zero.
@@ -243,8 +245,8 @@ fn on_every_geometry(
     });
 }
 
-/// The points of all own cells at the positions of a field and of its partner, in the order in
-/// which they claim a point.
+/// The points of all own cells at the positions of a field and of its partner. Those beyond a pole
+/// or a fold through the middle of a row are only copies.
 fn own_points(fields: &Fields, field: usize, by_rank: &[Vec<Block>]) -> Vec<[f64; 3]> {
     let mut places = Vec::new();
     for Block { tile, cells } in by_rank.iter().flatten() {
@@ -252,6 +254,11 @@ fn own_points(fields: &Fields, field: usize, by_rank: &[Vec<Block>]) -> Vec<[f64
             let [x, y] = offsets(fields.positions[partner]);
             places.extend(cells.indices().map(|(j, i)| (*tile, [i as f64 + x, j as f64 + y])));
         }
+    }
+    if let Globe::Grid(Grid { south, north, nlat, .. }) = fields.globe {
+        let cut =
+            |end| if matches!(end, Boundary::PoleRow | Boundary::FoldRow) { 0.5 } else { 0.0 };
+        places.retain(|(_, [_, y])| (cut(south)..=nlat as f64 - cut(north)).contains(y));
     }
     places.into_iter().map(|(tile, place)| fields.globe.point(tile, place)).collect()
 }

@@ -30,7 +30,7 @@ impl Levels {
     }
 
     /// Tells beforehand whether [`Boxes::new`] could cut these levels among `pz` ranks.
-    pub fn check(self, pz: usize) -> Result<()> {
+    pub(crate) fn check(self, pz: usize) -> Result<()> {
         let fault = if self.boundary.rows_on_axis().is_some() {
             "poles and folds bound latitude; make the levels periodic or closed"
         } else if !(1..=self.count).contains(&pz) {

@@ -25,7 +25,7 @@ commlayer::choice! {
 
 impl ByteOrder {
     /// This machine's order.
-    pub const NATIVE: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
+    const NATIVE: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
 
     /// Turns values from this machine's order to `self`, or back.
     fn convert<T: Value>(self, values: &mut [T]) {
