@@ -2,10 +2,12 @@
 
 use spectral::Rings;
 
-use super::{Description, Field};
+use super::{Curvilinear, Description, Field, Horizontal};
 
 /// The dimension over a cell's two ends.
 pub const BOUNDS: &str = "bnds";
+/// The dimension over the corners of a curvilinear cell.
+pub const VERTICES: &str = "vertices";
 /// The variable with the area of each cell.
 pub const AREA: &str = "cell_area";
 
@@ -37,14 +39,24 @@ impl Coordinate {
 
 /// All such variables of a model.
 pub fn coordinates(model: &Description) -> Vec<Coordinate> {
-    [vertical(model), horizontal(model)].into_iter().flatten().collect()
+    let horizontal = match &model.horizontal {
+        Horizontal::Globe => globe(model),
+        Horizontal::Plane => plane(model),
+        Horizontal::Curvilinear(grid) => curvilinear(model, grid),
+    };
+    [vertical(model), horizontal].into_iter().flatten().collect()
+}
+
+/// The dimensions over the rows and the columns, each of which has a variable of its name.
+pub fn horizontal_names(model: &Description) -> [&'static str; 2] {
+    if matches!(model.horizontal, Horizontal::Globe) { ["lat", "lon"] } else { ["y", "x"] }
 }
 
 fn axis(name: &str, standard_name: &str, units: &str) -> Field {
     Field::new(name, standard_name, units).standard(standard_name)
 }
 
-fn horizontal(model: &Description) -> Vec<Coordinate> {
+fn globe(model: &Description) -> Vec<Coordinate> {
     let Description { latitudes, longitudes, planet, .. } = model;
     let (rows, columns) = (latitude_edges(latitudes), edges(longitudes, 360.0));
     let areas = rows.windows(2).flat_map(|row| {
@@ -60,6 +72,45 @@ fn horizontal(model: &Description) -> Vec<Coordinate> {
         Coordinate::bounds("lat_bnds", "", "lat", &rows),
         Coordinate::bounds("lon_bnds", "", "lon", &columns),
         Coordinate::new(axis(AREA, "cell_area", "m2"), &["lat", "lon"], Vec::from_iter(areas)),
+    ]
+}
+
+fn plane(model: &Description) -> Vec<Coordinate> {
+    let (y, x) = (&model.latitudes[..], &model.longitudes[..]);
+    // A lone cell starts at 0.
+    let [rows, columns] = [y, x].map(|centres| edges(centres, 2.0 * centres.iter().sum::<f64>()));
+    let areas = (rows.windows(2))
+        .flat_map(|y| columns.windows(2).map(move |x| (y[1] - y[0]) * (x[1] - x[0])));
+    vec![
+        Coordinate::new(Field::new("y", "distance to the north", "m"), &["y"], y)
+            .with(&[("axis", "Y"), ("bounds", "y_bnds")]),
+        Coordinate::new(Field::new("x", "distance to the east", "m"), &["x"], x)
+            .with(&[("axis", "X"), ("bounds", "x_bnds")]),
+        Coordinate::bounds("y_bnds", "", "y", &rows),
+        Coordinate::bounds("x_bnds", "", "x", &columns),
+        Coordinate::new(axis(AREA, "cell_area", "m2"), &["y", "x"], Vec::from_iter(areas)),
+    ]
+}
+
+fn curvilinear(model: &Description, grid: &Curvilinear) -> Vec<Coordinate> {
+    let cells = || ndarray::indices(grid.centres.dim()).into_iter();
+    let centres = |n: usize| Vec::from_iter(grid.centres.iter().map(|place| place[n]));
+    let corners = |name, n: usize| {
+        let values = cells().flat_map(|cell| grid.corners_of(cell).map(|place| place[n]));
+        Coordinate::new(Field::new(name, "", ""), &["y", "x", VERTICES], Vec::from_iter(values))
+    };
+    let areas = cells().map(|cell| model.planet.radius.powi(2) * grid.area(cell));
+    vec![
+        Coordinate::new(Field::new("y", "row", "1"), &["y"], &model.latitudes[..]),
+        Coordinate::new(Field::new("x", "column", "1"), &["x"], &model.longitudes[..]),
+        Coordinate::new(axis("lat", "latitude", "degrees_north"), &["y", "x"], centres(0))
+            .with(&[("bounds", "lat_bnds")]),
+        Coordinate::new(axis("lon", "longitude", "degrees_east"), &["y", "x"], centres(1))
+            .with(&[("bounds", "lon_bnds")]),
+        corners("lat_bnds", 0),
+        corners("lon_bnds", 1),
+        Coordinate::new(axis(AREA, "cell_area", "m2"), &["y", "x"], Vec::from_iter(areas))
+            .with(&[("coordinates", "lat lon")]),
     ]
 }
 
@@ -99,12 +150,29 @@ fn vertical(model: &Description) -> Vec<Coordinate> {
     let (field, positive) = match model.levels.units.as_str() {
         "sigma" if model.find("ps").is_ok() => return hybrid(model),
         "sigma" => (Field::new("level", "sigma", "1"), "down"),
+        "m deep" => return depths(&model.levels.values),
         "hPa" => (axis("level", "air_pressure", "hPa"), "down"),
         "" => (axis("level", "model_level_number", "1"), "down"),
         units => (Field::new("level", "level", units), ""),
     };
     let level = Coordinate::new(field, &["level"], &model.levels.values[..]);
     vec![level.with(&[("positive", positive), ("axis", "Z")])]
+}
+
+/// Each depth is the middle of its level, and the first level starts at 0.
+fn depths(middles: &[f64]) -> Vec<Coordinate> {
+    let mut interfaces = vec![0.0];
+    middles
+        .iter()
+        .for_each(|middle| interfaces.push(2.0 * middle - interfaces[interfaces.len() - 1]));
+    vec![
+        Coordinate::new(axis("level", "depth", "m"), &["level"], middles).with(&[
+            ("positive", "down"),
+            ("axis", "Z"),
+            ("bounds", "level_bnds"),
+        ]),
+        Coordinate::bounds("level_bnds", "", "level", &interfaces),
+    ]
 }
 
 /// Sigma levels as hybrid levels with bounds, the only form that CDO interpolates from. The

@@ -2,7 +2,7 @@
 
 use spectral::{Planet, Transform};
 
-use super::{Date, Levels};
+use super::{Date, Horizontal, Levels};
 
 /// The dimensions of a [`Field`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,8 @@ pub struct Field {
     pub standard_name: String,
     /// Whether it has times and levels.
     pub dimensions: Dimensions,
+    /// Whether a NaN marks a cell with no value, such as land, and is written as the fill value.
+    pub is_masked: bool,
 }
 
 impl Field {
@@ -40,6 +42,7 @@ impl Field {
             units: units.into(),
             standard_name: String::new(),
             dimensions: Dimensions::Layered,
+            is_masked: false,
         }
     }
 
@@ -56,6 +59,11 @@ impl Field {
     /// Makes it a field with no levels that never changes.
     pub fn constant(self) -> Self {
         Self { dimensions: Dimensions::Constant, ..self }
+    }
+
+    /// Makes it a field that is NaN in some cells, which the output gives the fill value.
+    pub fn masked(self) -> Self {
+        Self { is_masked: true, ..self }
     }
 
     /// `u`, in m/s.
@@ -125,6 +133,8 @@ pub struct Description {
     pub latitudes: Vec<f64>,
     /// Degrees east of all columns, evenly spaced and rising.
     pub longitudes: Vec<f64>,
+    /// Whether those are latitudes and longitudes, or the grid is of another kind.
+    pub horizontal: Horizontal,
     /// The levels, from the top down.
     pub levels: Levels,
     /// With [`Levels::sigma`]: the pressure in Pa where sigma is 0.
@@ -152,6 +162,7 @@ impl Description {
             parameters: Vec::new(),
             latitudes,
             longitudes,
+            horizontal: Horizontal::Globe,
             levels: Levels::numbered(1),
             top_pressure: 0.0,
             fields: Vec::new(),

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 pub struct Levels {
     /// One for each level.
     pub values: Vec<f64>,
-    /// `hPa` for every pressure, `sigma` for [`Self::sigma`], and empty for levels that are only numbered.
+    /// `hPa` for every pressure, `sigma` for [`Self::sigma`], `m deep` for [`Self::depths`], and empty
+    /// for levels that are only numbered.
     pub units: String,
 }
 
@@ -43,6 +44,15 @@ impl Levels {
     /// the surface pressure.
     pub fn sigma(values: &[f64]) -> Self {
         Self { values: values.to_vec(), units: "sigma".into() }
+    }
+
+    /// The middles of an ocean's levels, from their thicknesses in metres and from the top down.
+    pub fn depths(thicknesses: &[f64]) -> Self {
+        let middles = thicknesses.iter().scan(0.0, |top, thickness| {
+            *top += thickness;
+            Some(*top - thickness / 2.0)
+        });
+        Self { values: middles.collect(), units: "m deep".into() }
     }
 
     /// Such as `300 hPa`.

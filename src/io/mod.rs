@@ -11,6 +11,7 @@ mod coordinates;
 mod date;
 mod description;
 pub mod files;
+mod horizontal;
 #[cfg(feature = "netcdf")]
 pub mod input;
 pub mod kind;
@@ -23,6 +24,7 @@ mod writer;
 pub use date::{Calendar, Date, Period, TimeUnits, seconds_in};
 pub(crate) use description::Header;
 pub use description::{Description, Dimensions, Field};
+pub use horizontal::{Curvilinear, Horizontal};
 pub use levels::Levels;
 pub use lock::Lock;
 pub use plot::Map;

@@ -3,10 +3,11 @@
 use std::error::Error as Fault;
 use std::path::Path;
 
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
+use crate::io::Horizontal;
 use crate::io::files::write_atomically;
 use crate::{Error, Result};
 
@@ -18,6 +19,8 @@ const MAP_WIDTH: u32 = 1150;
 const SAMPLES_PER_DEGREE: usize = 3;
 /// Colours come in this many bands, whose edges are contour lines.
 const BANDS: usize = 25;
+/// The colour of cells with no value.
+const LAND: RGBColor = RGBColor(150, 140, 125);
 
 type Drawn<T> = Result<T, Box<dyn Fault>>;
 
@@ -52,7 +55,7 @@ pub struct Map<'a> {
     pub latitudes: &'a [f64],
     /// Degrees east, evenly spaced and rising.
     pub longitudes: &'a [f64],
-    /// `[lat, lon]`.
+    /// `[lat, lon]`. A NaN is drawn as land.
     pub values: ArrayView2<'a, f64>,
 }
 
@@ -64,39 +67,45 @@ impl Map<'_> {
 
     /// Writes the picture as SVG if its name ends in `.svg`, and as PNG if in `.png` or nothing.
     pub fn save(&self, path: &Path) -> Result<()> {
+        self.save_on(&Horizontal::Globe, path)
+    }
+
+    /// As [`Self::save`], on any kind of grid.
+    pub(crate) fn save_on(&self, grid: &Horizontal, path: &Path) -> Result<()> {
         let bytes = match Format::of(path)? {
-            Format::Png => self.png(),
-            Format::Svg => self.svg(),
+            Format::Png => self.png(grid),
+            Format::Svg => self.svg(grid),
         };
         let failed = |fault| Error::Failed(format!("cannot draw {}: {fault}", path.display()));
         Ok(write_atomically(path, &bytes.map_err(failed)?)?)
     }
 
-    fn pixels(&self) -> Drawn<Vec<u8>> {
+    fn pixels(&self, grid: &Horizontal) -> Drawn<Vec<u8>> {
         let mut pixels = vec![0; (3 * SIZE.0 * SIZE.1) as usize];
-        self.draw(BitMapBackend::with_buffer(&mut pixels, SIZE).into_drawing_area())?;
+        self.draw(grid, BitMapBackend::with_buffer(&mut pixels, SIZE).into_drawing_area())?;
         Ok(pixels)
     }
 
-    fn png(&self) -> Drawn<Vec<u8>> {
+    fn png(&self, grid: &Horizontal) -> Drawn<Vec<u8>> {
         let mut bytes = Vec::new();
         let mut encoder = png::Encoder::new(&mut bytes, SIZE.0, SIZE.1);
         encoder.set_color(png::ColorType::Rgb);
         let mut writer = encoder.write_header()?;
-        writer.write_image_data(&self.pixels()?)?;
+        writer.write_image_data(&self.pixels(grid)?)?;
         writer.finish()?;
         Ok(bytes)
     }
 
-    fn svg(&self) -> Drawn<Vec<u8>> {
+    fn svg(&self, grid: &Horizontal) -> Drawn<Vec<u8>> {
         let mut text = String::new();
-        self.draw(SVGBackend::with_string(&mut text, SIZE).into_drawing_area())?;
+        self.draw(grid, SVGBackend::with_string(&mut text, SIZE).into_drawing_area())?;
         // Smoothed edges would show as seams between the strips of colour.
         Ok(text.replacen("<svg ", "<svg shape-rendering=\"crispEdges\" ", 1).into_bytes())
     }
 
     fn draw<B: DrawingBackend<ErrorType: 'static>>(
         &self,
+        grid: &Horizontal,
         page: DrawingArea<B, Shift>,
     ) -> Drawn<()> {
         // A cluster's nodes have no fonts, so the program brings its own.
@@ -116,14 +125,19 @@ impl Map<'_> {
             .x_label_area_size(36)
             .y_label_area_size(60)
             .build_cartesian_2d(ticks(columns), ticks(rows))?;
-        map.draw_series(self.strips(&scale))?;
-        let longitudes = ["0", "60E", "120E", "180", "120W", "60W", "0"];
-        let latitudes = ["90S", "60S", "30S", "0", "30N", "60N", "90N"];
+        map.draw_series(strips(self.samples(grid).view(), &scale))?;
+        let [longitudes, latitudes] = match grid {
+            Horizontal::Plane => [self.longitudes, self.latitudes].map(kilometres),
+            _ => [
+                ["0", "60E", "120E", "180", "120W", "60W", "0"].map(String::from),
+                ["90S", "60S", "30S", "0", "30N", "60N", "90N"].map(String::from),
+            ],
+        };
         map.configure_mesh()
             .disable_mesh()
             .label_style((FONT, 17))
-            .x_label_formatter(&|x| longitudes[(6 * x / columns) as usize].into())
-            .y_label_formatter(&|y| latitudes[(6 * y / rows) as usize].into())
+            .x_label_formatter(&|x| longitudes[(6 * x / columns) as usize].clone())
+            .y_label_formatter(&|y| latitudes[(6 * y / rows) as usize].clone())
             .draw()?;
 
         let mut bar = ChartBuilder::on(&right)
@@ -145,27 +159,25 @@ impl Map<'_> {
         Ok(page.present()?)
     }
 
-    /// The field as rectangles of one colour, each within a row of samples, counted from the south.
-    fn strips(&self, scale: &Scale) -> Vec<Rectangle<(i32, i32)>> {
+    /// The field at the map's samples, with the rows counted from the south.
+    fn samples(&self, grid: &Horizontal) -> Array2<f64> {
+        let (height, width) = (180 * SAMPLES_PER_DEGREE, 360 * SAMPLES_PER_DEGREE);
         let degrees = |sample: usize| (sample as f64 + 0.5) / SAMPLES_PER_DEGREE as f64;
-        let columns: Vec<_> =
-            (0..360 * SAMPLES_PER_DEGREE).map(|x| self.columns_around(degrees(x))).collect();
-        let mut strips = Vec::new();
-        for y in 0..180 * SAMPLES_PER_DEGREE {
-            let (j0, j1, up) = self.rows_around(degrees(y) - 90.0);
-            let band = |&(i0, i1, along): &(usize, usize, f64)| {
-                let row = |j| mix(self.values[[j, i0]], self.values[[j, i1]], along);
-                scale.band(mix(row(j0), row(j1), up))
-            };
-            let bands: Vec<_> = columns.iter().map(band).collect();
-            let (mut x, y) = (0, y as i32);
-            for run in bands.chunk_by(|a, b| a == b) {
-                let end = x + run.len() as i32;
-                strips.push(Rectangle::new([(x, y), (end, y + 1)], scale.colour(run[0]).filled()));
-                x = end;
+        match grid {
+            Horizontal::Curvilinear(grid) => grid.sampled(self.values, SAMPLES_PER_DEGREE),
+            Horizontal::Plane => Array2::from_shape_fn((height, width), |(y, x)| {
+                self.values[[y * self.values.nrows() / height, x * self.values.ncols() / width]]
+            }),
+            Horizontal::Globe => {
+                let columns = Vec::from_iter((0..width).map(|x| self.columns_around(degrees(x))));
+                let rows = Vec::from_iter((0..height).map(|y| self.rows_around(degrees(y) - 90.0)));
+                Array2::from_shape_fn((height, width), |(y, x)| {
+                    let ((j0, j1, up), (i0, i1, along)) = (rows[y], columns[x]);
+                    let row = |j| mix(self.values[[j, i0]], self.values[[j, i1]], along);
+                    mix(row(j0), row(j1), up)
+                })
             }
         }
-        strips
     }
 
     /// The columns on both sides of a longitude, and how far it is from the first to the second.
@@ -185,6 +197,33 @@ impl Map<'_> {
         let edge = if (rows[0] > 0.0) == (latitude > 0.0) { 0 } else { rows.len() - 1 };
         (edge, edge, 0.0)
     }
+}
+
+/// The samples as rectangles of one colour, each within a row.
+fn strips(samples: ArrayView2<f64>, scale: &Scale) -> Vec<Rectangle<(i32, i32)>> {
+    let mut strips = Vec::new();
+    for (row, y) in samples.rows().into_iter().zip(0..) {
+        let bands =
+            Vec::from_iter(row.iter().map(|&value| (!value.is_nan()).then(|| scale.band(value))));
+        let mut x = 0;
+        for run in bands.chunk_by(|a, b| a == b) {
+            let (end, colour) =
+                (x + run.len() as i32, run[0].map_or(LAND, |band| scale.colour(band)));
+            strips.push(Rectangle::new([(x, y), (end, y + 1)], colour.filled()));
+            x = end;
+        }
+    }
+    strips
+}
+
+/// The seven labels of an axis of a plane, from the `centres` of its cells in metres.
+fn kilometres(centres: &[f64]) -> [String; 7] {
+    let width = centres.get(1).map_or(2.0 * centres[0], |second| second - centres[0]);
+    let (start, length) = (centres[0] - width / 2.0, width * centres.len() as f64);
+    let digits = if length < 1e4 { 1 } else { 0 };
+    std::array::from_fn(|tick| {
+        format!("{:.digits$} km", (start + length * tick as f64 / 6.0) / 1e3)
+    })
 }
 
 /// XML has no way to write control characters, which a file's name may hold.
@@ -249,8 +288,6 @@ impl Scale {
 
 #[cfg(test)]
 mod tests {
-    use ndarray::Array2;
-
     use super::*;
 
     #[test]
@@ -264,14 +301,18 @@ mod tests {
             let (latitudes, longitudes) = (&latitudes[..], &longitudes[..]);
             let map =
                 Map { title: "a<b\u{1}", units: "m", latitudes, longitudes, values: values.view() };
-            let pixels = map.pixels().unwrap();
+            let pixels = map.pixels(&Horizontal::Globe).unwrap();
             // The map's corner is at (60, 44), and a degree is three pixels.
             let red = |lon: usize, colatitude: usize| {
                 pixels[3 * ((44 + 3 * colatitude) * SIZE.0 as usize + 60 + 3 * lon)]
             };
             assert!(red(60, 60) > 200, "{}", red(60, 60));
             assert_eq!([red(60, 120), red(240, 60)], [colorous::VIRIDIS.eval_continuous(0.0).r; 2]);
-            assert!(String::from_utf8(map.svg().unwrap()).unwrap().contains("a&lt;b?"));
+            assert!(
+                String::from_utf8(map.svg(&Horizontal::Globe).unwrap())
+                    .unwrap()
+                    .contains("a&lt;b?")
+            );
         }
     }
 

@@ -10,11 +10,14 @@ use std::path::{Path, PathBuf};
 use ndarray::ArrayView2;
 use netcdf::{FileMut, Options, VariableMut};
 
-use super::coordinates::{AREA, BOUNDS, Coordinate, coordinates};
+use super::coordinates::{AREA, BOUNDS, Coordinate, VERTICES, coordinates, horizontal_names};
 use super::files::{identity, prepare_to_write};
-use super::{Dimensions, Field, Header, classic};
+use super::{Dimensions, Field, Header, Horizontal, classic};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// NetCDF's own fill value for `f64`.
+const FILL: f64 = 9.969_209_968_386_869e36;
 
 /// An open output file.
 pub struct Writer {
@@ -91,7 +94,10 @@ impl Writer {
     /// Writes one level of the record in progress, or a constant.
     pub fn put(&mut self, field: &Field, level: usize, values: ArrayView2<f64>) -> Result<()> {
         let record = self.records;
-        let values = values.as_standard_layout();
+        let mut values = values.as_standard_layout();
+        if field.is_masked {
+            values.mapv_inplace(|value| if value.is_nan() { FILL } else { value });
+        }
         let values = values.as_slice().ok_or("the values are not contiguous")?;
         let mut variable = variable(self.file()?, &field.name)?;
         Ok(match field.dimensions {
@@ -143,8 +149,8 @@ fn time_units(header: &Header) -> String {
 }
 
 fn axes(header: &Header) -> [(&'static str, &[f64]); 3] {
-    let grid = &header.description;
-    [("level", &grid.levels.values), ("lat", &grid.latitudes), ("lon", &grid.longitudes)]
+    let (grid, [y, x]) = (&header.description, horizontal_names(&header.description));
+    [("level", &grid.levels.values), (y, &grid.latitudes), (x, &grid.longitudes)]
 }
 
 fn define(file: &mut FileMut, header: &Header, coordinates: &[Coordinate]) -> Result<()> {
@@ -163,6 +169,10 @@ fn define(file: &mut FileMut, header: &Header, coordinates: &[Coordinate]) -> Re
         file.add_dimension(name, values.len())?;
     }
     file.add_dimension(BOUNDS, 2)?;
+    let is_curvilinear = matches!(model.horizontal, Horizontal::Curvilinear(_));
+    if is_curvilinear {
+        file.add_dimension(VERTICES, 4)?;
+    }
 
     let time = Field::new("time", "time", &time_units(header)).standard("time");
     let calendar = header.start.calendar().name();
@@ -170,14 +180,15 @@ fn define(file: &mut FileMut, header: &Header, coordinates: &[Coordinate]) -> Re
     for Coordinate { field, dimensions, attributes, .. } in coordinates {
         add(file, field, dimensions, attributes)?;
     }
-    let measures = format!("area: {AREA}");
+    let (measures, [y, x]) = (format!("area: {AREA}"), horizontal_names(model));
+    let places = if is_curvilinear { "lat lon" } else { "" };
     for field in &model.fields {
         let dimensions: &[&str] = match field.dimensions {
-            Dimensions::Layered => &["time", "level", "lat", "lon"],
-            Dimensions::Surface => &["time", "lat", "lon"],
-            Dimensions::Constant => &["lat", "lon"],
+            Dimensions::Layered => &["time", "level", y, x],
+            Dimensions::Surface => &["time", y, x],
+            Dimensions::Constant => &[y, x],
         };
-        add(file, field, dimensions, &[("cell_measures", &measures)])?;
+        add(file, field, dimensions, &[("cell_measures", &measures), ("coordinates", places)])?;
     }
     Ok(())
 }
@@ -190,6 +201,9 @@ fn add(
     more: &[(&str, &str)],
 ) -> Result<()> {
     let mut variable = file.add_variable::<f64>(&field.name, dimensions)?;
+    if field.is_masked {
+        variable.set_fill_value(FILL)?;
+    }
     let usual = [
         ("standard_name", field.standard_name.as_str()),
         ("long_name", &field.long_name),

@@ -91,6 +91,7 @@ pub fn plot(
         };
         let title = &format!("{}, day {day}{level}: {origin} at {problem}", field.long_name);
         let units = if field.units == "1" { "" } else { &field.units };
-        Map { title, units, latitudes, longitudes, values: values.view() }.save(path)
+        let map = Map { title, units, latitudes, longitudes, values: values.view() };
+        map.save_on(&description.horizontal, path)
     })
 }

@@ -1,9 +1,9 @@
 //! How a model hands over its fields.
 
 use commlayer::Comm;
-use ndarray::{ArrayRef, ArrayRef2, ArrayView2, Dimension};
+use ndarray::{ArrayRef, ArrayView2, Dimension};
 
-use super::patch::{Patches, plane};
+use super::patch::Patches;
 use super::{Patch, Simulation, on_root};
 use crate::io::{Description, Field};
 use crate::{Error, Result};
@@ -55,7 +55,7 @@ impl<'a> Record<'a> {
     }
 
     /// Takes this rank's cells of a field, without ghosts: `[level, lat, lon]`, or `[lat, lon]`
-    /// if it has one level or none.
+    /// if it has one level or none. On `Blocks`, the axis of the blocks comes before the last two.
     pub fn put<D: Dimension>(
         &mut self,
         name: &str,
@@ -66,12 +66,12 @@ impl<'a> Record<'a> {
     }
 
     /// Takes this rank's cells of one level of a field.
-    pub fn put_level(
+    pub fn put_level<D: Dimension>(
         &mut self,
         name: &str,
         level: usize,
         patch: impl Into<Patch>,
-        values: &ArrayRef2<f64>,
+        values: &ArrayRef<f64, D>,
     ) -> Result<()> {
         self.put_from(name, level, patch.into(), values)
     }
@@ -111,7 +111,7 @@ impl<'a> Record<'a> {
         let patches = Patches::collect(&self.comm, patch, values.shape())?;
         for level in first..first + patches.levels {
             if self.wanted[self.find(name, level)?][level] {
-                let whole = patches.gather(plane(values.view().into_dyn(), level - first))?;
+                let whole = patches.gather(values.view().into_dyn(), level - first, f64::NAN)?;
                 self.put_whole(name, level, whole.as_ref().map(|whole| whole.view()))?;
             }
         }

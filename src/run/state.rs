@@ -5,7 +5,7 @@ use ndarray::{Array2, ArrayRef, ArrayRef1, ArrayRef2, ArrayViewMut1, Dimension};
 use spectral::pass::Coefficients;
 use spectral::{Complex, Transform};
 
-use super::patch::{Patches, plane};
+use super::patch::Patches;
 use super::{Patch, Simulation, on_root};
 use crate::io::checkpoint::Reader;
 use crate::{Error, Result};
@@ -95,6 +95,7 @@ impl<'a> State<'a> {
     }
 
     /// This rank's cells of a field, without ghosts. The last two axes are latitude and longitude.
+    /// On `Blocks`, the axis of the blocks comes before them.
     pub fn grid<D: Dimension>(
         &mut self,
         patch: impl Into<Patch>,
@@ -107,13 +108,13 @@ impl<'a> State<'a> {
         let patches = Patches::collect(&self.comm, patch.into(), values.shape())?;
         let len = patches.shape[0] * patches.shape[1];
         for level in 0..patches.levels {
-            let own = plane(values.view_mut().into_dyn(), level);
             if self.is_loading() {
                 let mut whole = Vec::new();
                 self.whole(len, &mut whole)?;
-                patches.scatter(&whole, own)?;
+                patches.scatter(&whole, values.view_mut().into_dyn(), level)?;
             } else {
-                let whole = patches.gather(own.view())?.unwrap_or_default();
+                let whole =
+                    patches.gather(values.view().into_dyn(), level, 0.0)?.unwrap_or_default();
                 self.whole(len, &mut whole.into_raw_vec_and_offset().0)?;
             }
         }
