@@ -7,9 +7,11 @@ use commlayer::simd::{Cpu, Vector, dispatch};
 use commlayer::{Comm, Mapping, Options, ProcessGrid, Shape, Threads};
 use criterion::{Criterion, Throughput};
 use fvgrid::advect::{self, Advection, Case, Limiter};
-use fvgrid::pop::{self, Pop, Solver, Step};
+use fvgrid::pop::{self, Solver, Step};
 use fvgrid::{Decomposition, Ghosts, Grid, Halo, dycore};
 use halospec::models::fvcore::{self, Fvcore};
+use halospec::models::pop::{Case as Ocean, Pop};
+use halospec::run::{Planet, Simulation};
 
 fn one_core() -> Comm {
     Comm::solo().with_threads(Threads::serial()).unwrap()
@@ -112,20 +114,26 @@ fn ocean(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("pop");
     let baroclinic: fn(Step) -> f64 = |step| step.baroclinic_seconds;
     let iteration: fn(Step) -> f64 = |step| step.barotropic_seconds / step.iterations as f64;
-    for (name, levels, solver, tolerance, seconds) in [
-        ("baroclinic", 40, Solver::Cg, 0.1, baroclinic),
-        ("cg", 1, Solver::Cg, 1e-10, iteration),
-        ("single-reduction", 1, Solver::SingleReduction, 1e-10, iteration),
+    for (name, levels, solver, seconds) in [
+        ("baroclinic", 40, Solver::Cg, baroclinic),
+        ("cg", 1, Solver::Cg, iteration),
+        ("single-reduction", 1, Solver::SingleReduction, iteration),
     ] {
-        let mut settings = pop::Settings::new(320, 384, levels);
-        (settings.solver, settings.tolerance) = (solver, tolerance);
+        let mut settings = pop::Settings::new(1800.0);
+        settings.solver = solver;
         group.throughput(Throughput::Elements(320 * 384 * levels as u64));
+        let mut model = None;
         group.bench_function(name, |bencher| {
-            let processes = ProcessGrid::new(&one_core(), Shape::new(1, 1), Mapping::Row).unwrap();
-            let mut pop = Pop::new(&processes, settings).unwrap();
-            bencher.iter_custom(|steps| {
-                Duration::from_secs_f64((0..steps).map(|_| seconds(pop.step().unwrap())).sum())
+            let pop = model.get_or_insert_with(|| {
+                let ranks = ProcessGrid::new(&one_core(), Shape::new(1, 1), Mapping::Row).unwrap();
+                let problem = (Ocean::Global, [320, 384, levels]);
+                Pop::new(&ranks, problem, Planet::EARTH, None, settings).unwrap()
             });
+            let mut step = || {
+                pop.step().unwrap();
+                seconds(*pop.times().last().unwrap())
+            };
+            bencher.iter_custom(|steps| Duration::from_secs_f64((0..steps).map(|_| step()).sum()));
         });
     }
 }

@@ -13,6 +13,7 @@ if ! "$peers/bin/python" -c 'import ducc0, numpy, _shtns' >/dev/null 2>&1; then
     "$peers/bin/pip" install --quiet numpy shtns==3.7.5 ducc0==0.42.0
 fi
 "$peers/bin/python" -c 'import dinosaur' >/dev/null 2>&1 || "$peers/bin/pip" install --quiet dinosaur==1.5.1
+"$peers/bin/python" -c 'import netCDF4, veros' >/dev/null 2>&1 || "$peers/bin/pip" install --quiet netCDF4 veros==1.7.0
 "${MPICC:-mpicc}" -O3 -march=native "$scripts/peers/mpi_time.c" -o "$peers/bin/mpi_time"
 "${MPICC:-mpicc}" -O2 "$scripts/peers/osu_loops.c" -o "$peers/bin/osu_loops"
 read -ra petsc <<<"$(pkg-config --cflags --libs PETSc)"

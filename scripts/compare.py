@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
 # Seconds by the name of the row.
@@ -38,9 +38,13 @@ AS_OSU = (
     "workload = 'collective'",
 )
 SCALED = {"pstswm": "T170L16", "fvcore": "144x91x26"}
+# Otherwise JAX spends half of its time asking the system for the same memory again.
+KEEP_MEMORY = ["env", "MALLOC_ARENA_MAX=1", "MALLOC_MMAP_MAX_=0", f"MALLOC_TRIM_THRESHOLD_={1 << 36}"]
+OCEAN = "`pop` 320x384x40"
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
 GROUPS = "shtns one-level ducc ectrans rings single scaling mpi window petsc osu ccm balance dinosaur".split()
+GROUPS += ["veros", "land", "ocean-scaling"]
 
 
 @dataclass
@@ -147,6 +151,27 @@ class Programs:
     def two_cores(self, workload: str) -> Times:
         threaded = self.model_step(workload, on_cores(*CORES[:2]), threads=2)
         return scaling_rows(workload, self.model_step(workload, TWO_RANKS), threaded)
+
+    def ocean_step(self, launcher: list[str], more: str = "") -> float:
+        return self.seconds(launcher, f"pop --steps 12 --threads 1 {more}")
+
+    def ocean(self, more: str = "") -> Times:
+        return {f"{OCEAN}, one core": self.ocean_step(on_cores(CORES[0]), more)}
+
+    def veros(self) -> Times:
+        script = str(Path(__file__).parent / "peers" / "veros_time.py")
+        with TemporaryDirectory() as folder:
+            output([self.bench_cli, "pop", "--steps", "0", "--output", f"{folder}/first.nc"])
+            command = [*on_cores(CORES[0]), str(self.peers / "python"), script, f"{folder}/first.nc"]
+            return {f"{OCEAN}, one core": json.loads(output([*KEEP_MEMORY, *command]))["step_seconds"]}
+
+    def two_oceans(self) -> Times:
+        with ThreadPoolExecutor() as pool:
+            steps = list(pool.map(self.ocean_step, map(on_cores, CORES[:2])))
+        return {f"{OCEAN}, 2 ranks": statistics.harmonic_mean(steps) / 2}
+
+    def shared_ocean(self) -> Times:
+        return {f"{OCEAN}, 2 ranks": self.ocean_step(TWO_RANKS)}
 
     def plain_c(self) -> Times:
         report = json.loads(output([*TWO_RANKS, str(self.peers / "mpi_time")]))
@@ -282,6 +307,10 @@ def contests(programs: Programs) -> Iterator[Contest]:
     for workload in SCALED:
         copies = partial(programs.two_copies, workload)
         yield Contest("scaling", "two one-core runs", copies, partial(programs.two_cores, workload))
+    yield Contest("veros", "Veros", programs.veros, programs.ocean)
+    with_land = partial(programs.ocean, "--land-blocks keep")
+    yield Contest("land", "`land-blocks = keep`", with_land, programs.ocean)
+    yield Contest("ocean-scaling", "two one-core runs", programs.two_oceans, programs.shared_ocean)
     yield Contest("mpi", "C on MPI", programs.plain_c, programs.exchanges)
     yield Contest("window", "C on a shared window", programs.bare_window, programs.shared_swaps)
     unbalanced, balanced = (partial(programs.radiation, balance) for balance in ("none", "swap"))

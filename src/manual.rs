@@ -2,3 +2,9 @@
 
 #[doc = include_str!("../docs/measuring.md")]
 struct Measuring;
+
+#[doc = include_str!("../docs/fvgrid.md")]
+struct Fvgrid;
+
+#[doc = include_str!("../docs/pop.md")]
+struct Pop;

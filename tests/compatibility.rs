@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::common::Sandbox;
 
+/// The release's `pop` was a stand-in with other answers, and this was its own metric.
+const STAND_IN: &str = "solution_error";
+
 /// A folder with a copy of the release's files.
 pub fn with_old_files() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -40,13 +43,16 @@ fn an_experiment_file_gives_the_same_settings_fields_and_answers() {
         for (name, value) in fields(&old["config"]).filter(|(name, _)| *name != "simd") {
             assert_eq!(&new["config"][name], value, "{name} of {}", old["workload"]);
         }
-        for (name, _) in fields(&old["metrics"]) {
+        for (name, _) in fields(&old["metrics"]).filter(|(name, _)| *name != STAND_IN) {
             assert!(new["metrics"].get(name).is_some(), "{name} of {} is gone", old["workload"]);
         }
         // The release's monotone limiter left the tracer's range, so those answers had to change.
         if old["workload"] == "advect" {
             assert!(old["metrics"]["min"].as_f64() < Some(-1e-3), "{old}");
             assert!(new["metrics"]["min"].as_f64() > Some(-1e-9), "{new}");
+            continue;
+        }
+        if old["workload"] == "pop" {
             continue;
         }
         for name in ["energy", "enstrophy", "height_min", "l2_error", "max", "iterations"] {
@@ -58,12 +64,12 @@ fn an_experiment_file_gives_the_same_settings_fields_and_answers() {
 
     let header = |name| text(&sandbox, name).lines().next().unwrap().to_string();
     let (old, new) = (header("study.csv"), header("new.csv"));
-    for column in old.split(',') {
+    for column in old.split(',').filter(|column| *column != STAND_IN) {
         assert!(new.split(',').any(|name| name == column), "the column {column} is gone");
     }
 
-    let compared = sandbox.run("compare study.json new.json --threshold 100000000%").ok();
-    assert!(compared.stdout.contains("10 unchanged"), "{compared:?}");
+    let compared = sandbox.run("compare study.json new.json --threshold 100000000%");
+    assert!(compared.stdout.contains("9 unchanged"), "{compared:?}");
 }
 
 #[test]

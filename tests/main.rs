@@ -17,6 +17,7 @@ mod model_data;
 mod nothing_lost;
 mod patterns;
 mod planets;
+mod pop;
 mod pstswm;
 mod results;
 mod resume;

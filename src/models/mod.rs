@@ -6,4 +6,5 @@ mod blow_up;
 pub mod ccm;
 pub mod fvcore;
 pub mod jablonowski;
+pub mod pop;
 pub mod pstswm;

@@ -34,9 +34,7 @@ fn mpi_halos_are_right_on_every_transport() {
 #[test]
 fn mpi_kernels_have_the_bits_of_one_rank() {
     on_mpi(|comm, px| {
-        let (mut bell, mut ocean) =
-            (advect::small(Case::CosineBell), fvgrid::pop::Settings::new(11, 7, 3));
-        ocean.tolerance = 1e-2;
+        let (mut bell, mut ocean) = (advect::small(Case::CosineBell), pop::quick_settings());
         let reference =
             (advect::run(&Comm::solo(), bell, Some(25))?, pop::run(&Comm::solo(), 1, ocean)?);
         let options = all_options(true).into_iter().skip(px - 1).step_by(2);

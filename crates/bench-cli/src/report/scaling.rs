@@ -9,11 +9,16 @@ use crate::settings::{Role, key};
 use crate::units::{counted, format_number, format_seconds};
 use crate::workloads::{Common, Compute, Workload};
 
+/// POP's phases, each of which has a metric with its seconds.
+const PHASES: [&str; 2] = ["baroclinic", "barotropic"];
+
 #[derive(Clone, Copy)]
 struct Point {
     ranks: f64,
     cores: f64,
     seconds: f64,
+    /// The seconds of the [`PHASES`], if the workload has them.
+    phases: Option<[f64; 2]>,
 }
 
 /// The best time of one problem at each rank count, in ascending order. There are two or more.
@@ -33,6 +38,29 @@ impl Curve {
     fn efficiency(&self, point: Point) -> f64 {
         self.speed_up(point) * self.points[0].cores / point.cores
     }
+
+    /// A sentence on where the solver outweighs the rest; empty without phases.
+    fn crossover(&self) -> String {
+        let is_bound = |point: &&Point| point.phases.is_some_and(|[rest, solver]| solver > rest);
+        match self.points.iter().rev().take_while(is_bound).last() {
+            Some(point) => format!(
+                " From {} on, the barotropic solver takes longer than the baroclinic phase.",
+                counted(point.ranks as usize, "rank")
+            ),
+            None if self.points[0].phases.is_some() => {
+                " On the most ranks, the baroclinic phase still outweighs the solver.".into()
+            }
+            None => String::new(),
+        }
+    }
+
+    fn phase_series(&self) -> Option<Vec<Series>> {
+        let series = |(index, name): (usize, &str)| {
+            let points = self.points.iter().map(|point| Some((point.ranks, point.phases?[index])));
+            Some(Series { name: name.into(), points: points.collect::<Option<_>>()? })
+        };
+        PHASES.into_iter().enumerate().map(series).collect()
+    }
 }
 
 pub(super) fn curves(sources: &[Source]) -> Vec<Curve> {
@@ -42,7 +70,9 @@ pub(super) fn curves(sources: &[Source]) -> Vec<Curve> {
                 / row.config.get(key!(Common.replicas)).unwrap_or(1).max(1))
                 as f64;
             let cores = ranks * row.config.get(key!(Common.threads)).flatten().unwrap_or(1) as f64;
-            Some((row, Point { ranks, cores, seconds: row.time()?.median }))
+            let [first, second] = PHASES.map(|phase| row.metric(&format!("{phase}_seconds")));
+            let phases = first.zip(second).map(Into::into);
+            Some((row, Point { ranks, cores, seconds: row.time()?.median, phases }))
         })
     });
     let mut problems = groups(timed, |(row, _): &(&Record, Point)| row.key(&[Role::Problem]));
@@ -72,13 +102,14 @@ pub(super) fn findings(curves: &[Curve]) -> Vec<String> {
         let (first, last) = (curve.points[0], curve.points[curve.points.len() - 1]);
         format!(
             "<b>{}</b> {}: from {} to {}, the speed-up is {:.2}, and the efficiency per core \
-             {:.0}%.",
+             {:.0}%.{}",
             escape(&curve.workload),
             escape(&curve.settings),
             first.ranks,
             counted(last.ranks as usize, "rank"),
             curve.speed_up(last),
-            100.0 * curve.efficiency(last)
+            100.0 * curve.efficiency(last),
+            curve.crossover()
         )
     };
     curves.iter().filter(|curve| curve.shares_work).take(6).map(sentence).collect()
@@ -114,6 +145,17 @@ pub(super) fn figures(curves: &[Curve]) -> String {
             );
         } else {
             draw("time", |_, point| point.seconds, format_seconds, true);
+        }
+        for curve in &curves {
+            let caption =
+                format!("{} {}: both phases against ranks", curve.workload, curve.settings);
+            figures.extend(curve.phase_series().map(|series| {
+                figure(
+                    &caption,
+                    &charts::lines(&series, &format_number, &format_seconds, true),
+                    false,
+                )
+            }));
         }
     }
     if figures.is_empty() {

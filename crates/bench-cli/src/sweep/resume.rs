@@ -92,8 +92,19 @@ pub fn finished(
         .iter()
         .map(|experiment| (key(&Record::planned(experiment)), experiment.index))
         .collect();
+    // A row of an earlier release lacks the settings that were added since.
+    let earlier = |record: &Record| {
+        let agrees = |experiment: &&Experiment| {
+            let (workload, config, repeat) = key(record);
+            let planned = Record::planned(experiment);
+            (workload, repeat) == (planned.workload, planned.repeat)
+                && config == planned.config.key(|name| record.config.has(name))
+        };
+        experiments.iter().find(agrees).map(|experiment| experiment.index)
+    };
+    let place = |record: &Record| places.get(&key(record)).copied().or_else(|| earlier(record));
     let done = file.results.into_iter().filter(|record| record.status == Status::Ok);
-    done.map(|record| Ok((*places.get(&key(&record)).ok_or_else(foreign)?, record)))
+    done.map(|record| Ok((place(&record).ok_or_else(foreign)?, record)))
         .collect::<Result<_>>()
         .map(Some)
 }

@@ -88,6 +88,22 @@ pub const OF_2005: Study = Study {
             ask: Ask::Slower(TWO_SIDED, SHMEM),
         },
         Question {
+            text: "How long is POP's baroclinic phase, on the best process grid?",
+            source: "Figures 5.2 and 5.3.",
+            workload: Pop::NAME,
+            rows: any,
+            cases: &[TRANSPORT],
+            ask: Ask::Figure(|row| row.metric("baroclinic_seconds"), format_seconds),
+        },
+        Question {
+            text: "And its barotropic phase, the solver?",
+            source: "Figures 5.2 and 5.3.",
+            workload: Pop::NAME,
+            rows: any,
+            cases: &[TRANSPORT],
+            ask: Ask::Figure(|row| row.metric("barotropic_seconds"), format_seconds),
+        },
+        Question {
             text: "How much of its time is the solver, which latency binds?",
             source: "Figure 5.3.",
             workload: Pop::NAME,
