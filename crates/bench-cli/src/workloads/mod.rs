@@ -3,7 +3,7 @@
 mod allreduce;
 mod alltoall;
 mod ccm;
-mod collective;
+pub mod collective;
 mod common;
 mod compute;
 mod contents;
@@ -14,6 +14,7 @@ mod model;
 mod pattern;
 mod payload;
 mod pstswm;
+mod rma;
 mod slowest;
 mod stages;
 mod swap;
@@ -33,6 +34,7 @@ pub use self::grids::{Fvcore, Ghost, Halo, Pop};
 pub use self::job::{Context, Flow, Job, Length, Outcome, Timing};
 pub use self::model::RunSettings;
 pub use self::pstswm::Pstswm;
+pub use self::rma::Rma;
 pub use self::stages::Stages;
 pub use self::swap::Swap;
 pub use self::transform::Transforms;
@@ -51,6 +53,7 @@ pub static ALL: &[Entry] = &[
     entry::<alltoall::Alltoall>(),
     entry::<pattern::Pattern>(),
     entry::<collective::Collective>(),
+    entry::<rma::Rma>(),
     // Grids with halos.
     entry::<grids::Halo>(),
     entry::<grids::Ghost>(),

@@ -25,13 +25,12 @@ macro_rules! algorithms {
     };
 }
 
-mod bare;
+pub(crate) mod bare;
 mod exact;
 pub(crate) mod pattern;
 mod sum;
 mod transpose;
 
-pub use bare::{Bare, Collective};
 pub use exact::{Accumulator, ExactSum};
 pub use sum::{Sum, SumAlgorithm};
 pub use transpose::{Transpose, TransposeAlgorithm};
