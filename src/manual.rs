@@ -8,3 +8,6 @@ struct Fvgrid;
 
 #[doc = include_str!("../docs/pop.md")]
 struct Pop;
+
+#[doc = include_str!("../docs/patterns.md")]
+struct Patterns;
