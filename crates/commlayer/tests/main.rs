@@ -12,6 +12,7 @@ mod nodes;
 mod own_transports;
 mod patterns;
 mod planning;
+mod redistribute;
 mod resources;
 mod scale;
 mod shmem;

@@ -25,13 +25,16 @@ macro_rules! algorithms {
     };
 }
 
-pub(crate) mod bare;
+mod bare;
 mod exact;
 pub(crate) mod pattern;
+mod redistribute;
 mod sum;
 mod transpose;
 
+pub use bare::{Bare, Collective};
 pub use exact::{Accumulator, ExactSum};
+pub use redistribute::{ArrayLayout, Redistribute};
 pub use sum::{Sum, SumAlgorithm};
 pub use transpose::{Transpose, TransposeAlgorithm};
 
