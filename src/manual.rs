@@ -9,5 +9,8 @@ struct Fvgrid;
 #[doc = include_str!("../docs/pop.md")]
 struct Pop;
 
-#[doc = include_str!("../docs/patterns.md")]
-struct Patterns;
+#[doc = include_str!("../docs/arrays.md")]
+struct Arrays;
+
+#[doc = include_str!("../docs/fft.md")]
+struct Fft;

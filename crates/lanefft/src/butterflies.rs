@@ -30,8 +30,10 @@ pub fn twiddled_butterfly<V: Packed, const R: usize, const FORWARD: bool>(
 }
 
 /// Transforms `x` in place, with the kernel exp(-2 pi i jk / R) if `FORWARD`, else its conjugate.
+/// `R` is 2, 3, 4, 5 or 8.
 #[inline(always)]
-pub(super) fn butterfly<V: Packed, const R: usize, const FORWARD: bool>(x: &mut [Split<V>; R]) {
+pub fn butterfly<V: Packed, const R: usize, const FORWARD: bool>(x: &mut [Split<V>; R]) {
+    const { assert!(matches!(R, 2..=5 | 8)) };
     let x = x.as_mut_slice();
     match R {
         2 => (x[0], x[1]) = (x[0] + x[1], x[0] - x[1]),

@@ -107,6 +107,28 @@ impl Fft {
         self.passes.first().filter(|pass| pass.radix == 4).map(|pass| &pass.twiddles)
     }
 
+    /// The radix of the pass nearest to the points, if it is 2, 4 or 8. That pass is a
+    /// [`butterfly`](crate::butterfly) on each run of so many values of a block.
+    #[inline]
+    pub fn inner_radix(&self) -> Option<usize> {
+        self.passes.last().map(|pass| pass.radix).filter(|radix| radix.is_power_of_two())
+    }
+
+    /// The rest of a forward transform, for a caller that has done the pass of
+    /// [`Self::inner_radix`] itself if there is one.
+    ///
+    /// # Panics
+    /// As [`Self::forward`].
+    #[inline]
+    pub fn finish_forward(&self, data: &mut [u8], scratch: &mut [u8]) {
+        let passes = &self.passes[..self.passes.len() - usize::from(self.inner_radix().is_some())];
+        if !passes.is_empty() {
+            let block = 2 * self.vectors.bytes() * self.len();
+            assert!(data.len().is_multiple_of(block), "an FFT's data must be whole blocks");
+            transform::<true>(self.vectors, passes, data, scratch, &mut Prefetcher::default());
+        }
+    }
+
     fn run_bytes(
         &self,
         is_forward: bool,

@@ -36,7 +36,7 @@ mod split;
 #[cfg(test)]
 mod tests;
 
-pub use butterflies::twiddled_butterfly;
+pub use butterflies::{butterfly, twiddled_butterfly};
 pub use complex::Fft;
 pub use line::LineFft;
 pub use prefetch::Prefetcher;

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod error;
+pub mod fft;
 mod geometry;
 mod kernels;
 mod parallel;

@@ -4,6 +4,7 @@ mod algorithms;
 mod cases;
 mod closed_forms;
 mod common;
+mod fft;
 mod model;
 mod pass;
 mod regrid;
