@@ -16,6 +16,7 @@ fi
 "$peers/bin/python" -c 'import netCDF4, veros' >/dev/null 2>&1 || "$peers/bin/pip" install --quiet netCDF4 veros==1.7.0
 "${MPICC:-mpicc}" -O3 -march=native "$scripts/peers/mpi_time.c" -o "$peers/bin/mpi_time"
 "${MPICC:-mpicc}" -O2 "$scripts/peers/osu_loops.c" -o "$peers/bin/osu_loops"
+"${MPICC:-mpicc}" -O2 "$scripts/peers/fftw_time.c" -lfftw3_mpi -lfftw3 -lm -o "$peers/bin/fftw_time"
 read -ra petsc <<<"$(pkg-config --cflags --libs PETSc)"
 "${MPICC:-mpicc}" -O3 -march=native "$scripts/peers/sf_time.c" "${petsc[@]}" -o "$peers/bin/sf_time"
 exec "$peers/bin/python" "$scripts/compare.py" --peers "$peers/bin" "$@"

@@ -35,16 +35,16 @@ OSU_SIZES = {8: "8 B", 8192: "8 KiB", 1048576: "1 MiB"}
 AS_OSU = (
     "workload = 'swap'\ndirection = 'one-way'\ntransport = 'p2p:ordered-simple'",
     "workload = 'swap'\ndirection = 'all'\nwindow = 64\ntransport = 'p2p:isend-irecv'",
-    "workload = 'collective'\nop = 'barrier,bcast,reduce,allreduce,allgather,alltoall'",
+    "workload = 'collective'",
 )
-SCALED = {"pstswm": "T170L16", "fvcore": "144x91x26"}
+SCALED = {"pstswm": "T170L16", "fvcore": "144x91x26", "gyro": "b1-std"}
 # Otherwise JAX spends half of its time asking the system for the same memory again.
 KEEP_MEMORY = ["env", "MALLOC_ARENA_MAX=1", "MALLOC_MMAP_MAX_=0", f"MALLOC_TRIM_THRESHOLD_={1 << 36}"]
 OCEAN = "`pop` 320x384x40"
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
 GROUPS = "shtns one-level ducc ectrans rings single scaling mpi window petsc osu ccm balance dinosaur".split()
-GROUPS += ["veros", "land", "ocean-scaling"]
+GROUPS += ["veros", "land", "ocean-scaling", "fftw"]
 
 
 @dataclass
@@ -136,6 +136,13 @@ class Programs:
     def two_rank_pair(self, truncation: int) -> Times:
         problem = f"T{truncation}L16"
         return {f"`transform` {problem}, 2 ranks": self.pair(TWO_RANKS, problem)}
+
+    def fftw(self, size: int) -> Times:
+        report = json.loads(output([*TWO_RANKS, str(self.peers / "fftw_time"), str(size)]))
+        return cube_row(size, report["pair_seconds"])
+
+    def fft3d(self, size: int) -> Times:
+        return cube_row(size, self.seconds(TWO_RANKS, f"fft3d --size {size}x{size}x{size} --threads 1"))
 
     def model_step(self, workload: str, launcher: list[str], threads: int = 1) -> float:
         if workload == "pstswm":
@@ -268,6 +275,10 @@ def one_field_row(truncation: int, seconds: float) -> Times:
     return {f"`transform` T{truncation}L1, smallest grid, one core": seconds}
 
 
+def cube_row(size: int, seconds: float) -> Times:
+    return {f"`fft3d` {size}x{size}x{size}, 2 ranks": seconds}
+
+
 def dry_row(truncation: int, step: float) -> Times:
     return {f"`ccm` T{truncation}L18, dry, one core": step}
 
@@ -304,6 +315,8 @@ def contests(programs: Programs) -> Iterator[Contest]:
             yield Contest("rings", "ecTrans", partial(ectrans_on_rings, truncation, grid), ours)
     double, single = (partial(programs.in_precision, precision) for precision in ("f64", "f32"))
     yield Contest("single", "halospec in f64", double, single)
+    for size in (64, 128, 256):
+        yield Contest("fftw", "FFTW", partial(programs.fftw, size), partial(programs.fft3d, size))
     for workload in SCALED:
         copies = partial(programs.two_copies, workload)
         yield Contest("scaling", "two one-core runs", copies, partial(programs.two_cores, workload))

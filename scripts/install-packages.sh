@@ -2,7 +2,6 @@
 # Installs the system packages that the named jobs need and this machine lacks.
 #
 #   install-packages.sh [build] [openmpi] [mpich] [cluster] [slurm] [arm] [lint] [bench] [plots]
-#                       [fortran] [applications]
 set -euo pipefail
 
 missing=()
@@ -39,12 +38,6 @@ for job in "$@"; do
         ;;
     openmpi) need 'libopenmpi-dev openmpi-bin' has mpicc.openmpi ;;
     mpich) need 'libmpich-dev mpich' eval 'has mpirun.mpich && pkg-config --exists mpich' ;;
-    fortran) need gfortran has gfortran ;;
-    applications)
-        need lammps has lmp
-        need hpcc has hpcc
-        need ectrans-utils has ectrans-benchmark-dp
-        ;;
     cluster) need iproute2 has ip ;;
     slurm)
         need 'slurmctld slurmd slurm-client munge' eval 'has slurmctld && has slurmd && has srun'
@@ -64,6 +57,7 @@ for job in "$@"; do
         need ectrans-utils has ectrans-benchmark-dp
         need libpetsc-real-dev pkg-config --exists PETSc
         need libfftw3-dev pkg-config --exists fftw3
+        need libfftw3-mpi-dev "${MPICC:-mpicc}" -E -include fftw3-mpi.h -x c /dev/null
         need 'python3-venv python3-dev' python3 -c 'import ensurepip, os, sysconfig
 assert os.path.exists(sysconfig.get_path("include") + "/Python.h")'
         ;;

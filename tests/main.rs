@@ -1,6 +1,7 @@
 //! Tests of the `bench-cli` binary. Those that launch MPI have `mpi` in their names.
 
 mod acceptance;
+mod cartesian;
 mod ccm;
 mod checkpoints;
 mod common;
@@ -19,15 +20,11 @@ mod patterns;
 mod planets;
 mod pop;
 mod pstswm;
-#[cfg(all(feature = "mpi", target_os = "linux"))]
-mod recording;
 mod results;
 mod resume;
 #[cfg(all(feature = "mpi", feature = "netcdf", target_os = "linux"))]
 mod slurm;
 mod sweeps;
 mod tune;
-#[cfg(all(feature = "mpi", target_os = "linux"))]
-mod tune_mpi;
 #[cfg(all(feature = "mpi", target_os = "linux"))]
 mod two_hosts;

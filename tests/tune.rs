@@ -36,6 +36,8 @@ fn every_workload_is_tuned_and_its_choice_resolves_to_itself() {
     let sandbox = Sandbox::new();
     let workloads = [
         "transform --problem T10",
+        "fft3d --size 6x6x6",
+        "gyro --size 2x4x2x2x4",
         "swap --bytes 8",
         "allreduce --bytes 64",
         "alltoall --bytes 64",

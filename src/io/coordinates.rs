@@ -40,11 +40,13 @@ impl Coordinate {
 /// All such variables of a model.
 pub fn coordinates(model: &Description) -> Vec<Coordinate> {
     let horizontal = match &model.horizontal {
+        _ if model.time_unit.is_some() => Vec::new(),
         Horizontal::Globe => globe(model),
         Horizontal::Plane => plane(model),
         Horizontal::Curvilinear(grid) => curvilinear(model, grid),
     };
-    [vertical(model), horizontal].into_iter().flatten().collect()
+    let vertical = if model.has_axis("level") { vertical(model) } else { Vec::new() };
+    [vertical, horizontal].into_iter().flatten().collect()
 }
 
 /// The dimensions over the rows and the columns, each of which has a variable of its name.

@@ -110,8 +110,9 @@ impl Field {
 
 /// Everything about a simulation but its values.
 ///
-/// Start from [`Self::new`] or [`Self::gaussian`], and give the rest by struct update. A restart
-/// is refused unless `model`, `problem`, `dt` and `planet` are those of the checkpoint.
+/// Start from [`Self::new`], [`Self::gaussian`] or [`Self::series`], and give the rest by struct
+/// update. A restart is refused unless `model`, `problem`, `dt` and `planet` are those of the
+/// checkpoint.
 #[derive(Clone, Debug)]
 pub struct Description {
     /// A short name, such as `pstswm`.
@@ -141,6 +142,8 @@ pub struct Description {
     pub top_pressure: f64,
     /// The variables of the output. A map shows the first, unless it is asked for another.
     pub fields: Vec<Field>,
+    /// Only of a [time series](Self::series): the unit that its times have in place of the second.
+    pub time_unit: Option<String>,
 }
 
 impl Description {
@@ -166,7 +169,15 @@ impl Description {
             levels: Levels::numbered(1),
             top_pressure: 0.0,
             fields: Vec::new(),
+            time_unit: None,
         }
+    }
+
+    /// A model that is not on a planet, and whose output is a time series. It records each field as
+    /// a grid of one cell. Its `dt` and all times of its run are in `time_unit`.
+    pub fn series(model: &str, problem: impl ToString, dt: f64, time_unit: &str) -> Self {
+        let time_unit = Some(time_unit.into());
+        Self { time_unit, ..Self::new(model, problem, dt, vec![0.0], vec![0.0]) }
     }
 
     /// A model with the grid, the levels and the radius of `transform`, and no fields yet.
@@ -191,6 +202,13 @@ impl Description {
     /// How many levels `field` has.
     pub fn levels_of(&self, field: &Field) -> usize {
         if field.dimensions == Dimensions::Layered { self.levels.values.len() } else { 1 }
+    }
+
+    /// Whether the output has this dimension. A time series has no grid, and has levels only if one
+    /// of its fields does.
+    pub(super) fn has_axis(&self, name: &str) -> bool {
+        let has_levels = self.fields.iter().any(|field| field.dimensions == Dimensions::Layered);
+        self.time_unit.is_none() || name == "time" || name == "level" && has_levels
     }
 
     /// The place of a field in [`Self::fields`], or a message that lists them.

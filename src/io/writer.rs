@@ -8,7 +8,7 @@ use std::fs::{self, File, Permissions};
 use std::path::{Path, PathBuf};
 
 use ndarray::ArrayView2;
-use netcdf::{FileMut, Options, VariableMut};
+use netcdf::{Dimension, FileMut, Options, VariableMut};
 
 use super::coordinates::{AREA, BOUNDS, Coordinate, VERTICES, coordinates, horizontal_names};
 use super::files::{identity, prepare_to_write};
@@ -100,11 +100,13 @@ impl Writer {
         }
         let values = values.as_slice().ok_or("the values are not contiguous")?;
         let mut variable = variable(self.file()?, &field.name)?;
-        Ok(match field.dimensions {
-            Dimensions::Layered => variable.put_values(values, (record, level, .., ..)),
-            Dimensions::Surface => variable.put_values(values, (record, .., ..)),
-            Dimensions::Constant => variable.put_values(values, ..),
-        }?)
+        let extent = |dimension: &Dimension| match dimension.name().as_str() {
+            "time" => record..record + 1,
+            "level" => level..level + 1,
+            _ => 0..dimension.len(),
+        };
+        let extents: Vec<_> = variable.dimensions().iter().map(extent).collect();
+        Ok(variable.put_values(values, extents.as_slice())?)
     }
 
     /// Finishes the record in progress.
@@ -145,50 +147,64 @@ fn variable<'f>(file: &'f mut FileMut, name: &str) -> Result<VariableMut<'f>> {
 }
 
 fn time_units(header: &Header) -> String {
-    format!("seconds since {}", header.start)
+    let own = header.description.time_unit.clone();
+    own.unwrap_or_else(|| format!("seconds since {}", header.start))
 }
 
-fn axes(header: &Header) -> [(&'static str, &[f64]); 3] {
-    let (grid, [y, x]) = (&header.description, horizontal_names(&header.description));
-    [("level", &grid.levels.values), (y, &grid.latitudes), (x, &grid.longitudes)]
+/// The dimensions beside the time.
+fn axes(header: &Header) -> Vec<(&'static str, &[f64])> {
+    let (model, [y, x]) = (&header.description, horizontal_names(&header.description));
+    let all = [("level", &model.levels.values[..]), (y, &model.latitudes), (x, &model.longitudes)];
+    all.into_iter().filter(|(name, _)| model.has_axis(name)).collect()
 }
 
 fn define(file: &mut FileMut, header: &Header, coordinates: &[Coordinate]) -> Result<()> {
     let model = &header.description;
     let (what, origin, problem, dt) = (&model.title, &model.origin, &model.problem, model.dt);
-    file.add_attribute("Conventions", "CF-1.8")?;
-    file.add_attribute("title", format!("{what} from {origin} at {problem} in steps of {dt} s"))?;
+    let (unit, is_on_a_planet) = (model.time_unit.as_deref(), model.time_unit.is_none());
+    let title =
+        format!("{what} from {origin} at {problem} in steps of {dt} {}", unit.unwrap_or("s"));
+    // CF has no place for a time without a date.
+    if is_on_a_planet {
+        file.add_attribute("Conventions", "CF-1.8")?;
+    }
+    file.add_attribute("title", title)?;
     file.add_attribute("source", concat!("halospec ", env!("CARGO_PKG_VERSION")))?;
     file.add_attribute("settings", header.settings.as_str())?;
     file.add_attribute("simulation_id", header.simulation_id.as_str())?;
-    file.add_attribute("radius", model.planet.radius)?;
-    file.add_attribute("rotation", model.planet.rotation)?;
-    file.add_attribute("gravity", model.planet.gravity)?;
     file.add_unlimited_dimension("time")?;
     for (name, values) in axes(header) {
         file.add_dimension(name, values.len())?;
     }
-    file.add_dimension(BOUNDS, 2)?;
+    let (mut calendar, mut measures) = (String::new(), String::new());
+    if is_on_a_planet {
+        file.add_attribute("radius", model.planet.radius)?;
+        file.add_attribute("rotation", model.planet.rotation)?;
+        file.add_attribute("gravity", model.planet.gravity)?;
+        file.add_dimension(BOUNDS, 2)?;
+        (calendar, measures) =
+            (header.start.calendar().name().to_string(), format!("area: {AREA}"));
+    }
     let is_curvilinear = matches!(model.horizontal, Horizontal::Curvilinear(_));
     if is_curvilinear {
         file.add_dimension(VERTICES, 4)?;
     }
 
     let time = Field::new("time", "time", &time_units(header)).standard("time");
-    let calendar = header.start.calendar().name();
-    add(file, &time, &["time"], &[("calendar", &calendar[..]), ("axis", "T")])?;
+    add(file, &time, &["time"], &[("calendar", &calendar), ("axis", "T")])?;
     for Coordinate { field, dimensions, attributes, .. } in coordinates {
         add(file, field, dimensions, attributes)?;
     }
-    let (measures, [y, x]) = (format!("area: {AREA}"), horizontal_names(model));
+    let [y, x] = horizontal_names(model);
     let places = if is_curvilinear { "lat lon" } else { "" };
     for field in &model.fields {
-        let dimensions: &[&str] = match field.dimensions {
-            Dimensions::Layered => &["time", "level", y, x],
-            Dimensions::Surface => &["time", y, x],
-            Dimensions::Constant => &[y, x],
+        let mut dimensions = match field.dimensions {
+            Dimensions::Layered => vec!["time", "level", y, x],
+            Dimensions::Surface => vec!["time", y, x],
+            Dimensions::Constant => vec![y, x],
         };
-        add(file, field, dimensions, &[("cell_measures", &measures), ("coordinates", places)])?;
+        dimensions.retain(|name| model.has_axis(name));
+        add(file, field, &dimensions, &[("cell_measures", &measures), ("coordinates", places)])?;
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ pub mod air;
 mod blow_up;
 pub mod ccm;
 pub mod fvcore;
+pub mod gyro;
 pub mod jablonowski;
 pub mod pop;
 pub mod pstswm;

@@ -3,18 +3,19 @@
 mod allreduce;
 mod alltoall;
 mod ccm;
-pub mod collective;
+mod collective;
 mod common;
 mod compute;
 mod contents;
 mod entry;
+mod fft3d;
 mod grids;
+mod gyro;
 mod job;
 mod model;
 mod pattern;
 mod payload;
 mod pstswm;
-mod rma;
 mod slowest;
 mod stages;
 mod swap;
@@ -24,17 +25,16 @@ mod transform;
 use std::sync::LazyLock;
 
 pub use self::allreduce::Allreduce;
-pub use self::alltoall::Alltoall;
 pub use self::ccm::Ccm;
 pub use self::collective::Collective;
 pub use self::common::{Buffers, Common};
 pub use self::compute::Compute;
 pub use self::entry::{Choices, Entry, Reference, Workload, entry};
 pub use self::grids::{Fvcore, Ghost, Halo, Pop};
+pub use self::gyro::Gyro;
 pub use self::job::{Context, Flow, Job, Length, Outcome, Timing};
 pub use self::model::RunSettings;
 pub use self::pstswm::Pstswm;
-pub use self::rma::Rma;
 pub use self::stages::Stages;
 pub use self::swap::Swap;
 pub use self::transform::Transforms;
@@ -47,13 +47,15 @@ pub static ALL: &[Entry] = &[
     entry::<ccm::Ccm>(),
     entry::<transform::Transforms>(),
     entry::<compute::Compute>(),
+    // Cartesian arrays.
+    entry::<fft3d::Fft3d>(),
+    entry::<gyro::Gyro>(),
     // Single exchanges and collectives.
     entry::<swap::Swap>(),
     entry::<allreduce::Allreduce>(),
     entry::<alltoall::Alltoall>(),
     entry::<pattern::Pattern>(),
     entry::<collective::Collective>(),
-    entry::<rma::Rma>(),
     // Grids with halos.
     entry::<grids::Halo>(),
     entry::<grids::Ghost>(),

@@ -3,8 +3,9 @@
 mod gyro;
 
 use commlayer::{Overlap, Report, Transpose, TransposeAlgorithm};
+use halospec::models::gyro::Benchmark;
 
-use self::gyro::{Redistribution, Shape};
+use self::gyro::Redistribution;
 use super::contents::{Contents, Expected, is_borrowed};
 use super::prelude::*;
 use super::traffic::{MOST_BYTES, copies_in_a_plan};
@@ -15,7 +16,7 @@ settings! {
         /// The block for each rank
         bytes: Option<usize> = bytes().at_least(1).at_most(MOST_BYTES).default("8,8KiB,1MiB"),
         /// GYRO's array, instead of bytes
-        shape: Option<Shape> = choice(Shape::ALL),
+        shape: Option<Benchmark> = choice(Benchmark::ALL),
         /// Parts in which a shape is moved [default: 1, or as few as memory allows]
         pieces: Option<usize> = choice(gyro::PIECES),
         /// How to transpose; `alltoall` and `alltoallv` are MPI's own
@@ -47,7 +48,7 @@ impl Workload for Alltoall {
             Some(shape) => {
                 self.bytes = None;
                 self.common.no_reuse();
-                shape.resolve(self, site, copies)
+                gyro::resolve(shape, self, site, copies)
             }
             None => {
                 self.pieces = None;

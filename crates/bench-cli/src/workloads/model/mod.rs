@@ -23,6 +23,8 @@ pub trait ModelWorkload: Workload + Clone + 'static {
     const FIXED: &[&str];
     /// The settings that a restart keeps, unless the user gives them.
     const KEPT: &[&str] = &[];
+    /// Whether its times are seconds and days. If not, they are plain numbers in a unit of its own.
+    const HAS_DAYS: bool = true;
 
     fn run_settings(&self) -> &RunSettings;
 
@@ -96,10 +98,12 @@ impl<W: ModelWorkload> Job for ModelJob<W> {
     fn finish(&mut self, timing: &Timing, outcome: &mut Outcome) -> Result<()> {
         self.run.finish()?;
         let (description, step) = (self.run.description(), self.run.model().steps());
-        if let Some(seconds) = timing.median {
-            outcome.metric("days_per_day", description.dt / seconds);
+        if W::HAS_DAYS {
+            if let Some(seconds) = timing.median {
+                outcome.metric("days_per_day", description.dt / seconds);
+            }
+            outcome.metric("days", description.seconds(step) / DAY);
         }
-        outcome.metric("days", description.seconds(step) / DAY);
         self.workload.report(self.run.model_mut(), timing, outcome)?;
         outcome.metric("checksum", format!("{:016x}", self.run.model_mut().checksum()?));
         let run::Options { steps: last, checkpoint, .. } = self.run.options();

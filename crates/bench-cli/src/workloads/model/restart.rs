@@ -104,7 +104,7 @@ pub fn inherit<W: ModelWorkload>(workload: &mut W, given: &Given) -> Result<()> 
         (key!(RunSettings.checkpoint_every).name, checkpoint, summary.checkpoint_every),
     ] {
         if let Some(every) = every.filter(|_| file.is_some() && !given.names(name)) {
-            config.set(name, Seconds(every));
+            if W::HAS_DAYS { config.set(name, Seconds(every)) } else { config.set(name, every) }
         }
     }
     if days.is_none() && steps.is_none() {

@@ -8,7 +8,7 @@ use crate::report::studies::{
 use crate::results::Record;
 use crate::settings::key;
 use crate::units::{format_rate, format_seconds};
-use crate::workloads::{Allreduce, Alltoall, Common, Halo, Pop, Swap, Workload};
+use crate::workloads::{Allreduce, Common, Gyro, Halo, Pop, Swap, Workload};
 
 const NEAR: Side = ("the nearest pair", |row| is(row, PAIRS, &["single"]));
 const FAR: Side = ("the slowest distant pair", |row| is(row, PAIRS, &["distance"]));
@@ -19,7 +19,9 @@ const CROWDED: Side = ("a pair among many", |row| {
 });
 
 const MPI_SUM: Side = ("MPI_Allreduce", |row| is(row, ALGORITHM, &["allreduce"]));
-const SHAPE: &str = key!(Alltoall.shape).name;
+const MPI_ALLTOALL: Side = ("MPI_Alltoall", |row| row.show(ALGORITHM) == "alltoall");
+const OTHER_TRANSPOSE: Side = ("the best other transpose", |row| !MPI_ALLTOALL.1(row));
+const SHAPE: &str = key!(Gyro.shape).name;
 
 fn barotropic_share(row: &Record) -> Option<f64> {
     let solve = row.metric("barotropic_seconds")?;
@@ -112,12 +114,28 @@ pub const OF_2005: Study = Study {
             ask: Ask::Figure(barotropic_share, percent),
         },
         Question {
-            text: "How long does GYRO's transpose take?",
-            source: "Figures 5.4 to 5.6.",
-            workload: Alltoall::NAME,
-            rows: any,
+            text: "How long does a step of GYRO take, with MPI_Alltoall?",
+            source: "Figures 5.4 and 5.5.",
+            workload: Gyro::NAME,
+            rows: MPI_ALLTOALL.1,
             cases: &[SHAPE],
             ask: Ask::Figure(seconds, format_seconds),
+        },
+        Question {
+            text: "How much of that time is its transposes?",
+            source: "Figure 5.6.",
+            workload: Gyro::NAME,
+            rows: MPI_ALLTOALL.1,
+            cases: &[SHAPE],
+            ask: Ask::Figure(|row| row.metric("communication_share"), percent),
+        },
+        Question {
+            text: "Does GYRO lose by using MPI_Alltoall?",
+            source: "Figures 5.4 to 5.6.",
+            workload: Gyro::NAME,
+            rows: any,
+            cases: &[SHAPE],
+            ask: Ask::Slower(MPI_ALLTOALL, OTHER_TRANSPOSE),
         },
     ],
 };
