@@ -21,12 +21,13 @@ FEATURES ?= $(shell for folder in $$($(or $(MPICC),mpicc) --showme:libdirs 2>/de
     test -e "$$folder/liboshmem.so" && echo shmem && break; done)
 
 .PHONY: run test test-examples test-slow test-shmem test-miri test-cluster test-slurm test-arm \
-    bench held-suarez dist build packages
+    test-applications bench-record bench held-suarez dist build packages
 
 run: build
 	@$(ALLOW) $(MPIRUN) -n $(RANKS) $(BINARY) run quick
 
 test: packages
+	@scripts/install-packages.sh fortran
 	cargo test --locked --workspace
 
 test-examples: packages
@@ -56,6 +57,11 @@ test-slurm: packages
 	cargo test --locked --workspace --no-run
 	scripts/slurm.sh cargo test --locked --workspace --tests slurm -- --ignored --test-threads 1
 
+# Debian's LAMMPS, HPCC and ecTrans, each from a recording to a report and a replay.
+test-applications: build
+	@scripts/install-packages.sh applications
+	@$(ALLOW) scripts/applications.py $(BINARY) check
+
 # The kernels' tests for 64-bit Arm, on an emulator and without MPI.
 ARM := aarch64-unknown-linux-gnu
 test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER = aarch64-linux-gnu-gcc
@@ -72,6 +78,12 @@ bench: build
 	@scripts/install-packages.sh bench
 	cargo build --locked --release --example scattered
 	@$(ALLOW) scripts/bench.sh $(BINARY) $(ARGS)
+
+# What recording costs a program, and what `tune mpi` gains it on two hosts.
+bench-record: build
+	@scripts/install-packages.sh applications cluster
+	@$(ALLOW) scripts/applications.py $(BINARY) overhead $(ARGS)
+	@$(ALLOW) RANKS_PER_HOST=4 scripts/two-hosts.sh scripts/applications.py $(BINARY) gain $(ARGS)
 
 # The picture in docs/ccm.md.
 held-suarez: build

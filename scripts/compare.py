@@ -35,7 +35,7 @@ OSU_SIZES = {8: "8 B", 8192: "8 KiB", 1048576: "1 MiB"}
 AS_OSU = (
     "workload = 'swap'\ndirection = 'one-way'\ntransport = 'p2p:ordered-simple'",
     "workload = 'swap'\ndirection = 'all'\nwindow = 64\ntransport = 'p2p:isend-irecv'",
-    "workload = 'collective'",
+    "workload = 'collective'\nop = 'barrier,bcast,reduce,allreduce,allgather,alltoall'",
 )
 SCALED = {"pstswm": "T170L16", "fvcore": "144x91x26", "gyro": "b1-std"}
 # Otherwise JAX spends half of its time asking the system for the same memory again.

@@ -2,6 +2,7 @@
 # Installs the system packages that the named jobs need and this machine lacks.
 #
 #   install-packages.sh [build] [openmpi] [mpich] [cluster] [slurm] [arm] [lint] [bench] [plots]
+#                       [fortran] [applications]
 set -euo pipefail
 
 missing=()
@@ -38,6 +39,12 @@ for job in "$@"; do
         ;;
     openmpi) need 'libopenmpi-dev openmpi-bin' has mpicc.openmpi ;;
     mpich) need 'libmpich-dev mpich' eval 'has mpirun.mpich && pkg-config --exists mpich' ;;
+    fortran) need gfortran has gfortran ;;
+    applications)
+        need lammps has lmp
+        need hpcc has hpcc
+        need ectrans-utils has ectrans-benchmark-dp
+        ;;
     cluster) need iproute2 has ip ;;
     slurm)
         need 'slurmctld slurmd slurm-client munge' eval 'has slurmctld && has slurmd && has srun'

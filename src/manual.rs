@@ -14,3 +14,6 @@ struct Arrays;
 
 #[doc = include_str!("../docs/fft.md")]
 struct Fft;
+
+#[doc = include_str!("../docs/patterns.md")]
+struct Patterns;

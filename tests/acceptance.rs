@@ -106,7 +106,15 @@ fn a_spreadsheet_gets_no_matrix_in_a_cell() {
 
 #[track_caller]
 fn every_collective_is_right(rows: &[Value]) {
-    assert_eq!(rows.len(), 1 + 5 * 2, "a barrier has no size");
+    assert_eq!(rows.len(), 2 * (1 + 9 * 2), "a barrier has no size");
+    for row in rows {
+        let is_nonblocking = row["config"]["op"].as_str().unwrap().starts_with('i');
+        let overlap = row["metrics"]["overlap_share"].as_f64();
+        assert_eq!(
+            overlap.map(|share| (0.0..=1.0).contains(&share)),
+            is_nonblocking.then_some(true)
+        );
+    }
     assert!(rows.iter().all(|row| row["status"] == "ok"), "{rows:?}");
 }
 
@@ -119,6 +127,39 @@ fn collectives_run_in_process() {
     sandbox.run("collective --ranks 2 --op reduce --bytes 6").refused("multiple of 4");
 }
 
+const ONE_SIDED: &str = "rma --bytes 3,5000 --window 1,4 --samples 2";
+
+#[track_caller]
+fn every_access_is_right(rows: &[Value]) {
+    assert_eq!(rows.len(), 2 * (2 * 2 + 1), "an accumulate has one size");
+    assert!(rows.iter().all(|row| row["status"] == "ok"), "{rows:?}");
+}
+
+#[test]
+fn one_sided_calls_run_in_process() {
+    let sandbox = Sandbox::new();
+    every_access_is_right(&sandbox.results(&format!("{ONE_SIDED} --ranks 3")));
+    sandbox.run("rma --ranks 1").refused("needs 2 ranks");
+}
+
+#[test]
+fn each_table_of_an_acceptance_run_has_osus_name() {
+    let sandbox = Sandbox::new();
+    let preset = sandbox.run("presets acceptance").ok().stdout;
+    let preset = &preset[..preset.find("# Every pair of nodes").unwrap()];
+    let lines =
+        preset.lines().map(|line| if line.starts_with("bytes") { "bytes = 8" } else { line });
+    sandbox.write("a.toml", Vec::from_iter(lines).join("\n"));
+    let stdout = sandbox.run("run a.toml --ranks 2 --samples 1").ok().stdout;
+    let names = Vec::from_iter(
+        stdout.lines().filter_map(|line| line.strip_prefix("osu_")?.split(',').next()),
+    );
+    assert_eq!(names.len(), 4 + 2 * 9 + 5, "{stdout}");
+    for name in ["latency", "bw", "bibw", "mbw_mr", "ireduce_scatter", "acc_latency", "get_bw"] {
+        assert!(names.contains(&name), "{stdout}");
+    }
+}
+
 #[cfg(feature = "mpi")]
 #[test]
 fn osus_calls_deliver_their_data_on_mpi() {
@@ -126,6 +167,7 @@ fn osus_calls_deliver_their_data_on_mpi() {
     let rows =
         |arguments: &str| sandbox.mpirun(2, &format!("{arguments} --json - -q")).ok().results();
     every_collective_is_right(&rows(COLLECTIVES));
+    every_access_is_right(&rows(ONE_SIDED));
     let swaps = rows(
         "swap --buffers reuse --bytes 3,100KiB --direction all --window 1,5 --samples 2 \
          --transport p2p:ordered-simple,p2p:isend-irecv",
@@ -155,7 +197,7 @@ fn answers(preset: &str, seconds: impl Fn(&Value) -> f64) -> String {
         row["metrics"] = json!({
             "bytes_per_second": 1, "messages_per_second": 1, "mflops": 1, "days_per_day": 1,
             "communication_share": 0.1, "barotropic_seconds": 1, "baroclinic_seconds": 1,
-            "phase_seconds": {"radiation": 1}, "pairs": [0, 0],
+            "phase_seconds": {"radiation": 1}, "pairs": [0, 0], "overlap_share": 0.5,
         });
     }
     let file = json!({"format": 1, "study": preset, "machine": {"ranks": 8}, "results": rows});

@@ -20,11 +20,15 @@ mod patterns;
 mod planets;
 mod pop;
 mod pstswm;
+#[cfg(all(feature = "mpi", target_os = "linux"))]
+mod recording;
 mod results;
 mod resume;
 #[cfg(all(feature = "mpi", feature = "netcdf", target_os = "linux"))]
 mod slurm;
 mod sweeps;
 mod tune;
+#[cfg(all(feature = "mpi", target_os = "linux"))]
+mod tune_mpi;
 #[cfg(all(feature = "mpi", target_os = "linux"))]
 mod two_hosts;

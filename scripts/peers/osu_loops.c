@@ -29,13 +29,14 @@ static void stream(int sends, int receives, size_t stride) {
         MPI_Irecv(in + i * stride, bytes, MPI_CHAR, peer, 1, WORLD, requests + i);
     for (int i = 0; i < sends; i++)
         MPI_Isend(out + i * stride, bytes, MPI_CHAR, peer, 1, WORLD, requests + receives + i);
-    MPI_Waitall(sends + receives, requests, MPI_STATUSES_IGNORE);
+    if (sends) MPI_Waitall(sends, requests + receives, MPI_STATUSES_IGNORE);
+    if (receives) MPI_Waitall(receives, requests, MPI_STATUSES_IGNORE);
 }
 
 static void one_way(size_t stride) {
     stream(rank == 0 ? WINDOW : 0, rank == 0 ? 0 : WINDOW, stride);
-    if (rank == 0) MPI_Recv(in, 4, MPI_CHAR, peer, 2, WORLD, MPI_STATUS_IGNORE);
-    if (rank == 1) MPI_Send(out, 4, MPI_CHAR, peer, 2, WORLD);
+    if (rank == 0) MPI_Recv(in, 1, MPI_CHAR, peer, 2, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Send(out, 1, MPI_CHAR, peer, 2, WORLD);
 }
 
 static void bw(void) { one_way(0); }

@@ -168,7 +168,7 @@ fn tune_flags() -> [Arg; 2] {
         flag("budget", "DURATION", "How long the search and its confirmation may take")
             .default_value("30s")
             .value_parser(parse_time_limit),
-        file_flag("save", "Save the choice as an experiment file"),
+        file_flag("save", "Save the choice as an experiment file, or for `mpi` as `export` lines"),
     ]
 }
 
@@ -182,6 +182,40 @@ fn tune_command() -> Command {
         .subcommand_value_name("WORKLOAD")
         .subcommand_help_heading("Workloads")
         .subcommands(workloads)
+        .subcommands(tune_mpi_command())
+}
+
+#[cfg(feature = "mpi")]
+fn tune_mpi_command() -> Option<Command> {
+    let [_, _, timeout, quiet] = launch_flags();
+    let command = Command::new("mpi")
+        .about("The MPI library's own algorithms for collectives; --save writes lines for a shell")
+        .after_help("Example:\n  mpirun -n 8 bench-cli tune mpi --from app.json --save mpi.sh")
+        .args(crate::tune::mpi::Request::settings().iter().map(setting_flag))
+        .args([timeout, quiet, flag("dry-run", "", "List what would be timed")]);
+    Some(command)
+}
+
+#[cfg(not(feature = "mpi"))]
+fn tune_mpi_command() -> Option<Command> {
+    None
+}
+
+fn record_command() -> Command {
+    let program = Arg::new("program")
+        .value_name("PROGRAM")
+        .help("The program, and its arguments")
+        .required(true)
+        .num_args(1..)
+        .trailing_var_arg(true)
+        .value_parser(value_parser!(OsString));
+    Command::new("record")
+        .about("Run an unmodified MPI program, and record its MPI calls")
+        .after_help("Example:\n  mpirun -n 4 bench-cli record --output app.json -- ./app input.txt")
+        .arg(file_flag("output", "The recording").short('o').default_value("recording.json"))
+        .arg(file_flag("mpicc", "The C compiler of the program's MPI [default: the one that fits]"))
+        .arg(flag("dry-run", "", "Only build the recorder, for nodes that have no compiler"))
+        .arg(program)
 }
 
 pub fn command() -> Command {
@@ -212,7 +246,7 @@ pub fn command() -> Command {
         )
         .arg(ranks_flag("Fit the printed file to N ranks [default: 2]"));
     let report = Command::new("report")
-        .about("Turn result files into one HTML page")
+        .about("Turn result files or recordings into one HTML page")
         .arg(files("FILE").num_args(1..))
         .arg(file_flag("output", "The page").short('o').default_value("report.html"));
     let compare = Command::new("compare")
@@ -240,7 +274,16 @@ pub fn command() -> Command {
         .subcommands(
             workloads::ALL.iter().map(|workload| workload_command(workload).args(sweep_flags())),
         )
-        .subcommands([run, presets, tune_command(), report, compare, doctor, completions])
+        .subcommands([
+            run,
+            presets,
+            tune_command(),
+            record_command(),
+            report,
+            compare,
+            doctor,
+            completions,
+        ])
 }
 
 /// Reads a command line, in which the flags of a whole run may stand before the command.

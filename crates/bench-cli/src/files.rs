@@ -14,6 +14,7 @@ use crate::units::spell_bytes;
 /// The kinds of text file that only a file of the same kind may replace, as messages name them.
 pub const JSON_RESULTS: &str = "a JSON result file";
 pub const CSV_RESULTS: &str = "a CSV result file";
+pub const RECORDING: &str = "a recording";
 pub const EXPERIMENTS: &str = "an experiment file";
 
 /// How much of a file is read to find its kind, in bytes.
@@ -57,7 +58,9 @@ fn kind_of_text(text: &str) -> Option<&'static str> {
             .any(|start| line.trim_start().starts_with(start))
     };
     if text.starts_with('{') {
-        ["machine:", "results:"].iter().any(|key| text.contains(key)).then_some(JSON_RESULTS)
+        let keys =
+            [("machine:", JSON_RESULTS), ("results:", JSON_RESULTS), ("wall_seconds:", RECORDING)];
+        keys.into_iter().find(|(key, _)| text.contains(key)).map(|(_, kind)| kind)
     } else if text.strip_prefix("workload").is_some_and(|rest| rest.starts_with([',', ';', '\t'])) {
         Some(CSV_RESULTS)
     } else {

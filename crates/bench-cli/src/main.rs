@@ -3,7 +3,8 @@
 //! Each folder uses only those before it. A workload ([`workloads`]) declares its [`settings`] and
 //! sets up a job, which [`measure`] times. Its record joins the [`results`]. A [`sweep`] does this
 //! for every combination that flags or a file ask for, and [`tune`] for those that it picks. The
-//! [`report`] reads the result files. Below them all, [`launch`] starts the ranks.
+//! [`report`] reads the result files. Below them all, [`launch`] starts the ranks, and
+//! [`record`] watches a program that starts its own.
 
 mod cli;
 mod doctor;
@@ -11,6 +12,7 @@ mod error;
 mod files;
 mod launch;
 mod measure;
+mod record;
 mod report;
 mod results;
 mod settings;
@@ -51,6 +53,12 @@ fn dispatch(matches: &ArgMatches) -> Result<u8> {
     Ok(match name {
         "run" => run(matches)?,
         "tune" => tune(matches)?,
+        "record" => record::run(&record::Request {
+            output: value(matches, "output").unwrap_or_default(),
+            mpicc: value(matches, "mpicc"),
+            dry_run: value(matches, "dry-run").unwrap_or(false),
+            words: matches.get_many("program").into_iter().flatten().cloned().collect(),
+        }),
         "presets" => {
             launch::once(|| presets::show(value(matches, "name"), value(matches, "ranks")))
         }
@@ -124,6 +132,12 @@ fn read_experiment_file(path: &Path) -> Result<String> {
 
 fn tune(matches: &ArgMatches) -> Result<u8> {
     let (workload, matches) = subcommand(matches)?;
+    #[cfg(feature = "mpi")]
+    if workload == "mpi" {
+        let typed = |name: &str| matches.get_many(name).map(|texts| texts.cloned().collect());
+        let budget = value(matches, "budget").unwrap_or_default();
+        return tune::mpi::run(&tune::mpi::Request::read(&typed)?, budget, &Flags::read(matches)?);
+    }
     let (request, mut flags) = (request(workload, matches)?, Flags::read(matches)?);
     flags.start.threads = sweep::thread_use(std::slice::from_ref(&request));
     let budget: f64 = value(matches, "budget").unwrap_or_default();

@@ -145,6 +145,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A share from 0 to 1, as `12.5%`.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -22,10 +22,15 @@ pub mod testing;
 mod threads;
 pub mod transport;
 
+#[cfg(feature = "mpi")]
+pub use backend::mpi::ControlVariable;
+#[cfg(feature = "mpi")]
+pub use collective::bare::BarePair;
+pub use collective::bare::{Access, BareCollective, BareWindow, Collective};
 pub use collective::pattern::{Broadcast, FieldShape, Indices, Link, Pattern, Reduce, combine};
 pub use collective::{Accumulator, ExactSum};
 pub use collective::{ArrayLayout, Redistribute};
-pub use collective::{Bare, Collective, Sum, SumAlgorithm, Transpose, TransposeAlgorithm};
+pub use collective::{Sum, SumAlgorithm, Transpose, TransposeAlgorithm};
 pub use comm::{Comm, InProcess, Mapping, Nodes, ParallelFile, Placement, ProcessGrid, Shape};
 #[cfg(feature = "mpi")]
 pub use comm::{ThreadSupport, Universe};

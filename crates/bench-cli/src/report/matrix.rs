@@ -50,8 +50,8 @@ pub fn traffic(section: &Section) -> Vec<String> {
     section.groups.iter().filter_map(of_group).collect()
 }
 
-fn traffic_of(row: &Record, section: &Section) -> Option<String> {
-    let matrix = TrafficMatrix::deserialize(row.metrics.get(TrafficMatrix::METRIC)?).ok()?;
+/// The table, and its largest cell.
+pub fn of_bytes(matrix: &TrafficMatrix) -> Option<(String, u64)> {
     let most = *matrix.bytes.iter().flatten().max()?;
     let labels: Vec<_> = (0..matrix.bytes.len()).map(|cell| matrix.label(cell)).collect();
     let cell = |source: usize, target: usize| {
@@ -59,6 +59,12 @@ fn traffic_of(row: &Record, section: &Section) -> Option<String> {
         // The root lets light traffic show beside heavy.
         Some(((bytes as f64 / most as f64).sqrt(), format_bytes(bytes)))
     };
+    Some((draw("from \\ to", &labels, &cell), most))
+}
+
+fn traffic_of(row: &Record, section: &Section) -> Option<String> {
+    let matrix = TrafficMatrix::deserialize(row.metrics.get(TrafficMatrix::METRIC)?).ok()?;
+    let (table, most) = of_bytes(&matrix)?;
     let (total, crossing) = (row.metric("total_bytes")?, row.metric("internode_bytes")?);
     let summary = format!(
         "{} in {}, of which {} ({:.0}%) crosses nodes. The darkest cell is {}.",
@@ -70,6 +76,6 @@ fn traffic_of(row: &Record, section: &Section) -> Option<String> {
     );
     let caption =
         format!("Traffic matrix of one exchange {}", row.describe(section.problem.iter().copied()));
-    let html = format!("{}<p class=dim>{summary}</p>\n", draw("from \\ to", &labels, &cell));
+    let html = format!("{table}<p class=dim>{summary}</p>\n");
     Some(figure(caption.trim_end(), &html, false))
 }

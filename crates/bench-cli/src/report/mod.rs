@@ -9,6 +9,7 @@ mod html;
 mod launches;
 mod matrix;
 mod names;
+mod recording;
 mod scaling;
 mod spectrum;
 mod studies;
@@ -22,6 +23,7 @@ use html::{details, escape, list};
 use crate::error::{Error, Result};
 use crate::files::{self, identity, is_dash};
 use crate::launch;
+use crate::record::Recording;
 use crate::results::{ResultFile, Section, Status, rank, sections, table};
 use crate::units::counted;
 
@@ -49,20 +51,31 @@ pub fn write(paths: &[PathBuf], output: &Path) -> Result<u8> {
             output.display()
         )));
     }
-    let read = |path: &PathBuf| Ok((path.display().to_string(), ResultFile::read(path)?));
-    let files = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let (mut files, mut recordings) = (Vec::new(), String::new());
+    for path in paths {
+        let (name, text) =
+            (path.display().to_string(), files::read_text(path, Recording::LARGEST)?);
+        if Recording::is_its_text(&text) {
+            recordings += &recording::section(&name, &Recording::parse(path, &text)?);
+        } else {
+            let file = ResultFile::parse(&text);
+            let file = file.map_err(|cause| Error::input(format!("{name}: {cause}")))?;
+            files.push((name, file));
+        }
+    }
+    let results = if files.is_empty() { String::new() } else { body(files) };
     if !is_dash(output) {
         files::check_writable("output", output, None)?;
     }
-    files::write_or_print(output, &page(files))?;
+    files::write_or_print(output, &page(&(recordings + &results)))?;
     if !is_dash(output) {
         launch::tell(&format!("wrote {}", output.display()));
     }
     Ok(0)
 }
 
-/// The page for result files with these names.
-pub fn page(files: Vec<(String, ResultFile)>) -> String {
+/// The part of the page for result files with these names.
+fn body(files: Vec<(String, ResultFile)>) -> String {
     let mut sources: Vec<Source> =
         files.into_iter().map(|(name, file)| Source { name, file }).collect();
     sources.iter_mut().for_each(|source| rank(&mut source.file.results));
@@ -117,6 +130,10 @@ pub fn page(files: Vec<(String, ResultFile)>) -> String {
             }
         }
     }
+    body
+}
+
+fn page(body: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n\
          <meta name=viewport content=\"width=device-width, initial-scale=1\">\n\

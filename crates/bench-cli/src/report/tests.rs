@@ -15,12 +15,12 @@ const MARKUP: &str = "=<script>\"&,\n";
 fn read_in_every_way(text: &str) -> Result<String, String> {
     let (mut file, kept) = (ResultFile::parse(text)?, ResultFile::parse(KEPT)?);
     rank(&mut file.results);
-    table::render(&file.results);
+    table::render(&file.results, Some("acceptance"));
     csv::render(&file).unwrap();
     let _ = compare::compare(std::slice::from_ref(&kept), &file, 0.1);
     let _ = compare::compare(std::slice::from_ref(&file), &kept, 0.1);
     file.machine.ranks = file.machine.ranks.saturating_mul(2);
-    Ok(page(vec![(MARKUP.into(), file), ("kept".into(), kept)]))
+    Ok(page(&super::body(vec![(MARKUP.into(), file), ("kept".into(), kept)])))
 }
 
 /// The JSON pointer of everything inside `value`, with only the first of each list of samples.

@@ -1,8 +1,10 @@
 //! Records of what was measured, and the forms that they are shown and kept in.
 
+pub mod advice;
 pub mod csv;
 pub mod limits;
 mod links;
+pub mod osu;
 mod ranking;
 mod record;
 mod section;

@@ -102,8 +102,11 @@ impl<'a> Sink<'a> {
             return Err(Self::nothing_can_run(records));
         }
         let label = self.file.label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
-        let mut text =
-            format!("{label}{}\n{}", self.file.machine.summary(), table::render(records));
+        let mut text = format!(
+            "{label}{}\n{}",
+            self.file.machine.summary(),
+            table::render(records, self.file.study.as_deref())
+        );
         let broken = limits::broken(records);
         if let Some(verdict) = limits::verdict(records, self.file.pending) {
             text += "\n";

@@ -2,18 +2,26 @@
 
 use commlayer::measure::{BUSY_SHARE, FEWEST_FOR_INTERVAL, Verdict};
 
-use super::{Record, Section, Status, UNTRIED, groups, sections};
+use super::{Record, Section, Status, UNTRIED, groups, osu, sections};
 use crate::launch::OVERSUBSCRIBED;
 use crate::measure::DISTURBED_SHARE;
 use crate::units::counted;
 
 const WIDTH: usize = 100;
 
-/// The tables of all workloads, with their notes and what was skipped.
-pub fn render(records: &[Record]) -> String {
+/// The tables of all workloads, with their notes and what was skipped. The `study` of a new cluster
+/// has a table for each of OSU's programs.
+pub fn render(records: &[Record], study: Option<&str>) -> String {
+    let has_names = study.is_some_and(|study| study.eq_ignore_ascii_case(osu::STUDY));
+    let heading = |record: &Record| match osu::name(record).filter(|_| has_names) {
+        Some(name) => format!("{name}, as {}", record.workload),
+        None => record.workload.clone(),
+    };
     let mut text = String::new();
-    for section in sections(records.iter().filter(|record| record.status != Status::Skipped)) {
-        text += &format!("\n{}", wrap(&format!("{}: {}", section.workload(), section.constants())));
+    let ran = records.iter().filter(|record| record.status != Status::Skipped);
+    for rows in groups(ran, |record| heading(record)) {
+        let (heading, section) = (heading(rows[0]), Section::new(rows));
+        text += &format!("\n{}", wrap(&format!("{heading}: {}", section.constants())));
         let lines = align(&section.columns());
         let mut lines = lines.iter().map(|line| format!("  {line}\n"));
         text.extend(lines.next());
@@ -87,6 +95,7 @@ pub fn notes(section: &Section) -> Vec<String> {
              loss from a tie"
         ));
     }
+    notes.extend(super::advice::of(section));
     notes
 }
 

@@ -11,7 +11,7 @@ use crate::launch::{Session, Site};
 use crate::measure::{Bench, Experiment};
 use crate::settings::{Config, Kind, MOST_COMBINATIONS, Setting, key, plain};
 use crate::units::{counted, format_bytes};
-use crate::workloads::{Buffers, Common, Entry};
+use crate::workloads::{Buffers, Choices, Common, Entry};
 
 const PROCESS_GRID: &str = key!(Common.process_grid).name;
 const THREADS: &str = key!(Common.threads).name;
@@ -72,8 +72,7 @@ pub fn plan(requests: &[Request], session: &Session) -> Result<Plan> {
             let resolved = resolve(request.workload, config.clone(), session);
             let mut experiment =
                 resolved.map_err(|error| Error::input(format!("{}{error}", request.origin)))?;
-            (experiment.index, experiment.repeat) = (plan.experiments.len(), repeat + copy);
-            experiment.samples = request.samples;
+            (experiment.repeat, experiment.samples) = (repeat + copy, request.samples);
             for (name, given, used) in replaced(&settings, &config, &experiment.config) {
                 if noted.insert((request.workload.name, name)) {
                     let when = if sweeps { "in some combinations, which run once" } else { "here" };
@@ -92,16 +91,28 @@ pub fn plan(requests: &[Request], session: &Session) -> Result<Plan> {
                     plan.notes.push(format!("{workload}: {name} has no effect {when}"));
                 }
             }
-            if seen.insert((
-                request.workload.name,
-                experiment.config.key(|_| true),
-                experiment.repeat,
-            )) {
-                plan.experiments.push(experiment);
+            let rivals = rivals(&experiment, session)?;
+            for mut experiment in [experiment].into_iter().chain(rivals) {
+                let key = experiment.config.key(|_| true);
+                if seen.insert((request.workload.name, key, experiment.repeat)) {
+                    experiment.index = plan.experiments.len();
+                    plan.experiments.push(experiment);
+                }
             }
         }
     }
     Ok(plan)
+}
+
+/// What the workload wants timed beside an experiment.
+fn rivals(experiment: &Experiment, session: &Session) -> Result<Vec<Experiment>> {
+    let &Experiment { workload, ref config, repeat, samples, .. } = experiment;
+    let rival = |choices: Choices| {
+        let mut config = config.clone();
+        choices.iter().for_each(|&(name, value)| config.give(name, value.into()));
+        Ok(Experiment { repeat, samples, ..resolve(workload, config, session)? })
+    };
+    workload.rivals(config, &session.site(replicas(config))).into_iter().map(rival).collect()
 }
 
 /// The user's values that resolving changed: the name, the value given and the value used.

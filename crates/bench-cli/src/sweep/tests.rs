@@ -209,7 +209,7 @@ fn a_busy_node_is_reported_and_ranks_no_equal_behind() {
         records.iter_mut().enumerate().for_each(|(repeat, record)| record.repeat = repeat);
         rank(&mut records);
         assert!(records.iter().all(|row| row.ranking.unwrap().rank == 1), "{records:?}");
-        assert_eq!(table::render(&records).contains("busy node"), load > 0.0);
+        assert_eq!(table::render(&records, None).contains("busy node"), load > 0.0);
         assert!(
             records.iter().all(|row| (row.metric("disturbed_share") > Some(0.0)) == (load > 0.0))
         );

@@ -1,6 +1,8 @@
 //! `tune`: searches the methods that were left unset, then confirms its choice on fresh samples.
 
 mod answer;
+#[cfg(feature = "mpi")]
+pub mod mpi;
 mod problem;
 mod space;
 mod timer;

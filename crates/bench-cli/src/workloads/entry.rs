@@ -37,6 +37,12 @@ pub trait Workload: Settings {
     /// once. Resolved settings must resolve to themselves.
     fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64>;
 
+    /// Methods that a sweep times beside this resolved combination, to give it something to be
+    /// compared with.
+    fn rivals(&self, _: &Site, _: &Given) -> Vec<Choices> {
+        Vec::new()
+    }
+
     /// Collective over `context.comm`, and untimed. Several jobs may be alive at once.
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>>;
 }
@@ -60,6 +66,7 @@ pub struct Entry {
     meanings_of_all: &'static [(&'static str, &'static [&'static str])],
     declare: fn() -> Vec<Setting>,
     resolve: fn(&mut Config, &Site) -> Result<u64>,
+    rivals: fn(&Config, &Site) -> Result<Vec<Choices>>,
     set_up: fn(&Config, &Context) -> Result<Box<dyn Job>>,
 }
 
@@ -82,6 +89,7 @@ pub const fn entry<W: Workload>() -> Entry {
             config.store(&workload);
             memory
         },
+        rivals: |config, site| Ok(config.read::<W>()?.rivals(site, &config.all_given())),
         set_up: |config, context| config.read::<W>()?.set_up(context),
     }
 }
@@ -106,6 +114,10 @@ impl Entry {
 
     pub fn resolve(&self, config: &mut Config, site: &Site) -> Result<u64> {
         (self.resolve)(config, site)
+    }
+
+    pub fn rivals(&self, config: &Config, site: &Site) -> Vec<Choices> {
+        (self.rivals)(config, site).unwrap_or_default()
     }
 
     pub fn set_up(&self, config: &Config, context: &Context) -> Result<Box<dyn Job>> {

@@ -3,7 +3,7 @@
 mod allreduce;
 mod alltoall;
 mod ccm;
-mod collective;
+pub mod collective;
 mod common;
 mod compute;
 mod contents;
@@ -16,6 +16,7 @@ mod model;
 mod pattern;
 mod payload;
 mod pstswm;
+mod rma;
 mod slowest;
 mod stages;
 mod swap;
@@ -35,6 +36,7 @@ pub use self::gyro::Gyro;
 pub use self::job::{Context, Flow, Job, Length, Outcome, Timing};
 pub use self::model::RunSettings;
 pub use self::pstswm::Pstswm;
+pub use self::rma::Rma;
 pub use self::stages::Stages;
 pub use self::swap::Swap;
 pub use self::transform::Transforms;
@@ -56,6 +58,7 @@ pub static ALL: &[Entry] = &[
     entry::<alltoall::Alltoall>(),
     entry::<pattern::Pattern>(),
     entry::<collective::Collective>(),
+    entry::<rma::Rma>(),
     // Grids with halos.
     entry::<grids::Halo>(),
     entry::<grids::Ghost>(),

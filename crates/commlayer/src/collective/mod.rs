@@ -25,14 +25,13 @@ macro_rules! algorithms {
     };
 }
 
-mod bare;
+pub(crate) mod bare;
 mod exact;
 pub(crate) mod pattern;
 mod redistribute;
 mod sum;
 mod transpose;
 
-pub use bare::{Bare, Collective};
 pub use exact::{Accumulator, ExactSum};
 pub use redistribute::{ArrayLayout, Redistribute};
 pub use sum::{Sum, SumAlgorithm};

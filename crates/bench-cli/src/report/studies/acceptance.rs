@@ -5,7 +5,7 @@ use crate::report::names::{BYTES, PAIRS};
 use crate::results::Record;
 use crate::settings::key;
 use crate::units::{format_number, format_rate, format_seconds};
-use crate::workloads::{Collective, Swap, Workload};
+use crate::workloads::{Collective, Rma, Swap, Workload};
 
 /// Whether it is a swap between ranks 0 and 1, with this direction and window.
 fn is_single(row: &Record, direction: &str, window: &str) -> bool {
@@ -23,8 +23,23 @@ fn millions(count: f64) -> String {
     format!("{} million", format_number(count / 1e6))
 }
 
+const OP: &str = key!(Collective.op).name;
+
+fn is_op(row: &Record, op: &str) -> bool {
+    is_quoted(row) && row.show(OP) == op
+}
+
+const fn collective(
+    text: &'static str,
+    source: &'static str,
+    rows: fn(&Record) -> bool,
+) -> Question {
+    let ask = Ask::Figure(seconds, format_seconds);
+    Question { text, source, workload: Collective::NAME, rows, cases: &[BYTES], ask }
+}
+
 pub const STUDY: Study = Study {
-    name: "acceptance",
+    name: crate::results::osu::STUDY,
     question: "Is this machine sound, and how fast is its MPI?",
     source: "Each is measured as the OSU micro-benchmark beside it measures it.",
     parts: &[
@@ -60,13 +75,40 @@ pub const STUDY: Study = Study {
             cases: &[BYTES],
             ask: Ask::Figure(|row| row.metric("messages_per_second"), millions),
         },
+        collective("Barrier:", "osu_barrier.", |row| is_op(row, "barrier")),
+        collective("Broadcast:", "osu_bcast.", |row| is_op(row, "bcast")),
+        collective("Reduce:", "osu_reduce -T mpi_float.", |row| is_op(row, "reduce")),
+        collective("Allreduce:", "osu_allreduce -T mpi_float.", |row| is_op(row, "allreduce")),
+        collective("Allgather:", "osu_allgather.", |row| is_op(row, "allgather")),
+        collective("All-to-all:", "osu_alltoall.", |row| is_op(row, "alltoall")),
+        collective("Gather:", "osu_gather.", |row| is_op(row, "gather")),
+        collective("Scatter:", "osu_scatter.", |row| is_op(row, "scatter")),
+        collective("Reduce-scatter:", "osu_reduce_scatter -T mpi_float.", |row| {
+            is_op(row, "reduce-scatter")
+        }),
         Question {
-            text: "Collectives:",
-            source: "osu_barrier, osu_bcast and their like.",
+            text: "Overlap of nonblocking collectives with computing:",
+            source: "osu_iallreduce, osu_ialltoall and their like.",
             workload: Collective::NAME,
-            rows: is_quoted,
-            cases: &[key!(Collective.op).name, BYTES],
+            rows: |row| is_quoted(row) && is(row, OP, &["i"]),
+            cases: &[OP, BYTES],
+            ask: Ask::Figure(|row| row.metric("overlap_share"), super::percent),
+        },
+        Question {
+            text: "One-sided latency:",
+            source: "osu_put_latency, osu_get_latency and osu_acc_latency.",
+            workload: Rma::NAME,
+            rows: |row| is_quoted(row) && row.show(key!(Rma.window).name) == "1",
+            cases: &[OP, BYTES],
             ask: Ask::Figure(seconds, format_seconds),
+        },
+        Question {
+            text: "One-sided bandwidth:",
+            source: "osu_put_bw and osu_get_bw.",
+            workload: Rma::NAME,
+            rows: |row| is_quoted(row) && row.show(key!(Rma.window).name) == "64",
+            cases: &[OP, BYTES],
+            ask: Ask::Figure(Record::bandwidth, format_rate),
         },
     ],
 };

@@ -12,6 +12,7 @@ use super::Source;
 use super::html::{escape, gallery};
 use crate::report::names::TRANSPORT;
 use crate::results::Record;
+use crate::units::percent;
 
 /// Every study.
 const ALL: &[&Study] = &[
@@ -68,10 +69,6 @@ fn any(_: &Record) -> bool {
 
 fn seconds(row: &Record) -> Option<f64> {
     Some(row.time()?.median)
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
 }
 
 const SENDRECV: Side = ("MPI_Sendrecv", |row| is(row, TRANSPORT, &["p2p:sendrecv"]));

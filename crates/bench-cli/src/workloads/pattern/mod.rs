@@ -1,7 +1,10 @@
 //! `pattern`: replays the messages of the user's own application.
 
+mod advice;
+mod collectives;
 mod histogram;
 mod monitoring;
+mod recorded;
 mod replay;
 mod step;
 mod table;
@@ -9,7 +12,7 @@ mod table;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use commlayer::{Protocol, TransportKind};
+use commlayer::{Overlap, Protocol, TransportKind};
 
 use self::replay::Replay;
 use self::step::Step;
@@ -35,12 +38,12 @@ commlayer::choice! {
 
 settings! {
     pub struct Pattern {
-        /// A CSV of source,target,bytes and optionally round; or Open MPI's monitoring files, by
-        /// their prefix or one by one
+        /// A file from `record`; a CSV of source,target,bytes and optionally round; or Open MPI's
+        /// monitoring files, by their prefix or one by one
         from: Vec<PathBuf> = input().repeated().or_prefix(),
-        /// Which of the monitored messages to replay [default: all]
+        /// Which of the recorded messages to replay [default: all]
         traffic: Option<Traffic> = parsed("all|p2p|collectives", canonical::<Traffic>),
-        /// How many operations the monitored run stands for [default: the most that keep its bytes]
+        /// How many operations the recorded run stands for [default: its steps]
         recorded_steps: Option<u64> = count(),
         common: Common,
     }
@@ -48,21 +51,37 @@ settings! {
 
 impl Workload for Pattern {
     const NAME: &str = "pattern";
-    const ABOUT: &str = "Your own application's messages, from a CSV or Open MPI's monitoring";
+    const ABOUT: &str = "Your own application's messages, from a recording, a CSV or monitoring";
     const OPERATION: &str = "exchange";
     const COLUMNS: &[&str] = &["total_messages", "total_bytes"];
     const HAS_THREADS: bool = false;
 
-    fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
+    fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
         self.common.no_grid();
         self.common.no_reuse();
         let step = self.step()?;
         self.recorded_steps = step.steps;
         self.traffic = step.steps.map(|_| self.traffic.unwrap_or_default());
+        if let Some(baseline) = step.baseline.filter(|_| !given.has(key!(Common.transport))) {
+            self.common.transport = baseline.transport;
+            if !given.has(key!(Common.overlap)) {
+                self.common.overlap = baseline.overlap;
+            }
+        } else if step.streams.is_empty() {
+            self.common.no_transport();
+            self.common.overlap = Overlap::None;
+        }
         let memory = step.check(site)?;
         // Buffered sends also keep copies in MPI's attached buffer.
         let buffers = self.common.transport == TransportKind::P2p(Protocol::Simple);
         Ok(memory.saturating_mul(if buffers { 3 } else { 1 }))
+    }
+
+    fn rivals(&self, site: &Site, given: &Given) -> Vec<Choices> {
+        let is_open = !given.has(key!(Common.transport)) && !given.has(key!(Common.overlap));
+        let has_baseline = is_open && self.step().is_ok_and(|step| step.baseline.is_some());
+        let runs = |rival: &Choices| site.is_mpi || rival[0].1 != "neighbor";
+        advice::RIVALS.into_iter().filter(|rival| has_baseline && runs(rival)).collect()
     }
 
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
@@ -108,6 +127,10 @@ impl Input {
         Ok(Self { path: path.into(), text })
     }
 
+    fn is_recording(&self) -> bool {
+        self.text.as_deref().is_some_and(|text| text.trim_start().starts_with('{'))
+    }
+
     fn is_monitoring(&self) -> bool {
         self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("prof"))
             || self.text.as_deref().is_none_or(monitoring::is_its_text)
@@ -121,9 +144,17 @@ fn read_lines(path: &Path) -> Result<String> {
 
 fn read_files(from: &[PathBuf], traffic: Traffic, steps: Option<u64>) -> Result<Step> {
     let inputs = from.iter().map(|path| Input::read(path)).collect::<Result<Vec<_>>>()?;
+    if let Some(input) = inputs.iter().find(|input| input.is_recording()) {
+        if inputs.len() > 1 {
+            let path = input.path.display();
+            return Err(Error::input(format!("from: {path} is a whole recording; give it alone")));
+        }
+        return recorded::read(input, traffic, steps)?.finished();
+    }
     let step = match inputs.into_iter().partition::<Vec<_>, _>(Input::is_monitoring) {
         (monitored, tables) if monitored.is_empty() && tables.is_empty() => Err(Error::input(
-            "from: give a CSV of source,target,bytes, or the prefix of Open MPI's monitoring files",
+            "from: give a CSV of source,target,bytes, a file from `record`, or the prefix of Open \
+             MPI's monitoring files",
         )),
         (monitored, tables) if monitored.is_empty() => table::read(&tables),
         (monitored, tables) if tables.is_empty() => monitoring::read(&monitored, traffic, steps),

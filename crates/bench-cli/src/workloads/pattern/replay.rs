@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 
 use commlayer::simd::Cpu;
-use commlayer::{Inbox, Options, Outbox, Overlap, Plan, Round, Schedule};
+use commlayer::{Inbox, Options, Outbox, Plan, Round, Schedule};
 
+use super::advice;
+use super::collectives::{Calls, Collectives};
 use super::step::{Step, Stream};
 use crate::results::TrafficMatrix;
+use crate::results::advice::{CALLS, IS_BASELINE, MPI_SHARE};
 use crate::units::counted;
 use crate::workloads::contents::Contents;
 use crate::workloads::payload::{Payload, fold};
@@ -38,9 +41,10 @@ struct Messages {
 pub struct Replay {
     plan: Plan<u8>,
     messages: Messages,
+    collectives: Calls,
     simd: Cpu,
     rank: usize,
-    overlap: Overlap,
+    options: Options,
     /// How many exchanges there have been, and how many of them have been checked.
     turn: u64,
     checked: u64,
@@ -56,7 +60,7 @@ impl Replay {
         let mut parts = HashMap::<usize, Vec<Wired>>::new();
         for stream in step.iter().flat_map(|step| &step.streams) {
             let Stream { round, source, target, bytes, count, .. } = *stream;
-            let wired = [round, source as u64, target as u64, bytes, count];
+            let wired = [round, source as u64, target as u64, bytes.max(1), count];
             parts.entry(source).or_default().push(wired);
             if target != source {
                 parts.entry(target).or_default().push(wired);
@@ -64,18 +68,22 @@ impl Replay {
         }
         let own = comm.sparse_exchange(parts)?.pop().unwrap_or_default().1;
         let rounds = comm.broadcast_value(0, step.map(|step| &step.rounds))?;
-        let (schedule, messages) = schedule(comm, rounds, &own);
+        let collectives: Collectives =
+            comm.broadcast_value(0, step.map(|step| &step.collectives))?;
+        // A plan has at least one round, which may be empty.
+        let (schedule, messages) = schedule(comm, usize::max(rounds, 1), &own);
         let node_of = comm.gather(0, &comm.node_members()?[..1])?.unwrap_or_default().concat();
         let mut replay = Self {
             plan: Plan::new(comm, &schedule, options)?,
             messages,
+            collectives: Calls::new(comm, &collectives, rounds)?,
             simd: Cpu::detect(),
             rank: comm.rank(),
-            overlap: options.overlap,
+            options,
             turn: 0,
             checked: 0,
             folded: 0,
-            description: step.map(|all| describe(all, &node_of)).unwrap_or_default(),
+            description: step.map(|all| describe(all, options, &node_of)).unwrap_or_default(),
         };
         replay.pause()?;
         Ok(replay)
@@ -96,14 +104,19 @@ impl Replay {
                 read(message, turn, bytes);
             }
         };
+        let (collectives, mut called) = (&mut self.collectives, Ok(()));
+        collectives.run(0)?;
         self.plan.start(|outbox| write_round(0, outbox))?;
         for round in 1..sends.len() {
             self.plan.advance(|inbox, outbox| {
                 read_round(round - 1, inbox);
+                called = collectives.run(round);
                 write_round(round, outbox);
             })?;
+            called.clone()?;
         }
-        Ok(self.plan.finish(|inbox| read_round(sends.len() - 1, inbox))?)
+        self.plan.finish(|inbox| read_round(sends.len() - 1, inbox))?;
+        Ok(collectives.run(sends.len())?)
     }
 
     /// Compares what the timed exchanges read with the sum of what they should have.
@@ -130,7 +143,7 @@ impl Job for Replay {
 
     /// A sum cannot see bytes in the wrong place, so further exchanges are checked word by word.
     fn pause(&mut self) -> Result<Flow> {
-        let mut verdict = self.check_timed();
+        let mut verdict = self.check_timed().and(self.collectives.renew());
         for _ in 0..Contents::AUDITS {
             self.exchange(|message, turn, bytes| {
                 if verdict.is_ok() {
@@ -139,13 +152,17 @@ impl Job for Replay {
             })?;
         }
         (self.checked, self.folded) = (self.turn, 0);
+        let verdict = verdict.and(self.collectives.renew());
         verdict.map(|()| Flow::Continue)
     }
 
     fn finish(&mut self, _: &Timing, outcome: &mut Outcome) -> Result<()> {
         outcome.metrics.append(&mut self.description.metrics);
         outcome.notes.append(&mut self.description.notes);
-        outcome.transport(self.plan.report(), self.overlap);
+        outcome.transport(self.plan.report(), self.options.overlap);
+        if outcome.metrics.contains_key(IS_BASELINE) {
+            outcome.metric(CALLS, advice::calls(&self.plan.report().transport, self.options));
+        }
         Ok(())
     }
 }
@@ -178,12 +195,14 @@ fn schedule(comm: &Comm, rounds: usize, streams: &[Wired]) -> (Schedule, Message
 }
 
 /// The counts leave out what a rank sends to itself, as those of all workloads do.
-fn describe(step: &Step, node_of: &[usize]) -> Outcome {
+fn describe(step: &Step, options: Options, node_of: &[usize]) -> Outcome {
     let ranks = node_of.len();
     let (mut messages, mut bytes_sent) = (vec![0; ranks], vec![0; ranks]);
     let (mut to_self, mut internode_bytes) = (0, 0);
     let mut matrix = TrafficMatrix::new(ranks);
-    for &Stream { source, target, bytes, count, .. } in &step.streams {
+    let streams = step.streams.iter().map(|all| (all.source, all.target, all.bytes, all.count));
+    let flows = step.collectives.flows().map(|(source, target, bytes)| (source, target, bytes, 1));
+    for (source, target, bytes, count) in streams.chain(flows) {
         if source == target {
             to_self += count;
             continue;
@@ -205,6 +224,19 @@ fn describe(step: &Step, node_of: &[usize]) -> Outcome {
     outcome.metric("self_messages", to_self);
     outcome.metric("rounds", step.rounds);
     outcome.metric("pairs_left_out", step.pairs_left_out);
+    if let Some(share) = step.mpi_share {
+        outcome.metric("collective_calls", step.collectives.count());
+        outcome
+            .metric("collective_bytes", step.collectives.flows().map(|flow| flow.2).sum::<u64>());
+        outcome.metric(MPI_SHARE, share);
+    }
+    if let Some(baseline) = step.baseline {
+        let is_same =
+            (baseline.transport, baseline.overlap) == (options.transport, options.overlap);
+        outcome.metric(IS_BASELINE, is_same);
+    } else if step.streams.is_empty() {
+        outcome.note("the step has only collectives, which `bench-cli tune mpi --from` tunes");
+    }
     outcome.metric(TrafficMatrix::METRIC, matrix);
     let named = step.last_rank.map_or(0, |(last, _)| last + 1);
     if named < ranks {

@@ -3,12 +3,15 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use commlayer::Options;
+
+use super::collectives::Collectives;
 use crate::units::{counted, format_bytes};
 use crate::workloads::prelude::*;
 use crate::workloads::traffic::MOST_BYTES;
 
 /// Every rank plans every round, whether it has messages there or not.
-const MOST_ROUNDS: usize = 10_000;
+pub const MOST_ROUNDS: usize = 10_000;
 /// What a message takes on each of its ranks beside its payload: padding, lists and requests.
 const MESSAGE_OVERHEAD: u64 = 1024;
 
@@ -16,6 +19,7 @@ const MESSAGE_OVERHEAD: u64 = 1024;
 #[derive(Clone, Copy, Debug)]
 pub struct Origin {
     pub file: usize,
+    /// From 1. A recording has no lines, and gives 0.
     pub line: usize,
 }
 
@@ -34,15 +38,22 @@ pub struct Stream {
 pub struct Step {
     pub files: Vec<PathBuf>,
     pub streams: Vec<Stream>,
+    pub collectives: Collectives,
     /// How many rounds there are. The streams' rounds are numbered from 0, without gaps.
     pub rounds: usize,
     /// The highest rank that the files name, and where they first do.
     pub last_rank: Option<(usize, Origin)>,
-    /// What monitored traffic was divided by; `None` for a table.
+    /// What recorded traffic was divided by; `None` for a table.
     pub steps: Option<u64>,
     /// How many monitored pairs of ranks round to no message.
     pub pairs_left_out: usize,
     pub notes: Vec<String>,
+    /// Whether empty messages are sent, as one byte, since the program may rely on their order.
+    pub keeps_empty_messages: bool,
+    /// How a recorded program sends its messages.
+    pub baseline: Option<Options>,
+    /// The share of a recorded run that MPI took, without its waiting for late ranks.
+    pub mpi_share: Option<f64>,
     /// What this kind of file cannot show.
     pub limits: Option<&'static str>,
 }
@@ -56,7 +67,8 @@ impl Step {
 
     /// The refusal of a line.
     pub fn fault(&self, Origin { file, line }: Origin, cause: impl Display) -> Error {
-        Error::input(format!("{}, line {line}: {cause}", self.files[file].display()))
+        let line = if line > 0 { format!(", line {line}") } else { String::new() };
+        Error::input(format!("{}{line}: {cause}", self.files[file].display()))
     }
 
     /// Notes that a line names this rank.
@@ -68,13 +80,14 @@ impl Step {
 
     /// Drops the empty messages and numbers the rounds, once all files have been read.
     pub fn finished(mut self) -> Result<Self> {
-        let empty = self.streams.extract_if(.., |stream| stream.bytes == 0);
+        let empty =
+            self.streams.extract_if(.., |stream| stream.bytes == 0 && !self.keeps_empty_messages);
         let empty = empty.fold(0_u64, |all, stream| all.saturating_add(stream.count));
         if empty > 0 {
             let empty = counted(empty as usize, "empty message");
             self.notes.push(format!("left out {empty}, which no transport carries"));
         }
-        if self.streams.is_empty() {
+        if self.streams.is_empty() && self.collectives.count() == 0 {
             let (file, notes) = (self.files[0].display(), self.notes.iter());
             let reasons: String = notes.map(|note| format!("; {note}")).collect();
             return Err(Error::input(format!("{file} gives no message to replay{reasons}")));
@@ -105,6 +118,7 @@ impl Step {
             return Err(self.fault(origin, cause));
         }
         let mut needs = vec![0_u64; site.ranks];
+        self.collectives.add_needs(&mut needs);
         for &Stream { source, target, bytes, count, origin, .. } in &self.streams {
             // Each end has up to two slots.
             let need =
@@ -113,12 +127,13 @@ impl Step {
                 needs[rank] = needs[rank].saturating_add(need);
                 if needs[rank] > site.memory {
                     let (needs, free) = (format_bytes(needs[rank]), format_bytes(site.memory));
+                    let what = if origin.line > 0 { "line" } else { "step" };
                     let way_out = match self.steps {
                         Some(_) => "raise recorded-steps",
                         None => "replay fewer or smaller messages",
                     };
                     let cause = format!(
-                        "with this line, rank {rank} needs {needs} of memory, and {free} is free; \
+                        "with this {what}, rank {rank} needs {needs} of memory, and {free} is free; \
                          {way_out}, or use more nodes"
                     );
                     return Err(self.fault(origin, cause));

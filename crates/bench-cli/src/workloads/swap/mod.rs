@@ -97,6 +97,17 @@ impl Workload for Swap {
     }
 }
 
+impl Swap {
+    /// Whether these are the settings of `osu_mbw_mr`, whose ranks all meet before each window.
+    fn is_message_rate_of_osu(&self, _is_mpi: bool) -> bool {
+        #[cfg(feature = "mpi")]
+        return matches!(self.pairs, Pairs::Contention(_))
+            && osu::Benchmark::of(self, _is_mpi) == Some(osu::Benchmark::Bandwidth);
+        #[cfg(not(feature = "mpi"))]
+        false
+    }
+}
+
 /// This rank's part in one turn.
 struct Turn {
     ring: Option<Ring>,
@@ -142,18 +153,24 @@ impl SwapJob {
     }
 
     fn time(&mut self, turn: usize, operations: u64) -> Result<()> {
-        let Some(link) = &mut self.link else { return Ok(()) };
-        let begun = Instant::now();
-        if self.swap.slow_node == Some(self.placement.node_of[self.comm.rank()]) {
-            for _ in 0..operations {
-                let start = Instant::now();
-                link.run(1)?;
+        let is_slow = self.swap.slow_node == Some(self.placement.node_of[self.comm.rank()]);
+        let meets = self.swap.is_message_rate_of_osu(self.comm.is_mpi());
+        let at_once = if is_slow || meets { 1 } else { operations };
+        let mut spent = Duration::ZERO;
+        for _ in 0..operations / at_once {
+            if meets {
+                self.comm.barrier()?;
+            }
+            let Some(link) = &mut self.link else { continue };
+            let start = Instant::now();
+            link.run(at_once)?;
+            if is_slow {
                 std::thread::sleep(Duration::saturating_mul(start.elapsed(), DELAY));
             }
-        } else {
-            link.run(operations)?;
+            spent += start.elapsed();
         }
-        let seconds = begun.elapsed().as_secs_f64() / link.hops() as f64;
+        let Some(link) = &self.link else { return Ok(()) };
+        let seconds = spent.as_secs_f64() / link.hops() as f64;
         self.turns[turn].times.push(seconds / operations as f64);
         self.seconds = self.seconds.max(seconds);
         Ok(())
@@ -205,6 +222,7 @@ impl Job for SwapJob {
             if window > 1 {
                 let of_all_pairs = (messages * self.rings_at_once) as f64;
                 outcome.metric("messages_per_second", of_all_pairs / seconds);
+                outcome.metric("total_bytes_per_second", of_all_pairs * bytes as f64 / seconds);
             }
         }
         let own = self.turns.iter().filter_map(|turn| Some((turn.ring.as_ref()?, &turn.times[..])));

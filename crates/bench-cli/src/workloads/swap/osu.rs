@@ -4,7 +4,7 @@
 //! gives every message of a window its own, and so cannot reach their figures.
 
 use commlayer::simd::Cpu;
-use commlayer::{Bare, Overlap, Protocol, TransportKind};
+use commlayer::{BarePair, Overlap, Protocol, TransportKind};
 
 use super::link::Link;
 use super::pairs::{Pairs, Ring};
@@ -14,7 +14,7 @@ use crate::workloads::prelude::*;
 use crate::workloads::traffic::CALLS_TO_SETTLE;
 
 /// The bytes with which a receiver says that it has the whole window.
-const ACKNOWLEDGEMENT: usize = 4;
+const ACKNOWLEDGEMENT: usize = 1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Benchmark {
@@ -41,7 +41,7 @@ impl Benchmark {
 }
 
 pub struct OsuLink {
-    bare: Bare,
+    bare: BarePair,
     benchmark: Benchmark,
     window: usize,
     /// 0 or 1.
@@ -55,7 +55,7 @@ pub struct OsuLink {
 impl OsuLink {
     /// Collective over `comm`, which holds the two ranks of `ring` in order.
     pub fn new(benchmark: Benchmark, swap: &Swap, comm: &Comm, ring: &Ring) -> Result<Self> {
-        let bare = Bare::new(comm, [swap.bytes; 2])?;
+        let bare = BarePair::new(comm, swap.bytes)?;
         let (window, place, ring) = (swap.window, comm.rank(), ring.clone());
         Ok(Self { bare, benchmark, window, place, ring, turn: 0, has_run: false })
     }

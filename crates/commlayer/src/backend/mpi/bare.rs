@@ -1,10 +1,13 @@
-//! MPI's calls on plain buffers, for [`Bare`](crate::Bare).
+//! MPI's calls on plain buffers, for [`BarePair`](crate::BarePair) and
+//! [`BareCollective`](crate::BareCollective).
 
 use super::{MpiGroup, count};
+use crate::collective::bare::Layout;
 use crate::memory::Pages;
-use crate::{Error, Result};
+use crate::{Collective, Result};
 use mpi::ffi::{self, MPI_Request, RSMPI_FLOAT as FLOAT, RSMPI_SUM as SUM, RSMPI_UINT8_T as BYTE};
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 
 /// Tag 0 is what progress probes for.
 const TAG: c_int = 1;
@@ -13,53 +16,86 @@ const TAG: c_int = 1;
 #[derive(Default)]
 pub(crate) struct Requests(Vec<MPI_Request>);
 
-fn check_room(room: usize, needed: Option<usize>) -> Result<()> {
-    match needed {
-        Some(needed) if needed <= room => Ok(()),
-        _ => Err(Error::Invalid("a buffer is too short for this call".into())),
-    }
-}
-
 impl MpiGroup {
-    /// Collective. Rank 0's `bytes` replace everyone else's.
-    pub fn bcast(&self, bytes: &mut [u8]) -> Result<()> {
-        let len = count(bytes.len())?;
-        // SAFETY: the count is the buffer's length.
-        unsafe { call!(MPI_Bcast(bytes.as_mut_ptr().cast(), len, BYTE, 0, self.raw()?)) }
+    /// Collective. `layout` must have been made for this group.
+    #[inline]
+    pub fn run(&self, layout: &mut Layout) -> Result<()> {
+        // SAFETY: the call is over when it returns.
+        unsafe { self.begin(layout, None) }
     }
 
-    /// Collective. Sums f32 values, for rank 0 or `for_all`.
-    pub fn sum_floats(&self, terms: &[f32], sums: &mut [f32], for_all: bool) -> Result<()> {
-        check_room(sums.len(), Some(terms.len()))?;
-        let (from, to, len) =
-            (terms.as_ptr().cast(), sums.as_mut_ptr().cast(), count(terms.len())?);
-        // SAFETY: both buffers hold `len` values.
+    /// Collective. As [`Self::run`], with `work` between the nonblocking call and its wait. After
+    /// an error or a panic MPI may still be using the buffers, so they are leaked.
+    pub fn run_beside(&self, layout: Box<Layout>, work: impl FnOnce()) -> Result<Box<Layout>> {
+        let mut layout = ManuallyDrop::new(layout);
+        // SAFETY: nothing else can reach the layout, and it is given back only after the wait.
         unsafe {
-            match for_all {
-                true => call!(MPI_Allreduce(from, to, len, FLOAT, SUM, self.raw()?)),
-                false => call!(MPI_Reduce(from, to, len, FLOAT, SUM, 0, self.raw()?)),
-            }
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            self.begin(&mut layout, Some(&mut request))?;
+            work();
+            super::check_running()?;
+            call!(MPI_Wait(&mut request, ffi::RSMPI_STATUS_IGNORE))?;
         }
+        Ok(ManuallyDrop::into_inner(layout))
     }
 
-    /// Collective. Receives a block of `bytes` from every rank. It sends all of them the same
-    /// block, or `each_its_own`.
-    pub fn blocks(
-        &self,
-        from: &[u8],
-        to: &mut [u8],
-        bytes: usize,
-        each_its_own: bool,
-    ) -> Result<()> {
-        let all = bytes.checked_mul(crate::backend::Group::size(self));
-        check_room(from.len(), if each_its_own { all } else { Some(bytes) })?;
-        check_room(to.len(), all)?;
-        let (from, to, len) = (from.as_ptr().cast(), to.as_mut_ptr().cast(), count(bytes)?);
-        // SAFETY: both buffers have just been found long enough.
+    /// Makes the blocking call, or the nonblocking one if there is a `request`.
+    ///
+    /// # Safety
+    /// The layout must stay in place, and untouched, until the call is complete.
+    #[inline]
+    unsafe fn begin(&self, layout: &mut Layout, request: Option<&mut MPI_Request>) -> Result<()> {
+        use Collective::*;
+        let (comm, root, len) = (self.raw()?, self.member(layout.root)?, layout.block);
+        let from = layout.outgoing.bytes_mut().as_mut_ptr().cast();
+        let to = layout.incoming.bytes_mut().as_mut_ptr().cast();
+        let (lens, at) = (layout.sent.bytes.as_ptr(), layout.sent.offsets.as_ptr());
+        let (rooms, into) = (layout.received.bytes.as_ptr(), layout.received.offsets.as_ptr());
+        let (n, ns) = (layout.terms[0], layout.terms.as_ptr());
+        let both = if crate::backend::Group::rank(self) == layout.root { from } else { to };
+        macro_rules! either {
+            ($blocking:ident, $nonblocking:ident($($argument:expr),*)) => {
+                match request {
+                    None => call!($blocking($($argument,)* comm)),
+                    Some(request) => call!($nonblocking($($argument,)* comm, request)),
+                }
+            };
+        }
+        // SAFETY: the ranks have agreed on the layout. Its buffers hold the blocks that it lists,
+        // and it lists one for each rank wherever this rank's call reads such a list.
         unsafe {
-            match each_its_own {
-                true => call!(MPI_Alltoall(from, len, BYTE, to, len, BYTE, self.raw()?)),
-                false => call!(MPI_Allgather(from, len, BYTE, to, len, BYTE, self.raw()?)),
+            let term = if layout.width == 4 { FLOAT } else { BYTE };
+            match layout.op {
+                Barrier => either!(MPI_Barrier, MPI_Ibarrier()),
+                Bcast => either!(MPI_Bcast, MPI_Ibcast(both, len, BYTE, root)),
+                Reduce => either!(MPI_Reduce, MPI_Ireduce(from, to, n, term, SUM, root)),
+                Allreduce => either!(MPI_Allreduce, MPI_Iallreduce(from, to, n, term, SUM)),
+                Scan => either!(MPI_Scan, MPI_Iscan(from, to, n, term, SUM)),
+                Exscan => either!(MPI_Exscan, MPI_Iexscan(from, to, n, term, SUM)),
+                ReduceScatter => {
+                    either!(MPI_Reduce_scatter, MPI_Ireduce_scatter(from, to, ns, term, SUM))
+                }
+                ReduceScatterBlock => either!(
+                    MPI_Reduce_scatter_block,
+                    MPI_Ireduce_scatter_block(from, to, n, term, SUM)
+                ),
+                Allgather => either!(MPI_Allgather, MPI_Iallgather(from, len, BYTE, to, len, BYTE)),
+                Alltoall => either!(MPI_Alltoall, MPI_Ialltoall(from, len, BYTE, to, len, BYTE)),
+                Gather => either!(MPI_Gather, MPI_Igather(from, len, BYTE, to, len, BYTE, root)),
+                Scatter => either!(MPI_Scatter, MPI_Iscatter(from, len, BYTE, to, len, BYTE, root)),
+                Allgatherv => {
+                    either!(MPI_Allgatherv, MPI_Iallgatherv(from, len, BYTE, to, rooms, into, BYTE))
+                }
+                Alltoallv => either!(
+                    MPI_Alltoallv,
+                    MPI_Ialltoallv(from, lens, at, BYTE, to, rooms, into, BYTE)
+                ),
+                Gatherv => {
+                    either!(MPI_Gatherv, MPI_Igatherv(from, len, BYTE, to, rooms, into, BYTE, root))
+                }
+                Scatterv => {
+                    either!(MPI_Scatterv, MPI_Iscatterv(from, lens, at, BYTE, to, len, BYTE, root))
+                }
             }
         }
     }
@@ -89,8 +125,8 @@ impl MpiGroup {
     ) -> Result<()> {
         let (peer, comm) = (self.member(peer)?, self.raw()?);
         let (from, to) = (outgoing.bytes(), incoming.bytes_mut());
-        let (len, room, total) =
-            (count(from.len())?, count(to.len())?, count(sends.saturating_add(receives))?);
+        let (len, room) = (count(from.len())?, count(to.len())?);
+        count(sends.saturating_add(receives))?;
         let (from, to) = (from.as_ptr().cast(), to.as_mut_ptr().cast());
         // SAFETY: the counts are the buffers' lengths, and both stay borrowed until every request
         // is complete, or are leaked. The receives overlap, but only MPI touches their bytes meanwhile.
@@ -103,7 +139,11 @@ impl MpiGroup {
                 for request in &mut requests[receives..] {
                     call!(MPI_Isend(from, len, BYTE, peer, TAG, comm, request))?;
                 }
-                call!(MPI_Waitall(total, requests.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE))
+                let (receives, sends) = requests.split_at_mut(receives);
+                [sends, receives].into_iter().filter(|some| !some.is_empty()).try_for_each(|some| {
+                    let (len, some) = (count(some.len())?, some.as_mut_ptr());
+                    call!(MPI_Waitall(len, some, ffi::RSMPI_STATUSES_IGNORE))
+                })
             };
             calls().inspect_err(|_| std::mem::forget([outgoing, incoming].map(std::mem::take)))
         }

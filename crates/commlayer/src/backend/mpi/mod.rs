@@ -14,6 +14,7 @@ mod allocation;
 mod bare;
 mod bsend_buffer;
 mod collective;
+mod control;
 mod file;
 mod finalize;
 mod group;
@@ -26,6 +27,7 @@ mod wire;
 pub(super) use allocation::Allocation;
 pub(crate) use bare::Requests;
 pub use collective::{AlltoallFunction, MpiAlltoall};
+pub use control::ControlVariable;
 #[cfg(feature = "shmem")]
 pub(super) use finalize::OPEN_WINDOWS;
 pub(crate) use finalize::{Cleanup, Started, at_finalize, end_process, is_finalized};

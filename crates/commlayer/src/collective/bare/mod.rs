@@ -1,0 +1,15 @@
+//! MPI's own calls with no plan around them, as the OSU micro-benchmarks make them. They measure
+//! the library alone; programs are better served by a [`Plan`](crate::Plan).
+
+mod collective;
+#[cfg(feature = "mpi")]
+mod pair;
+#[allow(unsafe_code)]
+mod window;
+
+#[cfg(feature = "mpi")]
+pub(crate) use collective::Layout;
+pub use collective::{BareCollective, Collective};
+#[cfg(feature = "mpi")]
+pub use pair::BarePair;
+pub use window::{Access, BareWindow};
