@@ -1,6 +1,6 @@
 //! Patterns against a serial reference, and the sparse exchange that sets them up.
 
-use crate::{all_options, assert_says, is_crowded, strictly};
+use crate::{all_options, assert_says, is_crowded, options, strictly};
 use commlayer::{Comm, FieldShape, Options, Pattern, combine};
 use fastrand::Rng;
 
@@ -240,4 +240,34 @@ fn a_pattern_saves_its_messages() {
     });
     let saved = std::fs::read_to_string(path).unwrap();
     assert_eq!(saved, "source,target,bytes\n0,2,24\n1,0,8\n2,1,16\n");
+}
+
+/// The message is long enough to be sorted by regions, and to be copied tile by tile.
+#[test]
+fn a_large_irregular_pattern_copies_and_sums_as_a_plain_loop_does() {
+    const POINTS: usize = 150_000;
+    let roots_of = |rank: usize| {
+        let mut dice = fastrand::Rng::with_seed(rank as u64);
+        Vec::from_iter((0..POINTS).map(|_| dice.usize(..POINTS)))
+    };
+    let check = |comm: Comm| -> commlayer::Result<()> {
+        let (own, theirs) = (roots_of(comm.rank()), roots_of(1 - comm.rank()));
+        let pattern = Pattern::new(&comm, POINTS, own.iter().map(|&root| (1 - comm.rank(), root)))?;
+        assert!(!pattern.leaf_links()[0].indices.iter().is_sorted());
+        for block in [1, 3] {
+            let values = Vec::from_iter((0..block * POINTS).map(|at| (at as f64).sin()));
+            let (mut leaves, mut sums) = (vec![0.0; values.len()], vec![0.0; values.len()]);
+            pattern.broadcast(&[block], options("auto"))?.run(&[&values], &mut [&mut leaves])?;
+            let mut reduce = pattern.reduce(&[block], options("auto"))?;
+            reduce.run(&[&values], &mut [&mut sums], commlayer::combine::sum)?;
+            let mut expected = vec![0.0; values.len()];
+            for at in 0..values.len() {
+                assert_eq!(leaves[at], values[own[at / block] * block + at % block]);
+                expected[theirs[at / block] * block + at % block] += values[at];
+            }
+            assert!(sums == expected);
+        }
+        Ok(())
+    };
+    commlayer::InProcess::new(2).try_run(check).unwrap();
 }

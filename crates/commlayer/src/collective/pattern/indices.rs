@@ -1,10 +1,15 @@
 //! A list of points, stored as runs, and the loops that copy those points to and from a message.
 
+use super::tiles::{Tile, tiles};
+use crate::simd::prefetch;
 use std::ops::Range;
 use std::slice::{from_mut, from_ref};
 
 /// Shorter runs are quicker to copy from a list.
 const SHORTEST_RUN: usize = 8;
+
+/// How far ahead a message is prefetched. Another core may have touched it last.
+const AHEAD_BYTES: usize = 1024;
 
 /// A list of points in an array. Contiguous and evenly spaced points are kept and copied as runs.
 ///
@@ -20,15 +25,16 @@ pub struct Indices {
 enum Run {
     /// `rows` rows of `width` consecutive points, which start `stride` apart.
     Strided { start: usize, width: usize, stride: usize, rows: usize },
-    /// Points in no order. They take 32 bits each, since reading them is much of the work.
-    Scattered(Vec<u32>),
+    /// Points in no order, which are copied tile by tile. They take 32 bits each, since reading them
+    /// is much of the work.
+    Scattered(Vec<u32>, Vec<Tile>),
 }
 
 impl Run {
     fn len(&self) -> usize {
         match self {
             Self::Strided { width, rows, .. } => width * rows,
-            Self::Scattered(points) => points.len(),
+            Self::Scattered(points, _) => points.len(),
         }
     }
 
@@ -72,8 +78,8 @@ impl Indices {
             match u32::try_from(first) {
                 Ok(first) if run.len() < SHORTEST_RUN => {
                     match runs.last_mut() {
-                        Some(Run::Scattered(points)) => points.push(first),
-                        _ => runs.push(Run::Scattered(vec![first])),
+                        Some(Run::Scattered(points, _)) => points.push(first),
+                        _ => runs.push(Run::Scattered(vec![first], Vec::new())),
                     }
                     rest = &rest[1..];
                 }
@@ -81,6 +87,11 @@ impl Indices {
                     rest = &rest[run.len()..];
                     runs.push(run);
                 }
+            }
+        }
+        for run in &mut runs {
+            if let Run::Scattered(points, own) = run {
+                *own = tiles(points);
             }
         }
         Self { runs, len: points.len(), end: points.iter().max().map_or(0, |last| last + 1) }
@@ -113,7 +124,7 @@ impl Indices {
                 Run::Strided { start, width, stride, rows } => {
                     (start, width, stride, rows, &[][..])
                 }
-                Run::Scattered(ref points) => (0, 0, 0, 0, &points[..]),
+                Run::Scattered(ref points, _) => (0, 0, 0, 0, &points[..]),
             };
             let strided = (0..rows).map(move |row| (start + row * stride, width));
             let listed = points.chunk_by(|&a, &b| a as usize + 1 == b as usize);
@@ -140,16 +151,22 @@ impl Indices {
                         }
                     });
                 }
-                Run::Scattered(ref points) if block == 1 => {
-                    for (value, &point) in part.iter_mut().zip(points) {
-                        *value = array[point as usize];
+                Run::Scattered(ref points, ref tiles) => {
+                    for Tile { places, ahead } in tiles {
+                        fetch(array, ahead, block);
+                        let (part, points) =
+                            (&mut part[places.start * block..], &points[places.clone()]);
+                        if block == 1 {
+                            gather_values(points, array, part);
+                            continue;
+                        }
+                        unrolled!(block, {
+                            for (values, &point) in part.chunks_exact_mut(block).zip(points) {
+                                values.copy_from_slice(&array[point as usize * block..][..block]);
+                            }
+                        });
                     }
                 }
-                Run::Scattered(ref points) => unrolled!(block, {
-                    for (values, &point) in part.chunks_exact_mut(block).zip(points) {
-                        values.copy_from_slice(&array[point as usize * block..][..block]);
-                    }
-                }),
             }
         }
     }
@@ -201,19 +218,66 @@ impl Indices {
                         }
                     });
                 }
-                Run::Scattered(ref points) if block == 1 => {
-                    for (value, &point) in part.iter().zip(points) {
-                        write(from_mut(&mut array[point as usize]), from_ref(value));
+                Run::Scattered(ref points, ref tiles) => {
+                    for (index, Tile { places, ahead }) in tiles.iter().enumerate() {
+                        fetch(array, ahead, block);
+                        if let Some(next) = tiles.get(index + 1) {
+                            fetch(part, &next.places, block);
+                            fetch(points, &next.places, 1);
+                        }
+                        let (part, points) =
+                            (&part[places.start * block..], &points[places.clone()]);
+                        if block == 1 {
+                            unpack_values(points, part, array, &write);
+                            continue;
+                        }
+                        unrolled!(block, {
+                            for (values, &point) in part.chunks_exact(block).zip(points) {
+                                write(&mut array[point as usize * block..][..block], values);
+                            }
+                        });
                     }
                 }
-                Run::Scattered(ref points) => unrolled!(block, {
-                    for (values, &point) in part.chunks_exact(block).zip(points) {
-                        write(&mut array[point as usize * block..][..block], values);
-                    }
-                }),
             }
         }
     }
+}
+
+/// Prefetches some `points` of `array`.
+#[inline(always)]
+fn fetch<T>(array: &[T], points: &Range<usize>, block: usize) {
+    let address = |point: usize| array.as_ptr().wrapping_add(point * block).addr();
+    (address(points.start)..address(points.end)).step_by(64).for_each(prefetch);
+}
+
+/// The values of one cache line are loaded first and then stored together.
+#[inline(always)]
+fn gather_values<T: Copy>(points: &[u32], array: &[T], message: &mut [T]) {
+    let (groups, rest) = points.as_chunks::<8>();
+    let (lines, tail) = message[..points.len()].as_chunks_mut::<8>();
+    for (line, group) in lines.iter_mut().zip(groups) {
+        prefetch(line.as_ptr().addr() + AHEAD_BYTES);
+        *line = std::array::from_fn(|at| array[group[at] as usize]);
+    }
+    tail.iter_mut().zip(rest).for_each(|(value, &point)| *value = array[point as usize]);
+}
+
+#[inline(always)]
+fn unpack_values<T>(
+    points: &[u32],
+    message: &[T],
+    array: &mut [T],
+    write: impl Fn(&mut [T], &[T]),
+) {
+    let mut put =
+        |(&point, value): (&u32, &T)| write(from_mut(&mut array[point as usize]), from_ref(value));
+    let (groups, rest) = points.as_chunks::<8>();
+    let (lines, tail) = message[..points.len()].as_chunks::<8>();
+    for (group, line) in groups.iter().zip(lines) {
+        prefetch(line.as_ptr().addr() + AHEAD_BYTES);
+        group.iter().zip(line).for_each(&mut put);
+    }
+    rest.iter().zip(tail).for_each(put);
 }
 
 #[cfg(test)]
@@ -227,7 +291,7 @@ mod tests {
         let indices = Indices::new(&points);
         let expected = [
             Run::Strided { start: 5, width: 100, stride: 100, rows: 1 },
-            Run::Scattered(vec![7, 3, 3]),
+            Run::Scattered(vec![7, 3, 3], tiles(&[7, 3, 3])),
             Run::Strided { start: 1000, width: 2, stride: 50, rows: 20 },
         ];
         assert_eq!(indices.runs, expected);

@@ -7,6 +7,7 @@ mod directory;
 mod indices;
 mod reduce;
 mod scratch;
+mod tiles;
 
 pub use broadcast::Broadcast;
 pub use channel::FieldShape;
@@ -23,7 +24,8 @@ use std::{path::Path, rc::Rc};
 pub struct Link {
     /// The rank at the other end.
     pub peer: usize,
-    /// This rank's points. Both ends list theirs in the order of the leaves' indices.
+    /// This rank's points. Both ends list theirs in the order of the message. That is the order of
+    /// the leaves' indices, except in a very large and irregular message.
     pub indices: Indices,
 }
 
@@ -205,17 +207,8 @@ impl Pattern {
     /// each point. The file has the columns `source,target,bytes`, and `bench-cli pattern` replays
     /// it.
     pub fn save_csv(&self, path: impl AsRef<Path>, point_bytes: usize) -> Result<()> {
-        let (rank, path) = (self.comm.rank(), path.as_ref());
-        let lines: String = (self.root_links().iter())
-            .filter(|link| link.peer != rank)
-            .map(|link| (link.peer, link.indices.len().saturating_mul(point_bytes)))
-            .map(|(peer, bytes)| format!("{rank},{peer},{bytes}\n"))
-            .collect();
-        let written = self.comm.gather(0, lines.as_bytes())?.map_or(Ok(()), |lines| {
-            std::fs::write(path, [b"source,target,bytes\n".to_vec(), lines.concat()].concat())
-                .map_err(|cause| Error::Io(format!("cannot write {}: {cause}", path.display())))
-        });
-        self.comm.agree(written)
+        let bytes = |link: &Link| (link.peer, link.indices.len().saturating_mul(point_bytes));
+        channel::save_csv(&self.comm, path.as_ref(), self.root_links().iter().map(bytes))
     }
 }
 
@@ -250,6 +243,13 @@ fn group_by_owner(
         let wanted = by_owner.entry(owner).or_default();
         wanted.leaves.push(leaf);
         wanted.roots.push(root);
+    }
+    for wanted in by_owner.values_mut() {
+        if let Some(region) = tiles::region_for(&wanted.roots) {
+            let mut pairs = Vec::from_iter(wanted.leaves.drain(..).zip(wanted.roots.drain(..)));
+            pairs.sort_by_key(|&(_, root)| root / region);
+            (wanted.leaves, wanted.roots) = pairs.into_iter().unzip();
+        }
     }
     Ok(by_owner)
 }
