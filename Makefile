@@ -1,6 +1,7 @@
 # MPICC and MPIRUN choose another MPI: make test MPICC=mpicc.mpich MPIRUN=mpirun.mpich
 MPIRUN ?= mpirun
 RANKS ?= 2
+PREFIX ?= /usr/local
 
 # Open MPI wants leave to run as root, and to run more ranks than there are cores.
 ALLOW := OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
@@ -21,7 +22,8 @@ FEATURES ?= $(shell for folder in $$($(or $(MPICC),mpicc) --showme:libdirs 2>/de
     test -e "$$folder/liboshmem.so" && echo shmem && break; done)
 
 .PHONY: run test test-examples test-slow test-shmem test-miri test-cluster test-slurm test-arm \
-    test-applications bench-record bench held-suarez dist build packages
+    test-applications bench-record bench held-suarez dist build packages \
+    test-python bench-trust install library header
 
 run: build
 	@$(ALLOW) $(MPIRUN) -n $(RANKS) $(BINARY) run quick
@@ -31,15 +33,19 @@ test: packages
 	cargo test --locked --workspace
 
 test-examples: packages
-	cargo build --locked --examples
+	cargo test --locked --workspace --no-run
 	@$(ALLOW) MPIRUN='$(MPIRUN)' scripts/run-examples.sh $(CARGO_TARGET_DIR)/debug/examples
+
+test-python:
+	@scripts/install-packages.sh python
+	scripts/test-python.sh
 
 test-slow: packages
 	cargo test --locked --workspace --tests -- --ignored --skip two_hosts --skip slurm
 
 test-shmem: packages
 	$(if $(FEATURES),,@echo 'NOT RUN: this MPI has no OpenSHMEM library' && exit 0;) \
-	cargo test --locked --workspace --test '*' --features shmem --config .ci/unoptimised.toml shmem
+	cargo test --locked --test '*' --features shmem --config .ci/unoptimised.toml shmem
 
 # Each seed gives Miri another order of the threads, and other stale values for weak loads.
 # One test panics on purpose, and Miri would take minutes over its backtrace.
@@ -74,7 +80,7 @@ test-arm:
 	    case_5_reproduces --skip high_truncations
 	cargo test --locked --target $(ARM) --no-default-features -p halospec --lib every_instruction_set
 
-bench: build
+bench: library
 	@scripts/install-packages.sh bench
 	cargo build --locked --release --example scattered
 	@$(ALLOW) scripts/bench.sh $(BINARY) $(ARGS)
@@ -89,6 +95,21 @@ bench-record: build
 held-suarez: build
 	@scripts/install-packages.sh plots
 	/usr/bin/python3 scripts/held_suarez.py $(BINARY) docs/held-suarez.png
+
+# Counts how often rankings are right, on a quiet machine and beside busy loops.
+bench-trust: build
+	@$(ALLOW) MPIRUN='$(MPIRUN)' scripts/trust.py $(BINARY) $(ARGS)
+
+install: library
+	scripts/install.sh $(CARGO_TARGET_DIR)/release '$(PREFIX)'
+	install -D $(BINARY) '$(DESTDIR)$(PREFIX)/bin/bench-cli'
+
+# The binary and the C library.
+library: packages
+	cargo build --locked --release -p bench-cli -p halospec-capi --features '$(FEATURES)'
+
+header: packages
+	WRITE_HEADER=1 cargo test --locked --workspace --test main the_header_is_current
 
 dist:
 	@scripts/dist.sh

@@ -19,4 +19,9 @@ fi
 "${MPICC:-mpicc}" -O2 "$scripts/peers/fftw_time.c" -lfftw3_mpi -lfftw3 -lm -o "$peers/bin/fftw_time"
 read -ra petsc <<<"$(pkg-config --cflags --libs PETSc)"
 "${MPICC:-mpicc}" -O3 -march=native "$scripts/peers/sf_time.c" "${petsc[@]}" -o "$peers/bin/sf_time"
+"$scripts/install.sh" "$(dirname "$1")" "$peers"
+read -ra halospec <<<"$(PKG_CONFIG_PATH=$peers/lib/pkgconfig pkg-config --libs halospec)"
+"${MPIFORT:-mpifort}" -O3 -march=native -J "$peers" "$peers/include/halospec.f90" \
+    "$scripts/peers/ghost_time.f90" "${halospec[@]}" -o "$peers/bin/ghost_time"
+"$peers/bin/pip" install --quiet "$scripts/../crates/python"
 exec "$peers/bin/python" "$scripts/compare.py" --peers "$peers/bin" "$@"

@@ -44,7 +44,9 @@ OCEAN = "`pop` 320x384x40"
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
 GROUPS = "shtns one-level ducc ectrans rings single scaling mpi window petsc osu ccm balance dinosaur".split()
-GROUPS += ["veros", "land", "ocean-scaling", "fftw"]
+GROUPS += ["veros", "land", "ocean-scaling", "fftw", "fortran", "python"]
+GHOSTING = "ghosting of one 576x361x55 array from Fortran, 2 ranks"
+FROM_PYTHON = "a round trip at T85L16 from Python, one core"
 
 
 @dataclass
@@ -105,6 +107,19 @@ class Programs:
     def on_rings(self, truncation: int, levels: int, grid: str) -> Times:
         problem = f"T{truncation}L{levels}@{grid} --iterations 0"
         return ring_row(truncation, levels, grid, self.pair(on_cores(CORES[0]), problem))
+
+    def fortran_ghosting(self, way: str) -> Times:
+        return {GHOSTING: float(output([*TWO_RANKS, str(self.peers / "ghost_time"), way]))}
+
+    def rust_ghosting(self) -> Times:
+        return {GHOSTING: self.seconds(TWO_RANKS, "ghost --size 576x361x55 --fields 1 --threads 1")}
+
+    def python_pair(self) -> Times:
+        script = str(Path(__file__).parent / "peers" / "python_time.py")
+        return {FROM_PYTHON: float(output([*on_cores(CORES[0]), str(self.peers / "python"), script]))}
+
+    def rust_pair(self) -> Times:
+        return {FROM_PYTHON: self.pair(on_cores(CORES[0]), "T85L16")}
 
     def in_precision(self, precision: str) -> Times:
         seconds = self.pair(on_cores(CORES[0]), f"T170L16 --precision {precision}")
@@ -324,6 +339,10 @@ def contests(programs: Programs) -> Iterator[Contest]:
     with_land = partial(programs.ocean, "--land-blocks keep")
     yield Contest("land", "`land-blocks = keep`", with_land, programs.ocean)
     yield Contest("ocean-scaling", "two one-core runs", programs.two_oceans, programs.shared_ocean)
+    by_hand, by_module = (partial(programs.fortran_ghosting, way) for way in ("sendrecv", "halospec"))
+    yield Contest("fortran", "the same on `MPI_Sendrecv`", by_hand, by_module)
+    yield Contest("fortran", "`ghost`, in Rust", programs.rust_ghosting, by_module)
+    yield Contest("python", "`transform`, in Rust", programs.rust_pair, programs.python_pair)
     yield Contest("mpi", "C on MPI", programs.plain_c, programs.exchanges)
     yield Contest("window", "C on a shared window", programs.bare_window, programs.shared_swaps)
     unbalanced, balanced = (partial(programs.radiation, balance) for balance in ("none", "swap"))

@@ -2,7 +2,7 @@
 # Installs the system packages that the named jobs need and this machine lacks.
 #
 #   install-packages.sh [build] [openmpi] [mpich] [cluster] [slurm] [arm] [lint] [bench] [plots]
-#                       [fortran] [applications]
+#                       [fortran] [applications] [python]
 set -euo pipefail
 
 missing=()
@@ -65,6 +65,9 @@ for job in "$@"; do
         need libpetsc-real-dev pkg-config --exists PETSc
         need libfftw3-dev pkg-config --exists fftw3
         need libfftw3-mpi-dev "${MPICC:-mpicc}" -E -include fftw3-mpi.h -x c /dev/null
+        need gfortran has gfortran
+        ;&
+    python)
         need 'python3-venv python3-dev' python3 -c 'import ensurepip, os, sysconfig
 assert os.path.exists(sysconfig.get_path("include") + "/Python.h")'
         ;;

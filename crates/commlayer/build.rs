@@ -5,7 +5,12 @@ use std::env::{var, var_os};
 
 fn main() {
     println!("cargo::rerun-if-env-changed=MPICC");
-    if var_os("CARGO_FEATURE_MPI").is_some() {
+    // The C library is built here too. It is loaded by this name, wherever it is installed.
+    let is_c_library = var("CARGO_PKG_NAME").is_ok_and(|name| name == "halospec-capi");
+    if is_c_library && var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libhalospec.so");
+    }
+    if is_c_library || var_os("CARGO_FEATURE_MPI").is_some() {
         // These include the run path, without which the binary loads the system's MPI instead.
         for argument in wrapper_command().split_whitespace().filter(|word| word.starts_with("-Wl,"))
         {
