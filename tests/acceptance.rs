@@ -172,58 +172,13 @@ fn osus_calls_deliver_their_data_on_mpi() {
         "swap --buffers reuse --bytes 3,100KiB --direction all --window 1,5 --samples 2 \
          --transport p2p:ordered-simple,p2p:isend-irecv",
     );
-    let bare = swaps.iter().filter(|row| row["notes"].to_string().contains("OSU's very calls"));
+    let bare = swaps
+        .iter()
+        .filter(|row| row["notes"].to_string().contains("the same MPI calls as the OSU benchmark"));
     assert_eq!(bare.count(), 2 * 3, "latency, bandwidth and two-way bandwidth at each size");
     for row in swaps {
         let sent =
             row["config"]["bytes"].as_u64().unwrap() * row["config"]["window"].as_u64().unwrap();
         assert!(row["status"] == "ok" && row["metrics"]["bytes_sent"] == sent, "{row}");
     }
-}
-
-/// The first screen of the report on a preset whose rows have these made-up times.
-fn answers(preset: &str, seconds: impl Fn(&Value) -> f64) -> String {
-    let sandbox = Sandbox::new();
-    let plan = sandbox.run(&format!("run {preset} --ranks 8 --dry-run --json -")).ok().stdout;
-    let plan: Value = serde_json::from_str(&plan).unwrap();
-    let mut rows = plan["planned"].as_array().unwrap().clone();
-    // What needs MPI is skipped in this process, but has its settings.
-    rows.extend(plan["results"].as_array().unwrap().iter().cloned());
-    for row in &mut rows {
-        let time = seconds(&row["config"]);
-        row["status"] = json!("ok");
-        row["seconds"] =
-            json!({"median": time, "low": time, "high": time, "samples": vec![time; 9]});
-        row["metrics"] = json!({
-            "bytes_per_second": 1, "messages_per_second": 1, "mflops": 1, "days_per_day": 1,
-            "communication_share": 0.1, "barotropic_seconds": 1, "baroclinic_seconds": 1,
-            "phase_seconds": {"radiation": 1}, "pairs": [0, 0], "overlap_share": 0.5,
-        });
-    }
-    let file = json!({"format": 1, "study": preset, "machine": {"ranks": 8}, "results": rows});
-    sandbox.write("a.json", file.to_string());
-    let page = sandbox.run("report a.json --output -").ok().stdout;
-    page[page.find("<h1>").unwrap()..page.find("<h2>").unwrap()].to_string()
-}
-
-#[test]
-fn every_study_has_the_rows_for_its_questions() {
-    for preset in
-        ["acceptance", "worley-1996", "worley-1998", "worley-2000", "worley-2005", "putman"]
-    {
-        let screen = answers(preset, |_| 1.0);
-        assert!(screen.matches("<li><b>").count() >= 5, "{screen}");
-        assert!(!screen.contains("Not measured") && !screen.contains("Yes."), "{screen}");
-    }
-}
-
-#[test]
-fn an_answer_follows_the_times() {
-    let screen = answers("worley-1996", |config| match config["transport"].as_str().unwrap() {
-        "p2p:sendrecv" => 3.0,
-        "shared" => 4.0,
-        _ => 2.0,
-    });
-    let protocol = "matter?</b> Yes. Against the best two-sided MPI, MPI_Sendrecv takes 1.50 times";
-    assert!(screen.contains(protocol) && screen.contains("shared memory?</b> No."), "{screen}");
 }

@@ -62,7 +62,7 @@ fn a_grid_that_does_not_fit_is_skipped_and_the_default_is_one_that_does() {
     assert_eq!([&rows[0]["status"], &rows[1]["status"]], ["skipped", "ok"]);
     assert!(rows[0]["reason"].as_str().unwrap().contains("wider than a neighbour's share"));
     let rows = sandbox.results("advect --ranks 2 --size 16x8 --process-grid all");
-    assert!(rows[1]["reason"].as_str().unwrap().contains("cuts only latitudes"), "{rows:?}");
+    assert!(rows[1]["reason"].as_str().unwrap().contains("divides only the latitudes"), "{rows:?}");
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod pop;
 mod pstswm;
 #[cfg(all(feature = "mpi", target_os = "linux"))]
 mod recording;
+mod reports;
 mod results;
 mod resume;
 #[cfg(all(feature = "mpi", feature = "netcdf", target_os = "linux"))]

@@ -250,5 +250,5 @@ fn ghost_alone_takes_a_process_grid_that_cuts_the_levels() {
     assert_eq!(rows[0]["metrics"]["bytes_sent"], 8 * (2 * 2 * 8 + 2 * 3 * 8 + 2));
     sandbox.run(&format!("{ghost} --process-grid 1x1x4")).refused("a halo of 2 levels");
     sandbox.run(&format!("{ghost} --process-grid 2x2x2")).refused("needs 8 ranks");
-    sandbox.run("halo --ranks 4 --words 2 --process-grid 1x2x2").refused("only `ghost` cuts");
+    sandbox.run("halo --ranks 4 --words 2 --process-grid 1x2x2").refused("only `ghost` divides");
 }

@@ -59,31 +59,6 @@ fn compare_finds_what_is_slower_than_every_baseline_or_no_longer_ok() {
 }
 
 #[test]
-fn the_report_opens_with_findings_and_needs_nothing_else() {
-    let sandbox = Sandbox::new();
-    sandbox.write("2.json", KEPT);
-    save(&sandbox, "8.json", |file| {
-        file["machine"]["ranks"] = json!(8);
-        let rows = file["results"].as_array_mut().unwrap().iter_mut();
-        rows.filter(|row| row["status"] == "ok").for_each(|row| scale(row, 1.0 / 3.0));
-    });
-    sandbox.run("report 2.json 8.json --output page.html").ok();
-    let page = String::from_utf8(sandbox.read("page.html")).unwrap();
-    let (words, pictures) = page.split_once("<svg").unwrap();
-    assert!(words.contains("the speed-up is 3.00, and the efficiency per core 75%"), "{words}");
-    assert!(words.contains("is fastest") && words.contains("could not run here"), "{words}");
-    for caption in
-        ["Bandwidth against bytes", "95% intervals", "by legendre and transport", "by phase"]
-    {
-        assert!(pictures.contains(caption), "{caption}");
-    }
-    for outside in ["<script", "<link", "src=", "href=", "url("] {
-        assert!(!page.contains(outside), "{outside}");
-    }
-    sandbox.run("report 2.json --output 2.json").refused("also an input");
-}
-
-#[test]
 fn a_trace_has_one_row_of_compute_pack_and_wait_on_every_rank() {
     let sandbox = Sandbox::new();
     sandbox.run("pstswm --ranks 3 --problem T10L2 --steps 8 --trace t.json").ok();

@@ -87,16 +87,16 @@ fn what_cannot_be_tuned_is_refused() {
     let sandbox = Sandbox::new();
     let tune = |more| sandbox.run(&format!("tune {more} --ranks 2"));
     tune("halo --save nowhere/best.toml").refused("its folder does not exist");
-    tune("halo --budget 0s").refused("no time at all");
+    tune("halo --budget 0s").refused("must be longer than zero");
     tune("halo --process-grid 3x3").refused("needs 9 ranks");
-    tune("pstswm --plot a.png").refused("--save its choice");
+    tune("pstswm --plot a.png").refused("save its choice with --save");
 }
 
 #[test]
 fn a_budget_that_is_too_short_is_named_at_the_start_and_crowns_nobody() {
     let sandbox = Sandbox::new();
     let run = sandbox.run("tune halo --ranks 2 --words 4 --budget 1ms --json a.json").ok();
-    assert!(run.stderr.contains("too short for a look at each of the"), "{run:?}");
+    assert!(run.stderr.contains("too short to time all"), "{run:?}");
     let advice = run.stderr.split("--budget ").nth(1).unwrap().split(' ').next().unwrap();
     assert!(run.stdout.contains(&format!("give --budget {advice}.")), "{run:?}");
     assert!(run.stdout.contains("The fastest so far") && !run.stdout.contains("best"), "{run:?}");
@@ -147,4 +147,11 @@ fn every_workload_can_measure_its_transport_and_reports_its_load() {
         assert!(commlayer::TransportKind::ALL[1..].contains(&used), "{workload}: {used}");
         assert!((0.0..=1.0).contains(&metrics["disturbed_share"].as_f64().unwrap()));
     }
+}
+
+#[test]
+fn the_runners_up_name_what_auto_became() {
+    let run = Sandbox::new().run("tune halo --ranks 2 --words 4 --transport auto --samples 1").ok();
+    let (_, runners_up) = run.stdout.split_once("Runners-up").unwrap();
+    assert!(runners_up.contains("% with --") && !runners_up.contains("auto"), "{run:?}");
 }

@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use crate::error::{Error, Result};
 use crate::files::{is_dash, is_stream};
 use crate::launch::{DEFAULT_TIMEOUT, Start};
-use crate::results::Destinations;
+use crate::results::{Destinations, groups};
 use crate::settings::{Kind, Setting, Settings};
 use crate::sweep::flags::{
     DEFAULT_SEED, count_up_to, parse_label, parse_samples, parse_seed, parse_time_limit,
@@ -20,13 +20,14 @@ use crate::workloads::{self, Common, Entry};
 const MOST_RANKS: u64 = 1024;
 
 const EXAMPLES: &str = "\
-A setting takes a comma-separated list, and a choice also takes `all`. The run is the cross product.
+Each workload is also a command. Give a setting a comma-separated list, or `all`, to run and rank
+every combination. `bench-cli COMMAND --help` lists the settings.
 
 Examples:
-  mpirun -n 2 bench-cli run
-  mpirun -n 4 bench-cli pstswm --problem T42L16 --process-grid all --transport p2p:sendrecv,shared
+  mpirun -n 2 bench-cli run --json quick.json && bench-cli report quick.json
   mpirun -n 4 bench-cli tune pstswm --problem T85L16 --save best.toml
-  bench-cli swap --ranks 2 --bytes 8..2MiB --json swap.json && bench-cli report swap.json";
+  mpirun -n 4 bench-cli record --output app.json -- ./app
+  mpirun -n 4 bench-cli pstswm --problem T42L16 --process-grid all --transport p2p:sendrecv,shared";
 
 type Parsed<T> = std::result::Result<T, String>;
 
@@ -56,7 +57,7 @@ fn ranks_flag(help: &str) -> Arg {
 /// The flags of every command that starts ranks.
 fn launch_flags() -> [Arg; 4] {
     let timeout = format!(
-        "End the job when an exchange stalls this long [default: {}]",
+        "End the job if an exchange makes no progress for this long [default: {}]",
         spell_duration(DEFAULT_TIMEOUT)
     );
     [
@@ -69,22 +70,26 @@ fn launch_flags() -> [Arg; 4] {
 }
 
 fn run_flags() -> impl Iterator<Item = Arg> {
-    let samples =
-        "Samples of each experiment [default: 40; down to 9 for slow operations or few steps]";
+    let samples = "The number of timed samples of each experiment [default: 40, or as few as 9 \
+                   for slow operations and short simulations]";
     let flags = [
         flag("samples", "N", samples).value_parser(parse_samples),
         flag(
             "seed",
             "N",
-            format!("Seeds the order of samples and any random data [default: {DEFAULT_SEED}]"),
+            format!(
+                "The seed for the order of the samples and for random data [default: \
+                     {DEFAULT_SEED}]"
+            ),
         )
         .value_parser(parse_seed),
         file_flag(
             "json",
-            "Save the results as they come; with `-`, standard output holds only them",
+            "Save the results as JSON while the run proceeds. With `-`, they replace the table \
+             on standard output",
         ),
         file_flag("csv", "Save the results as a table for spreadsheets"),
-        flag("label", "TEXT", "Names this launch in its files and in reports")
+        flag("label", "TEXT", "A name for this launch, which its files and reports show")
             .value_parser(parse_label),
         flag("dry-run", "", "Check everything and list what would run"),
     ];
@@ -94,7 +99,12 @@ fn run_flags() -> impl Iterator<Item = Arg> {
 fn sweep_flags() -> impl Iterator<Item = Arg> {
     let flags = [
         file_flag("trace", "Save a timeline of every rank, for ui.perfetto.dev"),
-        flag("resume-sweep", "", "Run only what the --json file lacks").requires("json"),
+        flag(
+            "resume-sweep",
+            "",
+            "Continue an interrupted run: do only the experiments that the --json file lacks",
+        )
+        .requires("json"),
         flag("overwrite", "", "Replace a checkpoint or model output, and keep no backup of it"),
     ];
     run_flags().chain(flags.map(|arg| arg.help_heading("The whole run")))
@@ -163,11 +173,35 @@ fn workload_command(workload: &Entry) -> Command {
         .args(workload.settings().iter().map(setting_flag))
 }
 
+/// Lists the subcommands in the help under headings: first those that are not workloads, and then
+/// the workloads by their groups.
+fn with_grouped_help(command: Command, heading: &'static str) -> Command {
+    let (style, bold) = (*command.get_styles().get_header(), *command.get_styles().get_literal());
+    let group = |sub: &&Command| workloads::find(sub.get_name()).map_or(heading, |one| one.group);
+    let mut listing = String::new();
+    for subs in groups(command.get_subcommands(), |sub| group(sub).into()) {
+        listing += &format!("{style}{}:{style:#}\n", group(&subs[0]));
+        for sub in subs {
+            let about = sub.get_about().unwrap_or_default();
+            listing += &format!("  {bold}{:13}{bold:#}{about}\n", sub.get_name());
+        }
+        listing += "\n";
+    }
+    command.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} \
+         {{usage}}\n\n{listing}{style}Options:{style:#}\n{{options}}{{after-help}}"
+    ))
+}
+
 fn tune_flags() -> [Arg; 2] {
     [
-        flag("budget", "DURATION", "How long the search and its confirmation may take")
-            .default_value("30s")
-            .value_parser(parse_time_limit),
+        flag(
+            "budget",
+            "DURATION",
+            "The time allowed for the search, including the final timing of its choice",
+        )
+        .default_value("30s")
+        .value_parser(parse_time_limit),
         file_flag("save", "Save the choice as an experiment file, or for `mpi` as `export` lines"),
     ]
 }
@@ -175,14 +209,18 @@ fn tune_flags() -> [Arg; 2] {
 fn tune_command() -> Command {
     let workloads =
         workloads::ALL.iter().map(|workload| workload_command(workload).args(run_flags()));
-    Command::new("tune")
-        .about("Search the settings that are left unset for the fastest way to run a workload")
-        .args(tune_flags().map(|arg| arg.global(true).help_heading("Tuning")))
+    let tune = Command::new("tune")
+        .about("Find the fastest settings for a workload, or for the MPI library")
+        .args(tune_flags().map(|arg| arg.global(true)))
         .subcommand_required(true)
         .subcommand_value_name("WORKLOAD")
-        .subcommand_help_heading("Workloads")
-        .subcommands(workloads)
+        .after_help(
+            "tune searches the methods that you leave unset. One value fixes a method, \
+                     and a list limits its search.",
+        )
         .subcommands(tune_mpi_command())
+        .subcommands(workloads);
+    with_grouped_help(tune, "For a program that you cannot change")
 }
 
 #[cfg(feature = "mpi")]
@@ -224,10 +262,14 @@ pub fn command() -> Command {
     };
     let presets: Vec<String> = presets::names().map(String::from).collect();
     let run = Command::new("run")
-        .about("Run an experiment file or a preset; settings given here replace the file's")
+        .about("Run a preset or an experiment file; with no name, run a quick survey")
         .arg(
             Arg::new("study")
                 .value_name("FILE or PRESET")
+                .help(
+                    "An experiment file, or a name from `bench-cli presets`. Settings given \
+                       here replace the file's",
+                )
                 .default_value("quick")
                 .value_parser(value_parser!(PathBuf)),
         )
@@ -247,43 +289,40 @@ pub fn command() -> Command {
         .arg(ranks_flag("Fit the printed file to N ranks [default: 2]"));
     let report = Command::new("report")
         .about("Turn result files or recordings into one HTML page")
-        .arg(files("FILE").num_args(1..))
-        .arg(file_flag("output", "The page").short('o').default_value("report.html"));
+        .arg(files("FILE").num_args(1..).help("Files that --json or `record` wrote"))
+        .arg(file_flag("output", "The HTML file to write").short('o').default_value("report.html"));
     let compare = Command::new("compare")
-        .about("Say what got slower or stopped working; exits 1 if anything did")
+        .about("List what got slower or stopped working since earlier result files")
         .override_usage("bench-cli compare [OPTIONS] <OLD>... <NEW>")
         .arg(files("FILE").num_args(2..).help("One or more baselines, then the new result file"))
         .arg(
-            flag("threshold", "PERCENT", "The slowdown that counts")
-                .default_value("10%")
-                .value_parser(parse_threshold),
+            flag(
+                "threshold",
+                "PERCENT",
+                "The smallest slowdown that is reported and makes the exit status 1",
+            )
+            .default_value("10%")
+            .value_parser(parse_threshold),
         );
     let doctor = Command::new("doctor")
-        .about("Say what this MPI and this launch can do, and how to mend the rest")
+        .about("Check which transports work here, and explain how to enable the others")
         .args(launch_flags());
     let completions = Command::new("completions")
         .about("Print a completion script for a shell")
         .arg(Arg::new("shell").required(true).value_parser(value_parser!(clap_complete::Shell)));
-    Command::new("bench-cli")
+    let command = Command::new("bench-cli")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .after_help(EXAMPLES)
         .subcommand_required(true)
         .arg_required_else_help(true)
         .args_override_self(true)
+        .subcommands([run, tune_command(), record_command(), report, doctor])
+        .subcommands([compare, presets, completions])
         .subcommands(
             workloads::ALL.iter().map(|workload| workload_command(workload).args(sweep_flags())),
-        )
-        .subcommands([
-            run,
-            presets,
-            tune_command(),
-            record_command(),
-            report,
-            compare,
-            doctor,
-            completions,
-        ])
+        );
+    with_grouped_help(command, "Commands")
 }
 
 /// Reads a command line, in which the flags of a whole run may stand before the command.
@@ -367,6 +406,17 @@ pub fn apply(matches: &ArgMatches, request: &mut Request) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use crate::workloads;
+
+    #[test]
+    fn the_help_starts_with_the_main_commands_and_lists_every_workload() {
+        let help = super::command().render_help().to_string();
+        let listed = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        let listed = Vec::from_iter(listed);
+        assert_eq!(listed[..5], ["run", "tune", "record", "report", "doctor"]);
+        for workload in workloads::ALL {
+            assert!(listed.contains(&workload.name) && !workload.group.is_empty(), "{help}");
+        }
+    }
 
     #[test]
     fn flags_and_defaults_are_well_formed() {

@@ -1,17 +1,20 @@
 //! Measures which way to communicate is fastest on this machine.
 //!
-//! Each folder uses only those before it. A workload ([`workloads`]) declares its [`settings`] and
-//! sets up a job, which [`measure`] times. Its record joins the [`results`]. A [`sweep`] does this
-//! for every combination that flags or a file ask for, and [`tune`] for those that it picks. The
-//! [`report`] reads the result files. Below them all, [`launch`] starts the ranks, and
-//! [`record`] watches a program that starts its own.
+//! A workload ([`workloads`]) declares its [`settings`] and sets up a job, which [`measure`] times.
+//! The time and the job's [`metrics`] become a row of the [`results`]. A [`sweep`] does this for
+//! every combination that flags or a file ask for, and [`tune`] does it for the combinations that
+//! its search picks. The [`report`] reads the result files. [`launch`] starts the ranks, and
+//! [`record`] watches a program that starts its own. `layers.rs` tests the order of the modules.
 
 mod cli;
 mod doctor;
 mod error;
 mod files;
 mod launch;
+#[cfg(test)]
+mod layers;
 mod measure;
+mod metrics;
 mod record;
 mod report;
 mod results;

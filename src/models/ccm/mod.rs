@@ -38,3 +38,4 @@ pub use self::cases::Case;
 pub use self::diagnostics::{Diagnostics, Fields};
 pub use self::model::Ccm;
 pub use self::parameters::{Balance, Parameters, Physics};
+pub use self::radiation::ColumnRadiation;

@@ -69,10 +69,15 @@ impl Place {
 }
 
 impl Machine {
+    /// The name and version of the MPI library.
+    pub fn library(&self) -> String {
+        let library = self.mpi.split([',', '\n']).next().unwrap_or_default();
+        library.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     /// One line: `2 ranks on 1 node, AMD EPYC (avx2), Open MPI v4.1.4`.
     pub fn summary(&self) -> String {
-        let library = self.mpi.split([',', '\n']).next().unwrap_or_default();
-        let library = library.split_whitespace().collect::<Vec<_>>().join(" ");
+        let library = self.library();
         let node = if self.simulated_nodes.is_some() { "simulated node" } else { "node" };
         let (ranks, nodes) = (counted(self.ranks, "rank"), counted(self.nodes, node));
         format!("{ranks} on {nodes}, {} ({}), {library}", self.cpu, self.simd)

@@ -76,8 +76,8 @@ pub fn run(start: Start, work: Work) -> u8 {
         #[cfg(not(feature = "mpi"))]
         (None, Some(launch)) if launch.ranks > 1 => once(|| {
             Err(Error::input(format!(
-                "this build has no MPI, so the launcher's ranks cannot talk; use --ranks {} with \
-                 no launcher, or build with the mpi feature",
+                "this build has no MPI, so the launcher's ranks cannot communicate; use \
+                 --ranks {} with no launcher, or build with the mpi feature",
                 launch.ranks
             )))
         }),

@@ -172,8 +172,8 @@ impl Session {
                 counted(cores, "core")
             )),
             _ => Some(format!(
-                "{OVERSUBSCRIBED}: {} of {each} outnumber the cores, so the times include waiting \
-                 for one",
+                "{OVERSUBSCRIBED}: {} of {each} outnumber the cores, so the times include \
+                 waiting for a core",
                 counted(self.comm.size(), "rank")
             )),
         }

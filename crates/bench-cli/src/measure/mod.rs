@@ -14,9 +14,6 @@ use commlayer::measure::{Sample, unsettled};
 
 use crate::error::Result;
 
-/// The metric for the share of a row's samples in which a thread waited for a core.
-pub const DISTURBED_SHARE: &str = "disturbed_share";
-
 /// Samples of each job, unless they would take longer than [`SECONDS_PER_JOB`].
 const USUAL_SAMPLES: usize = 40;
 pub const FEWEST_SAMPLES: usize = 9;

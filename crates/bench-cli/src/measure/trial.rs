@@ -5,8 +5,9 @@ mod calibration;
 use commlayer::measure::{Calibration, Lap, Sample, Stopwatch, steady_estimate};
 use commlayer::{Comm, ProfileMode};
 
-use super::{Bench, DISTURBED_SHARE, Experiment};
+use super::{Bench, Experiment};
 use crate::error::{Error, Result, agree};
+use crate::metrics::{self, Mean, Phases};
 use crate::workloads::{Buffers, Common, Flow, Job, Length, Outcome, Timing};
 
 /// A sample lasts at least this many seconds: long beside the clock's step and the barrier's
@@ -75,7 +76,10 @@ struct Totals {
     messages: u64,
     internode_messages: u64,
     bytes: u64,
-    phases: Vec<(String, f64)>,
+    phases: Phases,
+    /// The time in the transport of the rank that spent least there in each run. The other ranks
+    /// wait for that one, so this is what communication costs without their idling.
+    least_wait: f64,
 }
 
 /// One or more timed runs, on the slowest rank.
@@ -100,13 +104,6 @@ impl Job for Retired {
 
     fn finish(&mut self, _: &Timing, _: &mut Outcome) -> Result<()> {
         self.run(0)
-    }
-}
-
-fn add_to(phases: &mut Vec<(String, f64)>, name: &str, seconds: f64) {
-    match phases.iter_mut().find(|(phase, _)| phase == name) {
-        Some((_, sum)) => *sum += seconds,
-        None => phases.push((name.to_string(), seconds)),
     }
 }
 
@@ -185,7 +182,7 @@ impl Trial {
             Err(error) => return self.break_off(error),
         };
         let mut old = std::mem::replace(&mut self.job, fresh);
-        let timing = Timing { median: self.median(), ..Timing::default() };
+        let timing = Timing { median: self.median() };
         match agree(&bench.session.comm, old.finish(&timing, &mut Outcome::default())) {
             Ok(()) => {
                 self.advance(bench, self.calibration.operations().div_ceil(2), false).map(drop)
@@ -358,18 +355,22 @@ impl Trial {
             totals.messages += traffic.messages - sent.messages;
             totals.internode_messages += traffic.internode_messages - sent.internode_messages;
             totals.bytes += traffic.bytes - sent.bytes;
-            profile
-                .totals
-                .iter()
-                .for_each(|(name, seconds)| add_to(&mut totals.phases, name, *seconds));
+            profile.totals.iter().for_each(|(name, seconds)| totals.phases.add(name, *seconds));
         }
         let is_traced = counted || matches!(self.length, Length::Steps(_));
         if let Some(trace) = bench.trace.as_ref().filter(|_| is_traced) {
             trace.borrow_mut().add(self.experiment.index, start, measured, &profile);
         }
         let stretch = if measured > worked { measured / worked } else { 1.0 };
-        let own = [self.job.seconds(worked) * stretch, measured, waited, flush];
-        let [seconds, measured, waited, flush] = largest(world, own)?;
+        let own = [
+            self.job.seconds(worked) * stretch,
+            measured,
+            waited,
+            flush,
+            -profile.seconds(Phases::WAIT),
+        ];
+        let [seconds, measured, waited, flush, least_wait] = largest(world, own)?;
+        self.totals.least_wait -= if counted { least_wait } else { 0.0 };
         self.done += operations;
         self.pace = (measured + flush) / operations as f64;
         let pause_start = now();
@@ -394,7 +395,7 @@ impl Trial {
             Ok(outcome) => {
                 outcome.notes.extend(self.crowding(bench));
                 if !self.samples.is_empty() {
-                    outcome.metric(DISTURBED_SHARE, self.sampled.disturbed_share());
+                    outcome.set(metrics::DISTURBED_SHARE, self.sampled.disturbed_share());
                 }
                 if bench.trace.is_some() {
                     outcome.note("tracing was on, which slows short operations");
@@ -411,35 +412,36 @@ impl Trial {
         let (world, totals) = (&bench.session.comm, &self.totals);
         let has_phases = self.experiment.workload.has_phases && totals.operations > 0;
         let per_operation = |sum: f64| sum / totals.operations as f64;
-        let mut timing = Timing { median: self.median(), phases: Vec::new() };
-        if has_phases {
-            let mut mine = totals.phases.clone();
-            let spanned: f64 = mine.iter().map(|(_, seconds)| seconds).sum();
-            mine.push(("other".into(), (totals.seconds - spanned).max(0.0)));
-            for (name, seconds) in world.gather_values(0, &mine)?.unwrap_or_default().concat() {
-                add_to(&mut timing.phases, &name, per_operation(seconds) / world.size() as f64);
-            }
-            timing.phases = world.broadcast_value(0, Some(&timing.phases))?;
-        }
-        let mut outcome = Outcome::default();
+        let (timing, mut outcome) = (Timing { median: self.median() }, Outcome::default());
         agree(world, self.job.finish(&timing, &mut outcome))?;
         if totals.operations > 0 {
-            for (name, sum) in [("messages", totals.messages), ("bytes_sent", totals.bytes)] {
-                let mean = per_operation(world.reduce(sum, u64::max)? as f64);
-                outcome.metrics.entry(name).or_insert(crate::settings::number(mean));
+            let most = |sum| world.reduce(sum, u64::max);
+            let traffic = [
+                (metrics::MESSAGES, most(totals.messages)?),
+                (metrics::BYTES_SENT, most(totals.bytes)?),
+                (
+                    metrics::INTERNODE_MESSAGES,
+                    world.reduce(totals.internode_messages, |a, b| a + b)?,
+                ),
+            ];
+            // A job that bypasses the profiler has set these itself.
+            for (metric, sum) in traffic {
+                if !outcome.metrics.has(metric) {
+                    outcome.set(metric, Mean(per_operation(sum as f64)));
+                }
             }
-            let between_nodes = world.reduce(totals.internode_messages, |a, b| a + b)?;
-            let mean = crate::settings::number(per_operation(between_nodes as f64));
-            outcome.metrics.entry("internode_messages").or_insert(mean);
         }
         if has_phases {
-            let whole: f64 = timing.phases.iter().map(|(_, seconds)| seconds).sum();
-            outcome.metric(
-                "communication_share",
-                (timing.phase("pack") + timing.phase("wait")) / whole,
-            );
-            let phases = timing.phases.into_iter().map(|(name, seconds)| (name, seconds.into()));
-            outcome.metric("phase_seconds", phases.collect::<serde_json::Map<_, _>>());
+            let (mut own, mut phases) = (totals.phases.clone(), Phases::default());
+            own.add("other", (totals.seconds - own.total()).max(0.0));
+            for (name, seconds) in world.gather_values(0, &own.0)?.unwrap_or_default().concat() {
+                phases.add(&name, per_operation(seconds) / world.size() as f64);
+            }
+            let phases = Phases(world.broadcast_value(0, Some(&phases.0))?);
+            let (pack, wait) = (phases.seconds(Phases::PACK), phases.seconds(Phases::WAIT));
+            outcome.set(metrics::COMMUNICATION_SHARE, (pack + wait) / phases.total());
+            outcome.set(metrics::IDLE_SECONDS, (wait - per_operation(totals.least_wait)).max(0.0));
+            outcome.set(metrics::PHASE_SECONDS, phases);
         }
         Ok(outcome)
     }

@@ -6,7 +6,7 @@ use commlayer::Collective;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::results::TrafficMatrix;
+use crate::metrics::TrafficMatrix;
 
 pub const FORMAT: u64 = 1;
 

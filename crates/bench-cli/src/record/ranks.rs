@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Read};
 
-use crate::results::TrafficMatrix;
+use crate::metrics::TrafficMatrix;
 
 /// A stream of 64-bit words.
 pub struct Words<R>(pub R);

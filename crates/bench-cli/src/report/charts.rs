@@ -4,11 +4,19 @@ use super::html::escape;
 
 const WIDTH: f64 = 560.0;
 /// The width of a character of a label, at most.
-const CHARACTER: f64 = 7.3;
+const CHARACTER: f64 = 7.8;
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
 pub const COLOURS: [&str; 8] =
     ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#b8ad1c"];
 pub const GREY: &str = "#c3c9d1";
+/// The bars of the fastest methods, of the one that they replace, and of all others.
+pub const LEADING: &str = "#4dbb99";
+pub const USUAL: &str = "#e69f00";
+pub const PLAIN: &str = "#9dbcd9";
+
+/// The ideal line, as the legend shows it.
+const DASHES: &str =
+    "repeating-linear-gradient(90deg,#555 0 4px,#fff 4px 7px) center/100% 2px no-repeat";
 
 pub fn colour(index: usize) -> &'static str {
     COLOURS.get(index).unwrap_or(&GREY)
@@ -32,6 +40,16 @@ pub fn legend<'a>(entries: impl IntoIterator<Item = (&'a str, &'a str)>) -> Stri
 pub struct Series {
     pub name: String,
     pub points: Vec<(f64, f64)>,
+    /// A dashed line in the same colour.
+    pub ideal: Vec<(f64, f64)>,
+    /// By default, its place in the chart decides.
+    pub colour: Option<&'static str>,
+}
+
+impl Series {
+    pub fn new(name: &str, points: Vec<(f64, f64)>) -> Self {
+        Self { name: name.into(), points, ideal: Vec::new(), colour: None }
+    }
 }
 
 /// How the numbers along an axis are written.
@@ -60,21 +78,29 @@ fn linear_ticks(high: f64) -> Vec<f64> {
     (0..=((high / step).ceil() as usize).clamp(1, 5)).map(|tick| tick as f64 * step).collect()
 }
 
-/// Lines over a logarithmic x axis. Series after the eighth are grey.
-pub fn lines(series: &[Series], x_label: Label, y_label: Label, log_y: bool) -> String {
+/// Lines over a logarithmic x axis, which has a title. Series after the eighth are grey.
+pub fn lines(
+    series: &[Series],
+    (x_title, x_label): (&str, Label),
+    y_label: Label,
+    log_y: bool,
+) -> String {
     let (left, right, top, bottom) = (72.0, WIDTH - 24.0, 10.0, 250.0);
-    let drawable = |(x, y): &&(f64, f64)| (1e-30..1e30).contains(x) && (1e-30..1e30).contains(y);
-    let points = || series.iter().flat_map(|line| &line.points).filter(drawable);
+    let lowest = if log_y { 1e-30 } else { 0.0 };
+    let drawable = |(x, y): &&(f64, f64)| (1e-30..1e30).contains(x) && (lowest..1e30).contains(y);
+    let points =
+        || series.iter().flat_map(|line| line.points.iter().chain(&line.ideal)).filter(drawable);
     let mut xs: Vec<f64> = points().map(|point| point.0).collect();
     xs.sort_by(f64::total_cmp);
     xs.dedup();
     let (Some(&first), Some(&last)) = (xs.first(), xs.last()) else { return String::new() };
     let (low, high) =
         points().fold((f64::MAX, 0.0), |(low, high), (_, y)| (y.min(low), y.max(high)));
-    let ticks = if log_y { log_ticks(low, high) } else { linear_ticks(high) };
+    let ticks = if log_y { log_ticks(low, high) } else { linear_ticks(high.max(0.01)) };
     let scale = |y: f64| if log_y { y.ln() } else { y };
     let (floor, ceiling) = (scale(ticks[0]), scale(ticks[ticks.len() - 1]));
-    let at_x = |x: f64| left + (right - left) * (x / first).ln() / (last / first).ln().max(1e-9);
+    let along = |x: f64| if last > first { (x / first).ln() / (last / first).ln() } else { 0.5 };
+    let at_x = |x: f64| left + (right - left) * along(x);
     let at_y = |y: f64| bottom - (bottom - top) * (scale(y) - floor) / (ceiling - floor);
 
     let mut body = String::new();
@@ -90,15 +116,17 @@ pub fn lines(series: &[Series], x_label: Label, y_label: Label, log_y: bool) -> 
             free_from = at_x(x) + 56.0;
         }
     }
+    body += &text((left + right) / 2.0, bottom + 33.0, "middle", x_title);
+    let colour = |index: usize| series[index].colour.unwrap_or(colour(index));
     for (index, line) in series.iter().enumerate().rev() {
         let (colour, points) = (colour(index), || line.points.iter().filter(drawable));
-        let path: String =
-            points().map(|&(x, y)| format!("{:.1},{:.1} ", at_x(x), at_y(y))).collect();
         body += &format!("<g fill=\"{colour}\"><title>{}</title>", escape(&line.name));
-        body += &format!(
-            "<polyline points=\"{path}\" fill=\"none\" stroke=\"{colour}\" stroke-width=\"1.7\"/>"
-        );
-        for &(x, y) in points().filter(|_| index < COLOURS.len() || path.len() < 16) {
+        for (points, class) in [(&line.ideal, "ideal"), (&line.points, "measured")] {
+            let place = |&(x, y): &(f64, f64)| format!("{:.1},{:.1} ", at_x(x), at_y(y));
+            let path: String = points.iter().filter(drawable).map(place).collect();
+            body += &format!("<polyline class={class} points=\"{path}\" stroke=\"{colour}\"/>");
+        }
+        for &(x, y) in points().filter(|_| colour != GREY || line.points.len() == 1) {
             let tip = escape(&format!("{} {}: {}", line.name, x_label(x), y_label(y)));
             body += &format!(
                 "<circle cx=\"{:.1}\" cy=\"{:.1}\" r=\"2.6\"><title>{tip}</title></circle>",
@@ -108,13 +136,15 @@ pub fn lines(series: &[Series], x_label: Label, y_label: Label, log_y: bool) -> 
         }
         body += "</g>\n";
     }
-    let others = format!("{} more", series.len().saturating_sub(COLOURS.len()));
-    let named = COLOURS
-        .into_iter()
-        .zip(series.iter().map(|line| line.name.as_str()))
-        .filter(|(_, name)| !name.is_empty());
-    svg(bottom + 24.0, &body)
-        + &legend(named.chain((series.len() > COLOURS.len()).then_some((GREY, others.as_str()))))
+    let (grey, named): (Vec<_>, Vec<_>) = (0..series.len())
+        .map(|index| (colour(index), series[index].name.as_str()))
+        .partition(|&(colour, _)| colour == GREY);
+    let others = format!("{} more", grey.len());
+    let has_ideal = series.iter().any(|line| !line.ideal.is_empty());
+    let entries = (named.into_iter().filter(|(_, name)| !name.is_empty()))
+        .chain((!grey.is_empty()).then_some((GREY, others.as_str())))
+        .chain(has_ideal.then_some((DASHES, "ideal scaling")));
+    svg(bottom + 38.0, &body) + &legend(entries)
 }
 
 pub struct Bar {

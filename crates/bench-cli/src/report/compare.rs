@@ -9,7 +9,6 @@ use crate::launch::{print, tell};
 use crate::results::{Record, ResultFile, Status, groups, sections};
 use crate::settings::Role;
 use crate::units::{counted, format_seconds};
-use crate::workloads;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
@@ -21,19 +20,7 @@ pub enum Change {
 
 /// Each record, with the text by which it is matched.
 fn keyed(file: &ResultFile) -> impl Iterator<Item = (String, &Record)> {
-    let ranks = file.machine.ranks;
-    let key = move |record: &Record| {
-        // A choice that an earlier release did not have was at its default there.
-        let mut record = record.clone();
-        for (name, value) in record.config.clone().iter() {
-            let default = workloads::setting(&record.workload, name).and_then(|own| own.default);
-            if default.is_some() && default == value.as_str() {
-                record.config.remove(name);
-            }
-        }
-        format!("{ranks} {}", record.key(&[Role::Problem, Role::Method]))
-    };
-    file.results.iter().map(move |record| (key(record), record))
+    file.results.iter().map(|record| (file.key(record, &[Role::Problem, Role::Method]), record))
 }
 
 /// `paths` are the baselines, then the new file. Gives the exit status.
@@ -66,8 +53,8 @@ pub fn compare(
     let ran = new.pending == 0 && new.results.iter().any(is_ok);
     if ran && !old_rows.iter().any(|rows| new_rows.contains_key(&rows[0].0)) {
         return Err(Error::input(
-            "no row that is ok in a baseline has the settings and ranks of a new row; compare \
-             files of the same sweep",
+            "the new file and the baselines have no successful row with the same settings and \
+             ranks; compare files of the same sweep",
         ));
     }
 
@@ -110,8 +97,9 @@ fn render(lines: &[(Change, String)], baselines: usize, unmatched: usize) -> Str
     )
 }
 
-/// Launches differ more than the samples of one, so a row is slower only if its median is past
-/// the threshold, and its whole interval past the median, of the *slowest* baseline.
+/// Times vary more between launches than within one. A row is therefore compared with the *slowest*
+/// baseline: it is slower if its median exceeds that baseline's by the threshold, and its whole
+/// interval lies above that baseline's median.
 pub fn judge(old: &[&Record], new: &[&Record], threshold: f64) -> (Change, String) {
     if new.is_empty() {
         return (Change::Broken, "missing from the new file".into());

@@ -1,154 +1,123 @@
-//! What the results say, in words.
+//! What the results of each workload say, in words.
 
 use commlayer::measure::Verdict;
 
-use super::Source;
-use super::figures::{method, size_axis};
 use super::html::{code, escape};
-use super::names::{BYTES, PROCESS_GRID};
-use crate::results::{Record, Section, Status, groups};
-use crate::settings::{Role, plain};
+use super::names::{self, case, joined, longer, method, size_axis, with_case};
+use super::source::Source;
+use crate::metrics::{BYTES_PER_SECOND, COMMUNICATION_SHARE};
+use crate::results::{Record, Section, Status, groups, table};
 use crate::units::{counted, format_rate, format_seconds};
-use crate::workloads;
 
 /// The most problems of one workload that get a sentence each.
 const MOST_SENTENCES: usize = 4;
 
 /// Sentences in HTML.
-pub(super) fn of(source: &Source) -> Vec<String> {
+pub fn of(source: &Source, section: &Section) -> Vec<String> {
+    let name = |settings: String| {
+        let case = escape(&joined([source.title.clone(), settings]));
+        with_case(&format!("<b>{}</b>", escape(section.workload())), &case)
+    };
+    let axis = size_axis(&section.problem);
+    let telling = names::telling(section);
+    let varying =
+        Vec::from_iter(section.problem.iter().copied().filter(|name| Some(*name) != axis));
+    let others = |rows: &&Vec<&Record>| case(rows[0], varying.iter().copied());
+    let facets = groups(section.groups.iter().filter(|rows| rows[0].time().is_some()), others);
     let mut found = Vec::new();
-    for section in source.sections() {
-        let name = |settings: String| {
-            format!("<b>{}</b> {}", escape(section.workload()), escape(&settings))
-                .trim_end()
-                .to_string()
+    for facet in facets.iter().take(MOST_SENTENCES) {
+        let (settings, sentence) = match axis.filter(|_| facet.len() > 1) {
+            Some(axis) => (others(&facet[0]), over_sizes(source, facet.clone(), axis)),
+            None => (names::problem(facet[0][0], &telling), one_problem(source, facet[0])),
         };
-        let axis = size_axis(&section);
-        let others = |rows: &&Vec<&Record>| {
-            rows[0].describe(section.problem.iter().copied().filter(|name| Some(*name) != axis))
-        };
-        let facets = groups(section.groups.iter().filter(|rows| rows[0].time().is_some()), others);
-        for facet in facets.iter().take(MOST_SENTENCES) {
-            let sentence = match axis.filter(|_| facet.len() > 1) {
-                Some(axis) => over_sizes(facet.clone(), axis),
-                None => one_problem(facet[0]),
-            };
-            found.push(format!("{}: {sentence}", name(others(&facet[0]))));
-        }
-        if facets.len() > MOST_SENTENCES {
-            found.push(format!(
-                "{} has {} more below.",
-                name(String::new()),
-                facets.len() - MOST_SENTENCES
-            ));
-        }
+        found.push(format!("{}: {sentence}", name(settings)));
+    }
+    if facets.len() > MOST_SENTENCES {
+        let more = counted(facets.len() - MOST_SENTENCES, "more problem");
+        found.push(format!("{}: The table has {more}.", name(String::new())));
     }
     found
 }
 
-/// Whether it is what a user gets who chooses no method.
-fn is_default(row: &Record) -> bool {
-    let unchanged = |(name, value)| match workloads::setting(&row.workload, name) {
-        Some(setting) if setting.role == Role::Method => match setting.default {
-            Some(default) => plain(value) == default,
-            None => name != PROCESS_GRID || plain(value).starts_with("1x"),
-        },
-        _ => true,
-    };
-    row.label.as_ref().map_or_else(|| row.config.iter().all(unchanged), |label| label == "default")
-}
-
-fn loss(row: &Record) -> f64 {
-    row.ranking.map_or(0.0, |ranking| ranking.loss)
+fn has_verdict(row: &Record, verdicts: &[Verdict]) -> bool {
+    row.ranking.is_some_and(|place| verdicts.contains(&place.verdict))
 }
 
 fn is_behind(row: &Record) -> bool {
-    row.ranking.is_some_and(|ranking| ranking.verdict == Verdict::Behind)
-}
-
-fn time(row: &Record) -> String {
-    format_seconds(row.time().map_or(0.0, |time| time.median))
-}
-
-fn longer(row: &Record) -> String {
-    match loss(row) {
-        loss if loss < 1.0 => format!("{:.0}% longer", 100.0 * loss),
-        loss => format!("{:.1} times as long", 1.0 + loss),
-    }
+    has_verdict(row, &[Verdict::Behind])
 }
 
 /// `rows` are in the order of their ranks.
-fn one_problem(rows: &[&Record]) -> String {
+fn one_problem(source: &Source, rows: &[&Record]) -> String {
     let (rivals, best) = (Section::new(rows.to_vec()), rows[0]);
-    let name = |row: &Record| {
-        Some(method(row, &rivals.method))
-            .filter(|name| !name.is_empty())
-            .map_or("one run".into(), |name| code(&name))
-    };
-    let cost = format!("{} per {}", time(best), rivals.operation());
-    let tied = rows
-        .iter()
-        .filter(|row| row.ranking.is_some_and(|place| place.verdict == Verdict::Tie))
-        .count();
+    let name = |row: &Record| code(&method(row, &rivals.method));
+    let cost = format!("{} per {}", format_seconds(best.median()), rivals.operation());
+    if !source.are_rivals(rows) {
+        let why = if rows.len() > 1 && !source.communicates(best) {
+            " One rank sends no messages, so the transport makes no difference."
+        } else {
+            ""
+        };
+        return format!("It takes {cost}.{why}");
+    }
+    let tied = rows.iter().filter(|row| has_verdict(row, &[Verdict::Tie])).count();
     let mut text = match best.ranking.map(|ranking| ranking.verdict) {
-        None => format!("{cost}."),
+        None => format!("It takes {cost}."),
         Some(Verdict::Unsure) => format!(
-            "{} had the lowest median, {cost}, but there are too few samples to rank.",
+            "{} looks fastest, at {cost}, but too few samples were undisturbed to be sure.",
             name(best)
         ),
         Some(Verdict::Tie) if tied == rows.len() => {
-            format!("all {tied} methods tie, at about {cost}.")
+            format!("The {tied} methods tie, at about {cost}.")
         }
         Some(Verdict::Tie) => format!(
-            "{} is fastest, at {cost}, in a tie with {}.",
+            "{} is fastest, at {cost}, and ties with {}.",
             name(best),
-            counted(tied - 1, "other")
+            counted(tied - 1, "other method")
         ),
         Some(_) => format!("{} is fastest, at {cost}.", name(best)),
     };
-    let default = rows.iter().copied().find(|row| {
-        is_default(row) && row.ranking.is_some_and(|place| place.verdict != Verdict::Unsure)
-    });
-    match default {
+    let longer = |row: &Record| longer(1.0 + row.loss());
+    match rows.iter().find(|row| row.is_default()) {
         Some(default) if is_behind(default) => {
             text += &format!(" The default takes {}.", longer(default))
         }
-        Some(_) => text += " The default loses nothing.",
-        None => {}
+        Some(default) if std::ptr::eq(*default, best) => text += " That is the default.",
+        Some(default) if default.leads() => text += " The default is as fast.",
+        _ => {}
     }
-    if let Some(worst) = rows.iter().rfind(|row| is_behind(row)).filter(|worst| !is_default(worst))
-    {
+    if let Some(worst) = rows.iter().rfind(|row| is_behind(row)).filter(|row| !row.is_default()) {
         text += &format!(" The slowest, {}, takes {}.", name(worst), longer(worst));
     }
-    if let Some(share) = best.metric("communication_share").filter(|share| *share >= 0.005) {
-        text += &format!(" Packing and waiting are {:.0}% of the time.", 100.0 * share);
+    let share = best.metrics.get(COMMUNICATION_SHARE).filter(|_| source.communicates(best));
+    if let Some(share) = share.filter(|share| *share >= 0.005) {
+        text += &format!(" Communication is {:.0}% of the fastest time.", 100.0 * share);
     }
     text
 }
 
 /// `sizes` holds the ranked rows of each size.
-fn over_sizes(mut sizes: Vec<&Vec<&Record>>, axis: &str) -> String {
+fn over_sizes(source: &Source, mut sizes: Vec<&Vec<&Record>>, axis: &str) -> String {
     sizes.sort_by_key(|rows| rows[0].config.field::<u64>(axis).ok());
     let all = Section::new(sizes.iter().flat_map(|rows| rows.iter().copied()).collect());
-    let size = |row: &Record| {
-        escape(&if axis == BYTES { row.show(axis) } else { format!("{} {axis}", row.show(axis)) })
-    };
+    let size = |row: &Record| escape(&case(row, [axis]));
     let (smallest, largest) = (sizes[0][0], sizes[sizes.len() - 1][0]);
     let mut text = format!(
-        "{} at {}, and {} at {}.",
-        time(smallest),
+        "One {} takes {} at {}, and {} at {}.",
+        all.operation(),
+        format_seconds(smallest.median()),
         size(smallest),
-        time(largest),
+        format_seconds(largest.median()),
         size(largest)
     );
-    let rates = all.rows().filter_map(|row| Some((row.metric("bytes_per_second")?, row)));
-    if let Some((rate, row)) = rates.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        text += &format!(" Bandwidth peaks at {}, at {}.", format_rate(rate), size(row));
+    if !source.communicates(smallest) {
+        return text;
     }
-    let leaders = all.rows().filter(|row| {
-        row.ranking.is_some_and(|place| matches!(place.verdict, Verdict::Best | Verdict::Tie))
-    });
-    let leaders = groups(leaders, |row| method(row, &all.method));
+    let rates = all.rows().filter_map(|row| Some((row.metrics.get(BYTES_PER_SECOND)?, row)));
+    if let Some((rate, row)) = rates.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        text += &format!(" The highest bandwidth is {}, at {}.", format_rate(rate), size(row));
+    }
+    let leaders = groups(all.rows().filter(|row| row.leads()), |row| method(row, &all.method));
     if let Some(wins) =
         leaders.iter().rev().max_by_key(|wins| wins.len()).filter(|_| !all.method.is_empty())
     {
@@ -158,37 +127,50 @@ fn over_sizes(mut sizes: Vec<&Vec<&Record>>, axis: &str) -> String {
             wins.len().min(sizes.len()),
             sizes.len()
         );
-        let defaults = all.rows().filter(|row| is_default(row) && is_behind(row));
-        if let Some(worst) = defaults.max_by(|a, b| loss(a).total_cmp(&loss(b))) {
+        let defaults = all.rows().filter(|row| row.is_default() && is_behind(row));
+        if let Some(worst) = defaults.max_by(|a, b| a.loss().total_cmp(&b.loss())) {
             text += &format!(
                 " The default loses most at {}, where it takes {}.",
                 size(worst),
-                longer(worst)
+                longer(1.0 + worst.loss())
             );
         }
     }
     text
 }
 
-/// What a reader must know before trusting the rest.
-pub(super) fn cautions(Source { file, .. }: &Source) -> Vec<String> {
-    let count = |test: fn(&Record) -> bool| file.results.iter().filter(|row| test(row)).count();
+/// What a reader must know before trusting the results, as sentences in HTML.
+pub fn cautions(sources: &[Source]) -> Vec<String> {
+    let files = || sources.iter().map(|source| &source.file);
+    let rows = || files().flat_map(|file| &file.results);
+    let count = |test: fn(&Record) -> bool| rows().filter(|row| test(row)).count();
     let counts = [
-        (count(|row| row.status == Status::Failed), "<b>failed</b>; the reasons are at the end."),
+        (count(|row| row.status == Status::Failed), "<b>failed</b>. The reasons are at the end."),
         (
             count(|row| row.status == Status::Skipped),
-            "could not run here; the reasons are at the end.",
+            "could not run here. The reasons are at the end.",
         ),
-        (file.pending, "had not finished when the file was saved."),
         (
-            count(|row| row.notes.iter().any(|note| note.starts_with("oversubscribed"))),
-            "had more ranks and threads than cores, which distorts times.",
+            files().fold(0, |sum: usize, file| sum.saturating_add(file.pending)),
+            "had not finished when the results were saved.",
+        ),
+        (
+            count(Record::is_oversubscribed),
+            "had more ranks and threads than cores, so their times include waiting for a core.",
         ),
     ];
     let mut found: Vec<String> = (counts.iter().filter(|(count, _)| *count > 0))
         .map(|(count, what)| format!("{} {what}", counted(*count, "experiment")))
         .collect();
-    found.extend((file.build == "debug").then(|| "These times are from a debug build.".into()));
-    found.extend(file.results.is_empty().then(|| "There are no results.".into()));
+    for source in sources {
+        let note =
+            table::busy_note(source.file.results.iter()).map(|note| names::capitalised(&note));
+        found.extend(note.map(|note| escape(&with_case(&note, &source.title)) + "."));
+    }
+    if files().any(|file| file.build == "debug") {
+        found.push(
+            "These times are from a debug build, which is much slower than a release.".into(),
+        );
+    }
     found
 }

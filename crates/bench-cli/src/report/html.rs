@@ -48,8 +48,17 @@ pub fn gallery(html: &[String], shown: usize, kind: &str) -> String {
     grid(first) + &folded.unwrap_or_default()
 }
 
-/// Each column is a heading and its cells.
-pub fn table(columns: &[(String, Vec<String>)]) -> String {
+/// A heading and its cells.
+pub type Column = (String, Vec<String>);
+
+pub fn column<T>(heading: &str, rows: &[T], cell: impl Fn(&T) -> String) -> Column {
+    (heading.into(), rows.iter().map(cell).collect())
+}
+
+/// Columns whose cells are all empty are left out.
+pub fn table(columns: &[Column]) -> String {
+    let is_filled = |(_, cells): &&Column| cells.iter().any(|cell| !cell.is_empty());
+    let columns = Vec::from_iter(columns.iter().filter(is_filled));
     let headings: String =
         columns.iter().map(|(heading, _)| format!("<th>{}</th>", escape(heading))).collect();
     let row = |row: usize| {

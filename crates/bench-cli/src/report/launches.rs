@@ -4,18 +4,20 @@ use std::collections::{BTreeSet, HashMap};
 
 use commlayer::measure::median;
 
-use super::Source;
-use super::charts::{self, Series};
+use super::charts::{self, Bar, Series};
 use super::compare::{Change, judge};
-use super::figures::size_axis;
-use super::html::{self, code, details, escape, figure, gallery};
-use super::names::BYTES;
-use crate::results::{Record, ResultFile, Section, groups};
+use super::html::{self, code, column, details, escape, figure, gallery, list};
+use super::names::{longer, size_axis, size_tick};
+use super::opening::{Opening, Tone};
+use super::source::Source;
+use crate::results::{Record, ResultFile, Section, groups, sections};
 use crate::settings::Role;
-use crate::units::{counted, format_number, format_seconds, spell_bytes};
+use crate::units::{counted, format_seconds};
 
 /// A smaller change than this is common between two launches with nothing changed.
 const THRESHOLD: f64 = 0.1;
+/// The most bars in the opening chart.
+const MOST_BARS: usize = 8;
 
 /// The files that have one label. A file without a label stands alone.
 pub struct Launch<'a> {
@@ -23,12 +25,15 @@ pub struct Launch<'a> {
     pub files: Vec<&'a ResultFile>,
 }
 
-pub(super) fn by_label(sources: &[Source]) -> Vec<Launch<'_>> {
-    let groups = groups(sources, |source| source.title().to_string());
-    let launches = groups.into_iter().map(|sources| Launch {
-        name: sources[0].title(),
-        files: sources.iter().map(|source| &source.file).collect(),
-    });
+fn by_label(sources: &[Source]) -> Vec<Launch<'_>> {
+    fn name(source: &Source) -> &str {
+        source.file.label.as_ref().unwrap_or(&source.title)
+    }
+    let launches =
+        groups(sources, |source| name(source).into()).into_iter().map(|sources| Launch {
+            name: name(sources[0]),
+            files: sources.iter().map(|source| &source.file).collect(),
+        });
     launches.collect()
 }
 
@@ -99,6 +104,11 @@ impl<'a> Match<'a> {
     fn ratio(&self, launch: usize) -> Option<f64> {
         Some(self.seconds(launch)? / self.seconds(0)?)
     }
+
+    /// How it changed from the first launch to this one.
+    fn change(&self, launch: usize) -> Change {
+        judge(&self.rows[0], &self.rows[launch], THRESHOLD).0
+    }
 }
 
 /// The experiments of the first launch that another has too, with the same settings of `roles`.
@@ -107,7 +117,7 @@ fn matches<'a>(launches: &[Launch<'a>], roles: &[Role]) -> Vec<Match<'a>> {
     let (mut found, mut places) = (Vec::<Match>::new(), HashMap::new());
     for (index, launch) in launches.iter().enumerate() {
         for file in &launch.files {
-            let key = |row: &&Record| format!("{} {}", file.machine.ranks, row.key(roles));
+            let key = |row: &&Record| file.key(row, roles);
             for rows in groups(file.results.iter().filter(|row| row.time().is_some()), key) {
                 let place = *places.entry(key(&rows[0])).or_insert(found.len());
                 if place == found.len() {
@@ -121,42 +131,128 @@ fn matches<'a>(launches: &[Launch<'a>], roles: &[Role]) -> Vec<Match<'a>> {
     found
 }
 
-/// The findings, and the part of the page that compares the launches.
-pub(super) fn compare(launches: &[Launch]) -> (Vec<String>, String) {
-    if launches.len() < 2 {
-        return (Vec::new(), String::new());
-    }
-    let differences = differences(launches);
-    let mut facts: Vec<String> = differences.iter().map(|(name, _)| code(name)).collect();
-    let mut page = String::from("<h2>What differed between the launches</h2>\n");
-    let mut columns =
-        vec![(String::new(), differences.iter().map(|(name, _)| name.clone()).collect())];
-    for (index, launch) in launches.iter().enumerate() {
-        let values = differences.iter().map(|(_, values)| values[index].clone());
-        columns.push((launch.name.into(), values.collect()));
-    }
-    page += &match differences.is_empty() {
-        true => "<p>Nothing in the machine, its MPI or the environment.</p>\n".into(),
-        false => format!("<div class=scrolls>{}</div>\n", html::table(&columns)),
-    };
+/// The launches of a page, and the experiments that they share.
+pub struct Comparison<'a> {
+    launches: Vec<Launch<'a>>,
+    matches: Vec<Match<'a>>,
+    /// Whether they share no method, so that the fastest of each problem is compared.
+    takes_the_best: bool,
+}
 
-    let mut all = matches(launches, &[Role::Problem, Role::Method]);
-    if all.is_empty() {
-        all = matches(launches, &[Role::Problem]);
-        facts
-            .extend(all.first().map(|_| "their methods, of which each one's best is taken".into()));
+impl<'a> Comparison<'a> {
+    pub fn new(sources: &'a [Source]) -> Self {
+        let launches = by_label(sources);
+        let exact = matches(&launches, &[Role::Problem, Role::Method]);
+        let takes_the_best = exact.is_empty();
+        let matches = if takes_the_best { matches(&launches, &[Role::Problem]) } else { exact };
+        Self { launches, matches, takes_the_best }
     }
-    let mut findings = vec![match facts.is_empty() {
-        true => "Nothing that is recorded differs between the launches.".into(),
-        false => format!("The launches differ in {}.", facts.join(", ")),
-    }];
-    for matches in groups(&all, |one| one.first().workload.clone()) {
-        let section = Section::new(matches.iter().map(|one| one.first()).collect());
-        findings
-            .extend((1..launches.len()).filter_map(|i| sentence(launches, i, &matches, &section)));
-        page += &side_by_side(launches, &matches, &section);
+
+    /// The experiments that a launch shares with the first, each with the ratio of its times.
+    fn ratios(&self, launch: usize) -> Vec<(f64, &Match<'a>)> {
+        self.matches.iter().filter_map(|one| Some((one.ratio(launch)?, one))).collect()
     }
-    (findings, page)
+
+    fn count(&self, launch: usize, change: Change) -> usize {
+        self.ratios(launch).iter().filter(|(_, one)| one.change(launch) == change).count()
+    }
+
+    fn what_differs(&self) -> String {
+        let mut facts =
+            Vec::from_iter(differences(&self.launches).iter().map(|(name, _)| code(name)));
+        facts.extend(
+            self.takes_the_best.then(|| "their methods, of which the fastest counts".into()),
+        );
+        match facts.is_empty() {
+            true => "The launches have the same machine, MPI library and environment.".into(),
+            false => format!("The launches differ in {}.", facts.join(", ")),
+        }
+    }
+
+    /// Compares the first launch with the one that improves most on it, or else loses most.
+    pub fn opening(&self) -> Option<Opening> {
+        let balance = |launch| {
+            self.count(launch, Change::Faster) as i64 - self.count(launch, Change::Slower) as i64
+        };
+        let others = || (1..self.launches.len()).filter(|&launch| !self.ratios(launch).is_empty());
+        let better =
+            others().filter(|&launch| balance(launch) > 0).max_by_key(|&launch| balance(launch));
+        let launch = better.or(others().min_by_key(|&launch| balance(launch)))?;
+        let [first, other] = [0, launch].map(|launch| escape(self.launches[launch].name));
+        let [slower, faster] =
+            [Change::Slower, Change::Faster].map(|change| self.count(launch, change));
+        let mut ratios = self.ratios(launch);
+        let middle = median(&Vec::from_iter(ratios.iter().map(|(ratio, _)| *ratio)))?;
+        let advice = match slower.cmp(&faster) {
+            _ if slower + faster == 0 => format!(
+                "Use either set-up: \u{201c}{other}\u{201d} is as fast as \u{201c}{first}\u{201d}."
+            ),
+            std::cmp::Ordering::Less => format!("Prefer the set-up of \u{201c}{other}\u{201d}."),
+            std::cmp::Ordering::Greater => format!("Prefer the set-up of \u{201c}{first}\u{201d}."),
+            std::cmp::Ordering::Equal => {
+                "Choose the set-up by your workload: each wins as often as the other.".into()
+            }
+        };
+        let gain = format!(
+            "Of {}, <b>{slower} got slower and {faster} got faster</b> from \u{201c}{first}\u{201d} to \
+             \u{201c}{other}\u{201d}, by more than {:.0}%. The median experiment takes {middle:.2} \
+             times as long.",
+            counted(ratios.len(), "experiment"),
+            100.0 * THRESHOLD
+        );
+
+        ratios.sort_by(|a, b| b.0.ln().abs().total_cmp(&a.0.ln().abs()));
+        let sections = sections(self.matches.iter().map(Match::first));
+        let bar = |&(ratio, one): &(f64, &Match)| {
+            let section =
+                sections.iter().find(|section| section.workload() == one.first().workload);
+            let name = one.first().subject(section.map(Section::varying).unwrap_or_default());
+            let colour = match one.change(launch) {
+                Change::Slower => charts::colour(1),
+                Change::Faster => charts::LEADING,
+                Change::Same | Change::Broken => charts::PLAIN,
+            };
+            let value = if ratio < 1.0 {
+                format!("{:.0}% shorter", 100.0 * (1.0 - ratio))
+            } else {
+                longer(ratio)
+            };
+            Bar { parts: vec![(ratio, colour, format!("{ratio:.2}"))], name, interval: None, value }
+        };
+        let bars = Vec::from_iter(ratios.iter().take(MOST_BARS).map(bar));
+        let caption = format!(
+            "The largest changes: time in \u{201c}{}\u{201d} relative to \u{201c}{}\u{201d}",
+            self.launches[launch].name, self.launches[0].name
+        );
+        let chart = figure(&caption, &charts::bars(&bars), false);
+        Some(Opening { tone: Tone::Sure, advice, reasons: vec![gain, self.what_differs()], chart })
+    }
+
+    /// The part of the page that compares the launches. Launches that share no experiment, such as
+    /// those on different numbers of ranks, get only the table of what differed.
+    pub fn section(&self) -> String {
+        let (launches, differences) = (&self.launches, differences(&self.launches));
+        let mut columns = vec![column("", &differences, |(name, _)| name.clone())];
+        for (index, launch) in launches.iter().enumerate() {
+            columns.push(column(launch.name, &differences, |(_, values)| values[index].clone()));
+        }
+        let summary = "What differed between the launches";
+        let table = match differences.is_empty() {
+            true => String::new(),
+            false => details(summary, &html::table(&columns), !self.matches.is_empty()),
+        };
+        if self.matches.is_empty() {
+            return table;
+        }
+        let (mut findings, mut by_workload) = (vec![self.what_differs()], String::new());
+        for matches in groups(&self.matches, |one| one.first().workload.clone()) {
+            let section = Section::new(matches.iter().map(|one| one.first()).collect());
+            let sentence = |launch| sentence(launches, launch, &matches, &section);
+            findings.extend((1..launches.len()).filter_map(sentence));
+            by_workload += &side_by_side(launches, &matches, &section);
+        }
+        format!("<h2>The launches side by side</h2>\n{}{table}{by_workload}", list(&findings))
+    }
 }
 
 /// How one workload fared in a launch against the first.
@@ -175,26 +271,29 @@ fn sentence(
         escape(launches[launch].name),
         escape(launches[0].name),
         escape(section.workload()),
-        counted(ratios.len(), "row")
+        counted(ratios.len(), "experiment")
     );
     let mut is_same = true;
     for (change, word) in [(Change::Slower, "slower"), (Change::Faster, "faster")] {
-        let has = |one: &Match| judge(&one.rows[0], &one.rows[launch], THRESHOLD).0 == change;
+        let has = |one: &Match| one.change(launch) == change;
         let changed: Vec<_> = ratios.iter().filter(|(_, one)| has(one)).collect();
         let most = if change == Change::Slower { changed.last() } else { changed.first() };
         let Some((ratio, one)) = most else { continue };
         let settings = one.first().describe(section.varying());
         let at = if settings.is_empty() { settings } else { format!(" at {}", code(&settings)) };
-        text += &format!(" {} got {word}, to {ratio:.2} times{at}.", changed.len());
+        text += &format!(
+            " {} got {word}, and the largest change is to {ratio:.2} times as long{at}.",
+            changed.len()
+        );
         is_same = false;
     }
-    Some(text + if is_same { " No row changed beyond doubt by over 10%." } else { "" })
+    Some(text + if is_same { " None changed by more than 10% beyond doubt." } else { "" })
 }
 
 /// A line for each launch against size, and a table of all times.
 fn side_by_side(launches: &[Launch], matches: &[&Match], section: &Section) -> String {
     let mut figures = Vec::new();
-    if let Some(axis) = size_axis(section) {
+    if let Some(axis) = size_axis(&section.problem) {
         let others = |one: &&&Match| {
             one.first().describe(section.varying().into_iter().filter(|name| *name != axis))
         };
@@ -203,22 +302,17 @@ fn side_by_side(launches: &[Launch], matches: &[&Match], section: &Section) -> S
             let series = |(index, launch): (usize, &Launch)| {
                 let point =
                     |one: &&&Match| one.first().config.field(axis).ok().zip(one.seconds(index));
-                Series {
-                    name: launch.name.into(),
-                    points: facet.iter().filter_map(point).collect(),
-                }
+                Series::new(launch.name, facet.iter().filter_map(point).collect())
             };
             let series: Vec<_> = launches.iter().enumerate().map(series).collect();
-            let size = |size: f64| {
-                if axis == BYTES { spell_bytes(size as u64) } else { format_number(size) }
-            };
-            let chart = charts::lines(&series, &size, &format_seconds, true);
+            let size = |size: f64| size_tick(axis, size);
+            let chart = charts::lines(&series, (axis, &size), &format_seconds, true);
             let caption = format!("Time per {} {}", section.operation(), others(&facet[0]));
             figures.push(figure(caption.trim_end(), &chart, false));
         }
     }
     let column = |heading: &str, cell: &dyn Fn(&Match) -> Option<String>| {
-        (heading.to_string(), matches.iter().map(|one| cell(one).unwrap_or_default()).collect())
+        column(heading, matches, |one| cell(one).unwrap_or_default())
     };
     let setting = |name| column(name, &|one| Some(one.first().show(name)));
     let mut columns: Vec<_> = section.varying().into_iter().map(setting).collect();
@@ -228,14 +322,13 @@ fn side_by_side(launches: &[Launch], matches: &[&Match], section: &Section) -> S
             columns.push(column("ratio", &|one| Some(format!("{:.2}", one.ratio(index)?))));
         }
     }
-    columns.retain(|(_, cells): &(_, Vec<String>)| cells.iter().any(|cell| !cell.is_empty()));
     let table = details(
-        &format!("Table of {}", counted(matches.len(), "row")),
+        &format!("Table of {}", counted(matches.len(), "experiment")),
         &html::table(&columns),
         matches.len() <= 12,
     );
     format!(
-        "<h2>{} by launch</h2>\n{}{table}",
+        "<h3>{} by launch</h3>\n{}{table}",
         escape(section.workload()),
         gallery(&figures, 4, "Against size")
     )

@@ -1,9 +1,8 @@
 //! Square matrices as shaded tables, and the traffic of a replayed pattern as one.
 
-use serde::Deserialize;
-
 use super::html::{escape, figure};
-use crate::results::{Record, Section, TrafficMatrix};
+use crate::metrics::{self, TrafficMatrix};
+use crate::results::{Record, Section};
 use crate::units::{counted, format_bytes};
 
 /// Up to this many columns, cells have room for their text. Beyond, it is their tooltip.
@@ -63,15 +62,16 @@ pub fn of_bytes(matrix: &TrafficMatrix) -> Option<(String, u64)> {
 }
 
 fn traffic_of(row: &Record, section: &Section) -> Option<String> {
-    let matrix = TrafficMatrix::deserialize(row.metrics.get(TrafficMatrix::METRIC)?).ok()?;
+    let matrix = row.metrics.get(metrics::TRAFFIC_MATRIX)?;
     let (table, most) = of_bytes(&matrix)?;
-    let (total, crossing) = (row.metric("total_bytes")?, row.metric("internode_bytes")?);
+    let (total, crossing) =
+        (row.metrics.get(metrics::TOTAL_BYTES)?, row.metrics.get(metrics::INTERNODE_BYTES)?);
     let summary = format!(
         "{} in {}, of which {} ({:.0}%) crosses nodes. The darkest cell is {}.",
-        format_bytes(total as u64),
-        counted(row.metric("total_messages")? as usize, "message"),
-        format_bytes(crossing as u64),
-        100.0 * crossing / total.max(1.0),
+        format_bytes(total),
+        counted(row.metrics.get(metrics::TOTAL_MESSAGES)? as usize, "message"),
+        format_bytes(crossing),
+        100.0 * crossing as f64 / total.max(1) as f64,
         format_bytes(most)
     );
     let caption =

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::charts::{self, Bar};
-use super::html::{self, code, details, escape, figure, gallery, list};
+use super::html::{self, code, column, details, escape, figure, gallery, list};
 use super::matrix;
+use super::opening::{Opening, Tone};
 use crate::record::{Call, CollectiveCall, Recording};
 use crate::units::{counted, format_bytes, format_seconds, percent, spell_bytes};
 
@@ -24,24 +25,46 @@ pub fn section(name: &str, recording: &Recording) -> String {
     let mut origin = vec![format!("{name}: {}", counted(*ranks, "rank"))];
     origin.extend((*nodes > 0).then(|| counted(*nodes, "node")));
     origin.extend([mpi, date].into_iter().filter(|text| !text.is_empty()).cloned());
-    let opening = format!(
-        "<b>MPI is {} of the run</b>, which took {}. That is the most that tuning its communication \
-         could gain. Of it, {} of the run is waiting for late ranks, which only a better balance of \
-         the work removes. Faster messages and collectives could save at most the other {}.",
-        percent(inside),
+    let summary = format!(
+        "The run took {}. Of that time, {} is waiting in MPI for late ranks, which only a better \
+         balance of the work removes. Faster messages and collectives could save at most {}.",
         format_seconds(*wall_seconds),
         percent(waiting),
         percent((inside - waiting).max(0.0)),
     );
+    let mut remedies = remedies(name, recording, waiting);
+    remedies.sort_by(|a, b| b.share.total_cmp(&a.share));
+    remedies.retain(|remedy| remedy.share >= WORTH_TUNING);
+    let (advice, gain) = match remedies.first() {
+        Some(first) => (first.advice.clone(), first.gain()),
+        None => (
+            "Leave the communication as it is.".into(),
+            format!("No change to it could save {} of the run.", percent(WORTH_TUNING)),
+        ),
+    };
+    let opening = Opening {
+        tone: Tone::Sure,
+        advice,
+        reasons: vec![gain, summary],
+        chart: by_call(recording),
+    };
+    let further = |remedy: &Remedy| format!("{} {}", remedy.advice, remedy.gain());
+    let mut notes = Vec::from_iter(remedies.iter().skip(1).map(further));
+    notes.extend(recording.has_lost_peers.then(|| {
+        "For some calls only the time is known, because the recorder could not name their \
+         peers."
+            .into()
+    }));
     format!(
-        "<h1>{} spends {} of its time in MPI</h1>\n<p>{opening}</p>\n<p class=dim>{}</p>\n{}\
+        "<h1>{} spends {} of its time in MPI</h1>\n{}{}<p class=dim>Recorded in {}</p>\n\
          <h2>Time by call and by size</h2>\n{}{}{}<h2>Waiting caused by imbalance</h2>\n{}\
          <h2>Traffic matrix</h2>\n{}",
         escape(subject),
         percent(inside),
+        opening.html(),
+        list(&notes),
         escape(&origin.join("; ")),
-        list(&findings(name, recording)),
-        gallery(&[by_call(recording), by_size(recording)], 2, ""),
+        gallery(&[by_size(recording)], 1, ""),
         details("Table of calls", &call_table(recording), true),
         details("Table of calls by size", &size_table(recording), false),
         imbalance(recording),
@@ -49,51 +72,59 @@ pub fn section(name: &str, recording: &Recording) -> String {
     )
 }
 
-fn findings(name: &str, recording: &Recording) -> Vec<String> {
+/// One way to make the program faster, in HTML.
+struct Remedy {
+    /// The share of the run that it acts on.
+    share: f64,
+    advice: String,
+    /// Says what takes that share.
+    cost: &'static str,
+}
+
+impl Remedy {
+    fn gain(&self) -> String {
+        format!(
+            "That can save <b>at most {} of the run</b>, which is {}.",
+            percent(self.share),
+            self.cost
+        )
+    }
+}
+
+fn remedies(name: &str, recording: &Recording, waiting: f64) -> Vec<Remedy> {
     let moving = |wanted: fn(&Call) -> bool| {
         let calls = recording.calls.iter().filter(|call| wanted(call));
         recording.share(calls.map(|call| call.seconds - call.waiting_seconds).sum())
     };
-    let in_collectives = moving(|call| CollectiveCall::operation(&call.name).is_some());
-    let in_messages = moving(|call| {
+    let is_message = |call: &Call| {
         let is_other =
             ["MPI_File", "MPI_Comm", "MPI_Cart"].iter().any(|other| call.name.starts_with(other));
         CollectiveCall::operation(&call.name).is_none() && !is_other
-    });
-    let mut found = Vec::new();
-    if let Some(call) = recording.calls.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds)) {
-        let share = percent(recording.share(call.seconds));
-        found.push(format!("{} takes the longest: {share} of the run.", code(&call.name)));
-    }
-    for (share, what, command, gives) in [
-        (
-            in_collectives,
-            "Collectives",
-            "tune mpi --save mpi.sh --from",
-            "searches the library's own algorithms for them, with no change to the program",
-        ),
-        (
-            in_messages,
-            "Messages",
-            "pattern --from",
-            "replays one step, and says which MPI calls would be faster",
-        ),
-    ] {
-        let opening = format!("{what} take {} of the run without their waiting", percent(share));
-        found.push(match share < WORTH_TUNING {
-            true => format!("{opening}, which is too little to be worth tuning."),
-            false => {
-                format!("{opening}. {} {gives}.", code(&format!("bench-cli {command} {name}")))
-            }
-        });
-    }
-    if recording.has_lost_peers {
-        found.push(
-            "Of some calls only the time is known, since the recorder could not name their peers."
-                .into(),
-        );
-    }
-    found
+    };
+    let command = |words: &str| code(&format!("bench-cli {words} {name}"));
+    vec![
+        Remedy {
+            share: moving(|call| CollectiveCall::operation(&call.name).is_some()),
+            advice: format!(
+                "Tune the MPI library's collectives with {}.",
+                command("tune mpi --save mpi.sh --from")
+            ),
+            cost: "the time in collectives without their waiting. The program needs no change",
+        },
+        Remedy {
+            share: moving(is_message),
+            advice: format!(
+                "Find faster MPI calls for the messages with {}.",
+                command("pattern --from")
+            ),
+            cost: "the time in messages without their waiting",
+        },
+        Remedy {
+            share: waiting,
+            advice: "Balance the work between the ranks.".into(),
+            cost: "the time that ranks wait for late ones",
+        },
+    ]
 }
 
 /// A bar of all ranks' seconds, shown as the time of one rank.
@@ -137,19 +168,15 @@ fn by_size(recording: &Recording) -> String {
     figure("Time of a rank by the size of the message or block", &charts::bars(&bars), false)
 }
 
-fn column<T>(heading: &str, rows: &[T], cell: &dyn Fn(&T) -> String) -> (String, Vec<String>) {
-    (heading.into(), rows.iter().map(cell).collect())
-}
-
 fn call_table(recording: &Recording) -> String {
     let calls = &recording.calls;
     html::table(&[
-        column("call", calls, &|call| call.name.clone()),
-        column("calls of all ranks", calls, &|call| call.count.to_string()),
-        column("sent", calls, &|call| format_bytes(call.bytes)),
-        column("per call", calls, &|call| format_seconds(call.seconds / call.count.max(1) as f64)),
-        column("share of the run", calls, &|call| percent(recording.share(call.seconds))),
-        column("of which waiting", calls, &|call| percent(recording.share(call.waiting_seconds))),
+        column("call", calls, |call| call.name.clone()),
+        column("calls of all ranks", calls, |call| call.count.to_string()),
+        column("sent", calls, |call| format_bytes(call.bytes)),
+        column("per call", calls, |call| format_seconds(call.seconds / call.count.max(1) as f64)),
+        column("share of the run", calls, |call| percent(recording.share(call.seconds))),
+        column("of which waiting", calls, |call| percent(recording.share(call.waiting_seconds))),
     ])
 }
 
@@ -158,16 +185,16 @@ fn size_table(recording: &Recording) -> String {
         recording.calls.iter().flat_map(|call| call.sizes.iter().map(move |size| (call, size)));
     let rows = &Vec::from_iter(rows);
     html::table(&[
-        column("call", rows, &|(call, _)| call.name.clone()),
-        column("ranks", rows, &|(_, size)| {
+        column("call", rows, |(call, _)| call.name.clone()),
+        column("ranks", rows, |(_, size)| {
             size.ranks.map(|ranks| ranks.to_string()).unwrap_or_default()
         }),
-        column("mean size", rows, &|(_, size)| format_bytes(size.bytes)),
-        column("calls of all ranks", rows, &|(_, size)| size.count.to_string()),
-        column("per call", rows, &|(_, size)| {
+        column("mean size", rows, |(_, size)| format_bytes(size.bytes)),
+        column("calls of all ranks", rows, |(_, size)| size.count.to_string()),
+        column("per call", rows, |(_, size)| {
             format_seconds(size.seconds / size.count.max(1) as f64)
         }),
-        column("share of the run", rows, &|(_, size)| percent(recording.share(size.seconds))),
+        column("share of the run", rows, |(_, size)| percent(recording.share(size.seconds))),
     ])
 }
 

@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{compare, page};
+use crate::metrics::{self, Phases};
 use crate::results::{ResultFile, Seconds, csv, rank, table};
 use crate::testing::{damaged, seeded};
 
@@ -73,7 +74,7 @@ fn text_stays_text_in_html_and_csv() {
     for (index, row) in file.results.iter_mut().enumerate() {
         row.config.set(MARKUP, MARKUP);
         row.config.set("transport", format!("{MARKUP}{}", index % 2));
-        row.metrics.insert("phase_seconds".into(), json!({MARKUP: 1}));
+        row.metrics.set(metrics::PHASE_SECONDS, Phases(vec![(MARKUP.into(), 1.0)]));
         (row.label, row.reason) = (Some(MARKUP.into()), Some(MARKUP.into()));
         row.notes.push(MARKUP.into());
     }
@@ -128,7 +129,7 @@ fn auto_is_never_ranked_apart_from_what_it_became() {
     let cases = [("auto", "shared", 1.2), ("shared", "shared", 1.0), ("neighbor", "neighbor", 2.0)];
     let mut rows = cases.map(|(asked, used, seconds)| {
         row.config.set("transport", asked);
-        row.metrics.insert("transport_used".into(), used.into());
+        row.metrics.set(metrics::TRANSPORT_USED, used.to_string());
         row.seconds = undisturbed(&[seconds; 9]);
         row.clone()
     });

@@ -54,7 +54,7 @@ fn cells(file: &ResultFile, record: &Record) -> [Vec<(String, Value)>; 3] {
         ("notes", json!(record.notes.join("; "))),
     ];
     let mut metrics = Vec::new();
-    for (name, value) in &record.metrics {
+    for (name, value) in record.metrics.iter() {
         // `iterations` is a setting of one workload and a metric of another.
         let is_setting =
             crate::workloads::ALL.iter().any(|w| crate::workloads::setting(w.name, name).is_some());

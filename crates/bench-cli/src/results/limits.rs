@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Record, Status, sections};
+use crate::metrics;
 use crate::settings::{Rate, key};
 use crate::units::{counted, format_seconds, spell_duration};
 use crate::workloads::Common;
@@ -45,7 +46,9 @@ impl Record {
         if let Some(least) = self.config.get(key!(Common.at_least)).flatten() {
             let rate = match least {
                 Rate::Bytes(_) => self.bandwidth().unwrap_or(0.0),
-                Rate::Count(_) => self.metric("messages_per_second").unwrap_or(1.0 / time),
+                Rate::Count(_) => {
+                    self.metrics.get(metrics::MESSAGES_PER_SECOND).unwrap_or(1.0 / time)
+                }
             };
             if rate < least.per_second() {
                 breaches.push(format!("{} is below at-least {least}", least.format(rate)));
@@ -63,8 +66,8 @@ pub fn broken(records: &[Record]) -> Vec<String> {
         names
             .retain(|name| ![key!(Common.at_most).name, key!(Common.at_least).name].contains(name));
         for row in section.rows().filter(|row| row.limit == Some(Limit::Broken)) {
-            let subject = format!("{} {}", row.workload, row.describe(names.iter().copied()));
-            lines.push(format!("{}: {}", subject.trim_end(), row.breaches().join(", and ")));
+            let subject = row.subject(names.iter().copied());
+            lines.push(format!("{subject}: {}", row.breaches().join(", and ")));
         }
     }
     lines

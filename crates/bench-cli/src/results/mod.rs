@@ -2,20 +2,18 @@
 
 pub mod advice;
 pub mod csv;
+mod gain;
 pub mod limits;
-mod links;
 pub mod osu;
 mod ranking;
 mod record;
 mod section;
 mod sink;
 pub mod table;
-mod traffic;
 
+pub use gain::Gain;
 pub use limits::Limit;
-pub use links::LinkMatrix;
-pub use ranking::{Ranking, UNTRIED, groups, rank};
+pub use ranking::{Ranking, groups, rank};
 pub use record::{Record, ResultFile, Seconds, Status};
 pub use section::{Section, sections};
 pub use sink::{Destinations, Sink};
-pub use traffic::TrafficMatrix;

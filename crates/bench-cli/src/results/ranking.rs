@@ -8,9 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::{Record, Seconds};
 use crate::settings::Role;
 
-/// The metric in which `tune` counts the candidates that it had no time for.
-pub const UNTRIED: &str = "untried";
-
 /// A row's place among those that solve the same problem.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ranking {
@@ -52,13 +49,13 @@ pub fn rank(records: &mut [Record]) {
     records.iter_mut().for_each(|record| record.ranking = None);
     let timed = records.iter_mut().filter(|record| record.time().is_some());
     for mut group in groups(timed, |record| record.key(&[Role::Problem])) {
-        let median = |record: &Record| record.time().map_or(0.0, |seconds| seconds.median);
+        let median = Record::median;
         group.sort_by(|a, b| median(a).total_cmp(&median(b)));
         if group.len() < 2 {
             continue;
         }
         let best = median(group[0]);
-        let is_cut_short = group.iter().any(|record| record.metric(UNTRIED) > Some(0.0));
+        let is_cut_short = group.iter().any(|record| record.is_cut_short());
         // Rows that run the same code are ranked as one. A value that was typed twice is a
         // control, so its rows must earn their tie.
         let alike = groups(group, |record| format!("{} {}", record.repeat, record.code()));

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use commlayer::TransportKind;
-use commlayer::measure::{Estimate, FEWEST_FOR_INTERVAL, Sample, steady_estimate};
+use commlayer::measure::{Estimate, FEWEST_FOR_INTERVAL, Sample, Verdict, steady_estimate};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{Limit, Ranking};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::launch::Machine;
+use crate::launch::{Machine, OVERSUBSCRIBED};
 use crate::measure::{Experiment, Measured};
+use crate::metrics::{self, Metrics};
 use crate::settings::{Config, Kind, Role, key, plain};
 use crate::workloads::{self, Common};
 
@@ -90,7 +91,7 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "is_default")]
     pub limit: Option<Limit>,
     #[serde(default)]
-    pub metrics: Map<String, Value>,
+    pub metrics: Metrics,
     #[serde(default, skip_serializing_if = "is_default")]
     pub notes: Vec<String>,
 }
@@ -174,7 +175,7 @@ impl Record {
             seconds: None,
             ranking: None,
             limit: None,
-            metrics: Map::new(),
+            metrics: Metrics::default(),
             notes: Vec::new(),
         }
     }
@@ -196,8 +197,58 @@ impl Record {
         timed.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, row)| row)
     }
 
-    pub fn metric(&self, name: &str) -> Option<f64> {
-        self.metrics.get(name)?.as_f64()
+    /// The median of its time, or 0 if it has none.
+    pub fn median(&self) -> f64 {
+        self.time().map_or(0.0, |time| time.median)
+    }
+
+    /// How much longer it takes than its fastest rival, as a fraction.
+    pub fn loss(&self) -> f64 {
+        self.ranking.map_or(0.0, |ranking| ranking.loss)
+    }
+
+    /// Whether it is the fastest of its rivals, or ties with the fastest.
+    pub fn leads(&self) -> bool {
+        self.ranking.is_some_and(|place| matches!(place.verdict, Verdict::Best | Verdict::Tie))
+    }
+
+    /// Whether it is the choice that `tune` made.
+    pub fn is_tuned(&self) -> bool {
+        self.label.as_deref() == Some("opt") && self.status == Status::Ok
+    }
+
+    /// Whether it is a choice of `tune` whose search ended before it had tried every candidate.
+    pub fn is_cut_short(&self) -> bool {
+        self.metrics.get(metrics::UNTRIED) > Some(0)
+    }
+
+    /// Whether it is what a user gets who chooses no method.
+    pub fn is_default(&self) -> bool {
+        let unchanged = |(name, value)| match workloads::setting(&self.workload, name) {
+            Some(setting) if setting.role == Role::Method => match setting.default {
+                Some(default) => plain(value) == default,
+                None if name == key!(Common.handicap).name => *value == 0,
+                None => name != key!(Common.process_grid).name || plain(value).starts_with("1x"),
+            },
+            _ => true,
+        };
+        let label = self.label.as_ref();
+        label.map_or_else(|| self.config.iter().all(unchanged), |label| label == "default")
+    }
+
+    /// Whether its ranks and threads outnumbered the cores.
+    pub fn is_oversubscribed(&self) -> bool {
+        self.notes.iter().any(|note| note.starts_with(OVERSUBSCRIBED))
+    }
+
+    /// What one of its timed operations is called.
+    pub fn operation(&self) -> &'static str {
+        workloads::find(&self.workload).map_or("operation", |workload| workload.operation)
+    }
+
+    /// Whether its ranks share a fixed amount of computation, so that more ranks should be faster.
+    pub fn shares_work(&self) -> bool {
+        workloads::find(&self.workload).is_ok_and(|workload| workload.has_phases)
     }
 
     /// Text that is equal for records of one workload whose settings of these roles are.
@@ -208,23 +259,27 @@ impl Record {
 
     /// Bytes a second: the workload's own figure, or else what the busiest rank sends.
     pub fn bandwidth(&self) -> Option<f64> {
-        let sent = || Some(self.metric("bytes_sent")? / self.time()?.median);
-        self.metric("bytes_per_second").or_else(sent)
+        let sent = || Some(self.metrics.get(metrics::BYTES_SENT)?.0 / self.time()?.median);
+        self.metrics.get(metrics::BYTES_PER_SECOND).or_else(sent)
     }
 
     /// Its settings, with the transport that `auto` or `measure` became in their place.
     pub fn used_config(&self) -> Config {
         // A job may have several plans, which need not have become the same transport.
-        let all = || self.metrics.iter().filter(|(name, _)| name.ends_with("transport_used"));
-        let used = all().map(|(_, used)| used).next().filter(|&first| {
-            all().all(|(_, used)| used == first) && TransportKind::deserialize(first).is_ok()
+        let keys = [metrics::TRANSPORT_USED, metrics::HALO_TRANSPORT_USED];
+        let all = || keys.into_iter().filter_map(|key| self.metrics.get(key));
+        let used = all().next().filter(|first| {
+            all().all(|used| used == *first) && first.parse::<TransportKind>().is_ok()
         });
         let mut config = self.config.clone();
         for (name, value) in self.config.iter() {
             let setting = workloads::setting(&self.workload, name);
             let is_transport = setting.is_some_and(|one| matches!(one.kind, Kind::Transport));
-            if is_transport && (value == "auto" || value == "measure") {
-                config.set(name, used.unwrap_or(value));
+            if let Some(used) = &used
+                && is_transport
+                && (value == "auto" || value == "measure")
+            {
+                config.set(name, used);
             }
         }
         config
@@ -249,6 +304,20 @@ impl Record {
         names.map(|name| format!("{name}={}", self.show(name))).collect::<Vec<_>>().join(" ")
     }
 
+    /// The workload, and `name=value` for those of `names` that it has.
+    pub fn subject<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> String {
+        format!("{} {}", self.workload, self.describe(names)).trim_end().into()
+    }
+
+    /// The settings that are `wanted`, as flags with a space before each.
+    pub fn flags(&self, wanted: impl Fn(&str) -> bool) -> String {
+        let names = self.config.iter().map(|(name, _)| name).filter(|name| wanted(name));
+        let of = |name| {
+            self.config.list(name).into_iter().map(move |value| format!(" --{name} {value}"))
+        };
+        names.flat_map(of).collect()
+    }
+
     /// Whether a setting goes without saying: one that few use, at its default.
     pub fn is_routine(&self, name: &str) -> bool {
         let routine = [
@@ -263,7 +332,7 @@ impl Record {
     /// The workload and its settings, in one line.
     pub fn title(&self) -> String {
         let names = self.config.iter().map(|(name, _)| name).filter(|name| !self.is_routine(name));
-        format!("{} {}", self.workload, self.describe(names))
+        self.subject(names)
     }
 }
 
@@ -282,6 +351,19 @@ impl ResultFile {
         }
     }
 
+    /// Text that is equal for rows of different files that have the same ranks, and the same
+    /// settings of these roles.
+    pub fn key(&self, row: &Record, roles: &[Role]) -> String {
+        // A choice that an earlier release did not have was at its default there.
+        let counts = |name: &str| {
+            let default = workloads::setting(&row.workload, name).and_then(|own| own.default);
+            let is_default =
+                default.is_some() && default == row.config.value(name).and_then(Value::as_str);
+            !is_default && roles.contains(&workloads::role(&row.workload, name))
+        };
+        format!("{} {} {}", self.machine.ranks, row.workload, row.config.key(counts))
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         let text = files::read_text(path, LARGEST)?;
         Self::parse(&text).map_err(|cause| Error::input(format!("{}: {cause}", path.display())))
@@ -292,7 +374,7 @@ impl ResultFile {
         struct Header {
             format: u64,
         }
-        let damaged = |cause| format!("not a result file ({cause}); --json writes one");
+        let damaged = |cause| format!("not a result file ({cause}); give a file that --json wrote");
         match serde_json::from_str::<Header>(text).map_err(damaged)?.format {
             FORMAT => serde_json::from_str(text).map_err(damaged),
             other => Err(format!(

@@ -1,8 +1,8 @@
 //! The records of one workload, arranged for a table or a report.
 
 use super::{Limit, Record, groups};
-use crate::settings::{Role, plain};
-use crate::units::{format_number, format_rate, format_seconds};
+use crate::settings::Role;
+use crate::units::format_seconds;
 use crate::workloads;
 
 pub struct Section<'a> {
@@ -51,7 +51,7 @@ impl<'a> Section<'a> {
     }
 
     pub fn operation(&self) -> &'static str {
-        workloads::find(self.workload()).map_or("operation", |workload| workload.operation)
+        self.groups[0][0].operation()
     }
 
     /// The settings that differ between rows.
@@ -91,21 +91,11 @@ impl<'a> Section<'a> {
             Some(format!("{} - {}", format_seconds(time.low), format_seconds(time.high)))
         });
         add("loss", &|row| Some(row.ranking?.show()));
-        for name in workloads::find(self.workload()).map_or(&[][..], |workload| workload.columns) {
-            add(name, &|row| show_metric(row, name));
+        for &column in workloads::find(self.workload()).map_or(&[][..], |workload| workload.columns)
+        {
+            add(column.name, &|row| row.metrics.show(column));
         }
         add("limit", &|row| Some(if row.limit? == Limit::Met { "met" } else { "BROKEN" }.into()));
         columns
     }
-}
-
-/// A metric in the unit that its name implies.
-fn show_metric(record: &Record, name: &str) -> Option<String> {
-    Some(match record.metric(name) {
-        Some(rate) if name.ends_with("bytes_per_second") => format_rate(rate),
-        Some(seconds) if name.ends_with("seconds") => format_seconds(seconds),
-        Some(share) if name.ends_with("share") => format!("{:.1}%", 100.0 * share),
-        Some(number) => format_number(number),
-        None => plain(record.metrics.get(name)?),
-    })
 }

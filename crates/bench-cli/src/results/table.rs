@@ -2,9 +2,8 @@
 
 use commlayer::measure::{BUSY_SHARE, FEWEST_FOR_INTERVAL, Verdict};
 
-use super::{Record, Section, Status, UNTRIED, groups, osu, sections};
-use crate::launch::OVERSUBSCRIBED;
-use crate::measure::DISTURBED_SHARE;
+use super::{Record, Section, Status, groups, osu, sections};
+use crate::metrics::DISTURBED_SHARE;
 use crate::units::counted;
 
 const WIDTH: usize = 100;
@@ -84,15 +83,15 @@ pub fn notes(section: &Section) -> Vec<String> {
             .is_some_and(|time| time.samples.len() < FEWEST_FOR_INTERVAL + time.disturbed.len())
     };
     notes.extend(busy_note(section.rows()));
-    if section.rows().any(|row| row.metric(UNTRIED) > Some(0.0)) {
+    if section.rows().any(Record::is_cut_short) {
         notes.push(
             "the search was cut short, so a candidate that was not tried may be faster".into(),
         );
     }
     if section.rows().any(is_unsure) && section.rows().any(has_few) {
         notes.push(format!(
-            "? marks rows with under {FEWEST_FOR_INTERVAL} undisturbed samples, too few to tell a \
-             loss from a tie"
+            "? marks rows with fewer than {FEWEST_FOR_INTERVAL} undisturbed samples, which is \
+             too few to tell a loss from a tie"
         ));
     }
     notes.extend(super::advice::of(section));
@@ -102,8 +101,8 @@ pub fn notes(section: &Section) -> Vec<String> {
 /// Says that a node was busy, if other processes often kept the ranks of these rows from running.
 pub fn busy_note<'a>(rows: impl Iterator<Item = &'a Record>) -> Option<String> {
     // Ranks that outnumber the cores wait for each other, and have a note of their own.
-    let rows = rows.filter(|row| !row.notes.iter().any(|note| note.starts_with(OVERSUBSCRIBED)));
-    let shares: Vec<f64> = rows.filter_map(|row| row.metric(DISTURBED_SHARE)).collect();
+    let rows = rows.filter(|row| !row.is_oversubscribed());
+    let shares: Vec<f64> = rows.filter_map(|row| row.metrics.get(DISTURBED_SHARE)).collect();
     describe_load(shares.iter().sum::<f64>() / shares.len() as f64)
 }
 
@@ -111,8 +110,9 @@ pub fn busy_note<'a>(rows: impl Iterator<Item = &'a Record>) -> Option<String> {
 pub fn describe_load(share: f64) -> Option<String> {
     (share > BUSY_SHARE).then(|| {
         format!(
-            "busy node: other processes kept a rank from running for {:.0}% of the time; only \
-             undisturbed samples decide a ranking, so measure on a quiet node if you can",
+            "busy node: other processes kept a rank from running for {:.0}% of the time; \
+             disturbed samples are left out of the rankings, so measure on an idle node if you \
+             can",
             100.0 * share
         )
     })

@@ -52,7 +52,7 @@ impl Setting {
                     Ok(vec![Item { value, repeat: 0 }])
                 }
                 2.. if self.is_single || !self.sweeps() => {
-                    Err("this setting does not sweep; give one value".into())
+                    Err("this setting cannot take a list; give one value".into())
                 }
                 _ => Ok(items),
             }

@@ -221,7 +221,7 @@ impl Source<'_> {
         };
         let message = match key.as_str() {
             "seed" | "timeout" | "study" => {
-                format!("{key} holds for the whole run; move it to the top")
+                format!("{key} applies to the whole run; move it to the top of the file")
             }
             key if FLAGS_ONLY.contains(&key) => format!("give --{key} on the command line instead"),
             key => unknown("setting", key, &known),

@@ -66,5 +66,5 @@ pub fn parse_seed(text: &str) -> Result<u64, String> {
 pub fn parse_time_limit(text: &str) -> Result<f64, String> {
     let seconds = parse_duration(text)
         .or_else(|cause| parse_duration(&format!("{text}s")).map_err(|_| cause))?;
-    if seconds > 0.0 { Ok(seconds) } else { Err(format!("`{text}` is no time at all")) }
+    if seconds > 0.0 { Ok(seconds) } else { Err(format!("`{text}` must be longer than zero")) }
 }

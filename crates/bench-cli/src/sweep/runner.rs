@@ -144,7 +144,8 @@ impl Runner<'_> {
                 record.stopped = self.stopped && record.status == Status::Ok;
                 if timed_apart && record.status == Status::Ok {
                     record.notes.push(
-                        "these rivals were timed in several batches, so drift may favour one batch"
+                        "these methods were timed in several batches, so a drift in the \
+                         machine's speed may favour one batch"
                             .into(),
                     );
                 }
@@ -227,7 +228,9 @@ impl Runner<'_> {
             let record = Record {
                 stopped: true,
                 seconds: Seconds::of(samples),
-                notes: vec!["saved while it ran, before its answer was verified".into()],
+                notes: vec![
+                    "this row was saved while it ran, before its answer was verified".into(),
+                ],
                 ..Record::planned(experiment)
             };
             self.records.insert(experiment.index, record);

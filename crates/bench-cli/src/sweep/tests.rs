@@ -11,6 +11,9 @@ use crate::results::{Record, Status, rank, table};
 use crate::workloads::prelude::*;
 use crate::workloads::{Entry, entry};
 
+const DONE: metrics::Metric<u64> = metrics::Metric::new("done");
+const PAUSES_AT: metrics::Metric<Vec<u64>> = metrics::Metric::new("pauses_at");
+
 thread_local! {
     static NOW: Cell<f64> = const { Cell::new(0.0) };
     /// How long the latest run was kept from running.
@@ -105,8 +108,8 @@ impl Job for FakeJob {
     }
 
     fn finish(&mut self, _: &Timing, outcome: &mut Outcome) -> Result<()> {
-        outcome.metric("done", self.done);
-        outcome.metric("pauses_at", &self.pauses_at);
+        outcome.set(DONE, self.done);
+        outcome.set(PAUSES_AT, self.pauses_at.clone());
         Ok(())
     }
 }
@@ -168,7 +171,10 @@ fn the_slowest_rank_sets_the_time_and_pauses_are_untimed() {
     let seconds = record.seconds.as_ref().unwrap();
     assert_eq!(seconds.samples.len(), 5);
     assert!((seconds.median / 3e-6 - 1.0).abs() < 1e-9, "{}", seconds.median);
-    assert!(record.metric("done").unwrap() * 3e-6 > 5.0 * 0.002, "samples are calibrated");
+    assert!(
+        record.metrics.get(DONE).unwrap() as f64 * 3e-6 > 5.0 * 0.002,
+        "samples are calibrated"
+    );
 }
 
 #[test]
@@ -177,12 +183,12 @@ fn a_simulation_takes_exactly_its_steps_and_every_pause() {
         for samples in [None, Some(1), Some(5), Some(2000)] {
             let job = [("cost", 0.01), ("steps", steps as f64)];
             let record = &launch(&Comm::solo(), 0, &[&job], samples)[0];
-            assert_eq!((record.status, &record.metrics["done"]), (Status::Ok, &steps.into()));
-            let pauses = record.metrics["pauses_at"].as_array().unwrap();
-            assert!((7..=steps).step_by(7).all(|step| pauses.contains(&step.into())));
+            assert_eq!((record.status, record.metrics.get(DONE)), (Status::Ok, Some(steps)));
+            let pauses = record.metrics.get(PAUSES_AT).unwrap();
+            assert!((7..=steps).step_by(7).all(|step| pauses.contains(&step)));
             let taken = record.seconds.as_ref().map_or(0, |seconds| seconds.samples.len());
             if let Some(samples) = samples {
-                assert_eq!(taken, samples.min(steps - usize::from(steps > 1)));
+                assert_eq!(taken, samples.min(steps as usize - usize::from(steps > 1)));
             }
         }
     }
@@ -194,7 +200,7 @@ fn a_simulation_takes_exactly_its_steps_whatever_its_period_and_speed() {
         for (samples, cost) in [(None, 1e-5), (None, 0.5), (Some(3), 1e-3), (Some(1), 1e-3)] {
             let job = [("cost", cost), ("steps", steps as f64), ("period", period as f64)];
             let record = &launch(&Comm::solo(), 0, &[&job], samples)[0];
-            assert_eq!(record.metrics["done"], steps, "{job:?} in {samples:?} samples");
+            assert_eq!(record.metrics.get(DONE), Some(steps), "{job:?} in {samples:?} samples");
         }
     }
 }
@@ -211,7 +217,9 @@ fn a_busy_node_is_reported_and_ranks_no_equal_behind() {
         assert!(records.iter().all(|row| row.ranking.unwrap().rank == 1), "{records:?}");
         assert_eq!(table::render(&records, None).contains("busy node"), load > 0.0);
         assert!(
-            records.iter().all(|row| (row.metric("disturbed_share") > Some(0.0)) == (load > 0.0))
+            records
+                .iter()
+                .all(|row| (row.metrics.get(metrics::DISTURBED_SHARE) > Some(0.0)) == (load > 0.0))
         );
     }
 }

@@ -7,7 +7,7 @@ mod problem;
 mod space;
 mod timer;
 
-use answer::{answer, is_cut_short, is_opt};
+use answer::answer;
 use problem::Problem;
 use space::Space;
 use timer::Timer;
@@ -63,8 +63,8 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
     let advice = is_short.then(|| enough(&problems));
     if let Some(advice) = &advice {
         session.progress.say(&format!(
-            "warning: the budget is too short for a look at each of the {candidates} candidates; \
-             --budget {advice} would do"
+            "warning: the budget is too short to time all {candidates} candidates; --budget \
+             {advice} would be enough"
         ));
     }
     let mut stopped = false;
@@ -104,7 +104,7 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
 
 /// Writes the choices to the file of `--save`, if that was given.
 fn save(session: &Session, rows: &[Record], flags: &Flags) -> Result<()> {
-    let chosen: Vec<&Record> = rows.iter().filter(|row| is_opt(row)).collect();
+    let chosen: Vec<&Record> = rows.iter().filter(|row| row.is_tuned()).collect();
     if chosen.is_empty() {
         return Err(Error::failed("tune ended without a confirmed choice, and saved none"));
     }
@@ -112,7 +112,7 @@ fn save(session: &Session, rows: &[Record], flags: &Flags) -> Result<()> {
     let tables: Vec<String> =
         chosen.iter().map(|row| file::write(&row.workload, &row.config)).collect();
     let mut head = format!("# Chosen by `bench-cli tune` for {}.\n", session.machine.summary());
-    if chosen.iter().any(|row| is_cut_short(row) || row.stopped) {
+    if chosen.iter().any(|row| row.is_cut_short() || row.stopped) {
         head += "# The search was cut short, so a candidate that was not tried may be faster.\n";
     }
     files::write_or_print(path, &format!("{head}\n{}", tables.join("\n")))

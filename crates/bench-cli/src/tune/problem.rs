@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use commlayer::measure::{FEWEST_FOR_INTERVAL, Look, Search};
-use serde_json::json;
 
 use super::space::Candidate;
 use super::timer::Timer;
 use crate::error::Result;
-use crate::results::{Record, Status, UNTRIED, groups};
+use crate::metrics;
+use crate::results::{Record, Status, groups};
 
 /// How many of the next best candidates are named.
 const RUNNERS_UP: usize = 3;
@@ -127,9 +127,8 @@ impl<'a> Problem<'a> {
         let unit = chosen.map_or(1.0, |look| look.ratio);
         let mut named: HashSet<_> = labelled.iter().map(|(_, candidate)| code(candidate)).collect();
         looks.retain(|look| allowed(&look.candidate) && named.insert(code(&look.candidate)));
-        let entry = |look: &&Look<Candidate>| {
-            (Record::planned(&look.candidate.experiment), look.ratio / unit)
-        };
+        let entry =
+            |look: &&Look<Candidate>| (self.timer.describe(&look.candidate), look.ratio / unit);
         self.runners_up = looks.iter().take(RUNNERS_UP).map(entry).collect();
     }
 
@@ -142,10 +141,10 @@ impl<'a> Problem<'a> {
             let changed = config.filter(|(name, value)| first.value(name) != Some(value));
             let changes: serde_json::Map<_, _> =
                 changed.map(|(name, value)| (name.into(), value.clone())).collect();
-            json!({"changes": changes, "ratio": look.ratio})
+            metrics::Candidate { changes, ratio: look.ratio }
         };
         opt.config = opt.used_config();
-        opt.metrics.insert("candidates".into(), looks.iter().map(entry).collect());
-        opt.metrics.insert(UNTRIED.into(), self.search.untried().into());
+        opt.metrics.set(metrics::CANDIDATES, Vec::from_iter(looks.iter().map(entry)));
+        opt.metrics.set(metrics::UNTRIED, self.search.untried());
     }
 }

@@ -67,7 +67,8 @@ impl Space {
             .find(|s| matches!(s.kind, Kind::Output) && request.list(s.name).is_some())
         {
             return Err(Error::input(format!(
-                "{}: tune runs only parts of a job; --save its choice and run that",
+                "{}: tune does not run whole simulations; save its choice with --save, and run \
+                 that file",
                 output.name
             )));
         }

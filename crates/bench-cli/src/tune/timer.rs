@@ -9,6 +9,7 @@ use super::space::{Candidate, Space};
 use crate::error::{Error, Result};
 use crate::measure::{Bench, State, Trial};
 use crate::results::{Record, Status};
+use crate::settings::Config;
 
 /// The samples that confirm the choice, if time allows.
 const CONFIRMING_SAMPLES: usize = 40;
@@ -28,6 +29,8 @@ pub struct Timer<'a> {
     refused: RefCell<Vec<Record>>,
     /// By its key: what each candidate that has had its look came to.
     codes: RefCell<HashMap<String, String>>,
+    /// Likewise, on rank 0: its settings, with the transport that `auto` became.
+    used: RefCell<HashMap<String, Config>>,
     /// The seconds of the default's sample, if it is as long as a sweep's.
     whole_sample: Cell<Option<f64>>,
     stopped: Cell<bool>,
@@ -35,8 +38,8 @@ pub struct Timer<'a> {
 
 impl<'a> Timer<'a> {
     pub fn new(bench: &'a Bench, space: &'a Space, budget: f64, samples: Option<usize>) -> Self {
-        let (refused, codes, whole_sample, stopped) = Default::default();
-        Self { bench, space, budget, samples, refused, codes, whole_sample, stopped }
+        let (refused, codes, used, whole_sample, stopped) = Default::default();
+        Self { bench, space, budget, samples, refused, codes, used, whole_sample, stopped }
     }
 
     /// The candidates that gave a wrong answer or failed otherwise.
@@ -56,6 +59,13 @@ impl<'a> Timer<'a> {
     /// Text that is equal for candidates that are known to run the same code.
     pub fn code(&self, candidate: &Candidate) -> String {
         self.codes.borrow().get(&candidate.key()).cloned().unwrap_or_else(|| candidate.key())
+    }
+
+    /// A candidate's record without a time, which names the transport that `auto` became.
+    pub fn describe(&self, candidate: &Candidate) -> Record {
+        let planned = Record::planned(&candidate.experiment);
+        let used = self.used.borrow().get(&candidate.key()).cloned();
+        Record { config: used.unwrap_or(planned.config.clone()), ..planned }
     }
 
     /// The seconds of one confirming sample.
@@ -161,6 +171,7 @@ impl measure::Space for Timer<'_> {
         // Only rank 0 has all the metrics.
         let code = self.bench.session.on_root(|| Ok(record.code()))?;
         self.codes.borrow_mut().insert(record.config.key(|_| true), code.clone());
+        self.used.borrow_mut().insert(record.config.key(|_| true), record.used_config());
         Ok(Some(code))
     }
 

@@ -19,7 +19,7 @@ settings! {
     pub struct Allreduce {
         /// The length of the vector, at 8 bytes a value
         bytes: usize = bytes().at_least(8).at_most(MOST_BYTES).default("8,64KiB,16MiB"),
-        /// How to sum; `allreduce` is MPI's own
+        /// The algorithm of the sum. `allreduce` calls MPI_Allreduce
         algorithm: SumAlgorithm = choice(SumAlgorithm::ALL).default("all").method(),
         common: Common,
     }
@@ -29,14 +29,14 @@ impl Workload for Allreduce {
     const NAME: &str = "allreduce";
     const ABOUT: &str = "Sums of a vector of f64 over all ranks";
     const OPERATION: &str = "sum";
-    const COLUMNS: &[&str] = &["bytes_per_second"];
+    const COLUMNS: &[Column] = &[metrics::BYTES_PER_SECOND.column];
     const HAS_THREADS: bool = false;
 
     fn resolve(&mut self, _: &Site, _: &Given) -> Result<u64> {
         self.common.no_grid();
         if !self.bytes.is_multiple_of(8) {
             return Err(Error::input(format!(
-                "bytes: {} is no whole number of f64 values; give a multiple of 8",
+                "bytes: {} is not a whole number of f64 values; give a multiple of 8",
                 self.bytes
             )));
         }
@@ -138,7 +138,7 @@ impl Job for SumJob {
     fn finish(&mut self, timing: &Timing, outcome: &mut Outcome) -> Result<()> {
         outcome.transport(self.sum.report(), self.overlap);
         let bytes = size_of_val(&*self.sums) as f64;
-        outcome.metric("bytes_per_second", timing.median.map(|seconds| bytes / seconds));
+        outcome.set(metrics::BYTES_PER_SECOND, timing.median.map(|seconds| bytes / seconds));
         Ok(())
     }
 }

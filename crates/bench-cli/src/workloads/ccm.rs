@@ -13,7 +13,7 @@ settings! {
     pub struct Ccm {
         /// Truncation and levels
         problem: Problem = parsed("T42L18", canonical::<Problem>).default("T42L18"),
-        /// The first state and its forcing
+        /// The initial state and its forcing
         case: Case = choice(Case::ALL).default("jw-wave"),
         /// The time step in seconds [default: 1200 at T42, and stable at other truncations]
         dt: Option<f64> = number().positive(),
@@ -23,9 +23,9 @@ settings! {
         del4: Option<f64> = number().at_least(0),
         /// Passive tracers; with 0 there are no trajectories and no halos
         tracers: usize = count().at_least(0).default("1"),
-        /// The fastest wind in m/s that the tracers' halos allow for
+        /// The highest wind speed in m/s, which sets the width of the tracers' halos
         max_wind: f64 = number().positive().default("150"),
-        /// The physics of the columns; the radiation is an idealised stand-in for CRM
+        /// The column physics. The radiation is an idealised version of the CCM's radiation model
         physics: Physics = choice(Physics::ALL).default("none"),
         /// Steps from one call of the radiation to the next
         radiation_every: u64 = count().default("3"),
@@ -39,9 +39,13 @@ settings! {
 
 impl Workload for Ccm {
     const NAME: &str = "ccm";
-    const ABOUT: &str = "CCM/MP-2D: a spectral atmosphere with moisture and radiation";
+    const ABOUT: &str = "A spectral atmosphere with moisture and radiation (CCM/MP-2D)";
     const OPERATION: &str = "step";
-    const COLUMNS: &[&str] = &["days_per_day", "communication_share", "ps_min"];
+    const COLUMNS: &[Column] = &[
+        metrics::DAYS_PER_DAY.column,
+        metrics::COMMUNICATION_SHARE.column,
+        metrics::PS_MIN.column,
+    ];
     const HAS_PHASES: bool = true;
     const REFERENCES: &[Reference] = stages::REFERENCES;
     const DEFAULTS: Choices = &[(key!(Stages.fft).name, "double-srtrans")];
@@ -129,21 +133,24 @@ impl ModelWorkload for Ccm {
 
     fn report(&self, model: &mut Self::Model, _: &Timing, outcome: &mut Outcome) -> Result<()> {
         let state = model.diagnostics()?;
-        outcome.metric("ps_min", state.ps_min);
-        outcome.metric("ps_max", state.ps_max);
-        outcome.metric("wind_max", state.wind_max);
-        outcome.metric("mass", state.mass);
-        outcome.metric("energy", state.energy);
-        outcome.metric("q_min", state.q_min);
-        outcome.metric("q_max", state.q_max);
-        outcome.metric("tracer_mass_change", state.tracer_mass_change);
-        outcome.metric("kinetic_energy_spectrum", model.kinetic_energy_spectrum()?);
+        outcome.set(metrics::PS_MIN, state.ps_min);
+        outcome.set(metrics::PS_MAX, state.ps_max);
+        outcome.set(metrics::WIND_MAX, state.wind_max);
+        outcome.set(metrics::MASS, state.mass);
+        outcome.set(metrics::ENERGY, state.energy);
+        outcome.set(metrics::Q_MIN, state.q_min);
+        outcome.set(metrics::Q_MAX, state.q_max);
+        outcome.set(metrics::TRACER_MASS_CHANGE, state.tracer_mass_change);
+        outcome.set(metrics::KINETIC_ENERGY_SPECTRUM, model.kinetic_energy_spectrum()?);
         stages::report(model.transform(), Overlap::None, outcome);
         if self.common.overlap == Overlap::Compute {
-            outcome.note("overlap compute does no more than recv-ahead: all levels travel at once");
+            outcome.note(
+                "overlap compute is the same as recv-ahead here, because this model \
+                          sends all levels at once",
+            );
         }
         if let Some(halos) = model.halo_report().filter(|halos| halos.messages > 0) {
-            outcome.metric("halo_transport_used", &halos.transport);
+            outcome.set(metrics::HALO_TRANSPORT_USED, halos.transport.clone());
         }
         Ok(())
     }

@@ -26,31 +26,35 @@ commlayer::choice! {
 settings! {
     /// The last field of every workload.
     pub struct Common {
-        /// How messages travel; `p2p`, `rma` and `shmem` are whole families
+        /// How messages are sent. `p2p`, `rma` and `shmem` each stand for a whole family of
+        /// transports
         transport: TransportKind = transport().default("auto"),
-        /// Post later rounds' receives early, or also compute while messages fly
+        /// `recv-ahead` posts the receives of later rounds early. `compute` also computes while
+        /// messages are in flight
         overlap: Overlap = choice(Overlap::ALL).default("none").method(),
         /// Threads per rank [default: RAYON_NUM_THREADS, else OMP_NUM_THREADS, else the rank's
         /// share of its cores]
         threads: Option<usize> = count().at_most(MOST_THREADS).method(),
-        /// Threads that share a large RMA put
+        /// Threads among which a large one-sided put is divided
         put_threads: usize = count().at_most(MOST_THREADS).default("1").method(),
-        /// Ranks along longitude and latitude, or `all`; `ghost` also takes PXxPYxPZ [default: 1xP
-        /// where it fits]
+        /// The numbers of ranks along longitude and latitude, or `all` for every shape. `ghost`
+        /// also takes PXxPYxPZ [default: 1xP, if that fits the problem]
         process_grid: Option<GridShape> = parsed("PXxPY", shape_or_all).method(),
-        /// How ranks are laid on the process grid
+        /// How rank numbers are assigned to positions in the process grid
         mapping: Mapping = choice(Mapping::ALL).default("row").method(),
-        /// Copies of the job at once, each on its share of the ranks
+        /// Run this many copies of the job at once, each on an equal share of the ranks
         replicas: usize = count().default("1"),
-        /// Write and read all data in each operation, reuse it as OSU does, or flush the caches
-        /// first
+        /// `rewrite` writes and reads all data in each operation. `reuse` sends the same data
+        /// again, as the OSU benchmarks do. `cold` flushes the caches first
         buffers: Buffers = choice(Buffers::ALL).default("rewrite"),
-        /// Percent by which to slow every operation on purpose: `0,0,20` checks that rankings can
-        /// be trusted here
+        /// Slow every operation by this percentage, to test the ranking. With `0,0,20`, two rows
+        /// should tie and one should lose
         handicap: Option<f64> = number().at_least(0).at_most(1000).method(),
-        /// The longest that an operation may take, as 5us; beyond it the exit status is 1
+        /// A limit on the time of an operation, such as 5us. If a row exceeds it, the exit status
+        /// is 1
         at_most: Option<Seconds> = duration().positive().single().incidental(),
-        /// The least bandwidth, as 10GiB/s, or messages a second, as 5M/s; likewise
+        /// A required bandwidth, such as 10GiB/s, or message rate, such as 5M/s. If a row falls
+        /// below it, the exit status is 1
         at_least: Option<Rate> = parsed("RATE", canonical::<Rate>).single().incidental(),
     }
 }
@@ -123,7 +127,7 @@ impl Common {
         if let Some(grid @ GridShape { horizontal: shape, pz }) = self.process_grid {
             if pz > 1 {
                 return Err(Error::skip(format!(
-                    "process-grid {grid}: only `ghost` cuts the levels; write PXxPY"
+                    "process-grid {grid}: only `ghost` divides the levels among ranks; write PXxPY"
                 )));
             }
             return fits(shape).map(|()| shape);
@@ -153,6 +157,13 @@ impl Common {
     /// For workloads that have neither a process grid nor work for threads.
     pub fn no_grid(&mut self) {
         (self.process_grid, self.mapping, self.threads) = (None, Mapping::Row, Some(1));
+    }
+
+    /// For workloads in which every rank works alone, on its threads.
+    pub fn no_messages(&mut self) {
+        (self.process_grid, self.mapping, self.overlap) = (None, Mapping::Row, Overlap::None);
+        self.no_reuse();
+        self.no_transport();
     }
 
     /// For operations that MPI's own collectives carry, so that the transport has no effect.

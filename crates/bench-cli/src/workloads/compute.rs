@@ -3,7 +3,6 @@
 use std::time::Instant;
 
 use commlayer::measure::{Estimate, estimate, median};
-use serde_json::json;
 use spectral::Problem;
 
 use super::prelude::*;
@@ -21,9 +20,10 @@ const MOST_BARS: usize = 16;
 
 settings! {
     pub struct Compute {
-        /// Each rank's spectral transform: a small one tests its core, and a large one its memory
+        /// The spectral transform that each rank runs. A small one tests the core, and a large one
+        /// tests the memory
         problem: Problem = parsed("T42L16", canonical::<Problem>).default("T42L4,T170L8"),
-        /// A rank to slow fourfold on purpose, to check that it is named
+        /// Make this rank four times slower, to check that the test finds it
         slow_rank: Option<usize> = count().at_least(0),
         common: Common,
     }
@@ -31,16 +31,12 @@ settings! {
 
 impl Workload for Compute {
     const NAME: &str = "compute";
-    const ABOUT: &str = "The same work on every rank, with no messages: names a slow rank";
+    const ABOUT: &str = "The same computation on every rank, to find slow ranks";
     const OPERATION: &str = "round trip";
-    const COLUMNS: &[&str] = &["usual_seconds"];
+    const COLUMNS: &[Column] = &[metrics::USUAL_SECONDS.column];
 
     fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
-        let threads = self.common.threads;
-        self.common.no_grid();
-        self.common.no_reuse();
-        self.common.no_transport();
-        (self.common.threads, self.common.overlap) = (threads, commlayer::Overlap::None);
+        self.common.no_messages();
         if let Some(rank) = self.slow_rank.filter(|&rank| rank >= site.ranks) {
             let last = site.ranks - 1;
             return Err(Error::skip(format!(
@@ -119,15 +115,15 @@ impl Job for Alone {
         note_slowest(outcome, "hosts", notes);
         let entry = |&rank: &usize| {
             let (host, node) = (&placement.hosts[rank], placement.node_of[rank]);
-            json!({"rank": rank, "host": host, "node": node, "seconds": times[rank].median})
+            metrics::RankTime { rank, host: host.clone(), node, seconds: times[rank].median }
         };
-        outcome.metric("usual_seconds", usual);
+        outcome.set(metrics::USUAL_SECONDS, usual);
         let seconds = |&rank: &usize| times[rank].median;
         let slow = slowest(slow, MOST_LISTED, seconds);
-        outcome.metric("slow_ranks", slow.iter().map(entry).collect::<Vec<_>>());
+        outcome.set(metrics::SLOW_RANKS, slow.iter().map(entry).collect::<Vec<_>>());
         let mut last = slowest((0..times.len()).collect(), MOST_BARS, seconds);
         last.sort_by(|a, b| seconds(b).total_cmp(&seconds(a)));
-        outcome.metric("slowest_ranks", last.iter().map(entry).collect::<Vec<_>>());
+        outcome.set(metrics::SLOWEST_RANKS, last.iter().map(entry).collect::<Vec<_>>());
         Ok(())
     }
 }

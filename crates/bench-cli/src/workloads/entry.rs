@@ -3,6 +3,7 @@
 use super::{Context, Job};
 use crate::error::Result;
 use crate::launch::Site;
+use crate::metrics::Column;
 use crate::settings::{Config, Given, Setting, Settings};
 
 /// Names of settings, each with a value as a user would type it.
@@ -18,7 +19,7 @@ pub trait Workload: Settings {
     /// What one timed operation is called: a step, an exchange.
     const OPERATION: &str;
     /// The metrics that the table shows.
-    const COLUMNS: &[&str] = &[];
+    const COLUMNS: &[Column] = &[];
     /// Whether operations are long enough to be split by phase, which reads the clock.
     const HAS_PHASES: bool = false;
     /// Whether it has work for `threads`. If not, MPI is started for one thread, which is faster.
@@ -57,8 +58,10 @@ pub struct Reference {
 pub struct Entry {
     pub name: &'static str,
     pub about: &'static str,
+    /// The heading under which `--help` lists it.
+    pub group: &'static str,
     pub operation: &'static str,
-    pub columns: &'static [&'static str],
+    pub columns: &'static [Column],
     pub has_phases: bool,
     pub has_threads: bool,
     pub references: &'static [Reference],
@@ -74,6 +77,7 @@ pub const fn entry<W: Workload>() -> Entry {
     Entry {
         name: W::NAME,
         about: W::ABOUT,
+        group: "",
         operation: W::OPERATION,
         columns: W::COLUMNS,
         has_phases: W::HAS_PHASES,
@@ -95,6 +99,10 @@ pub const fn entry<W: Workload>() -> Entry {
 }
 
 impl Entry {
+    pub const fn under(self, group: &'static str) -> Self {
+        Self { group, ..self }
+    }
+
     pub fn settings(&self) -> Vec<Setting> {
         let with_own_default =
             |setting: Setting| match self.defaults.iter().find(|(name, _)| *name == setting.name) {

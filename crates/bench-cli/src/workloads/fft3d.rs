@@ -51,7 +51,7 @@ settings! {
         precision: Precision = choice(Precision::ALL).default("f64"),
         /// Whether the spectrum stays transposed, or returns to the layout of the field
         spectrum: Spectrum = choice(Spectrum::ALL).default("transposed"),
-        /// How to transpose; `alltoall` and `alltoallv` are MPI's own
+        /// The algorithm of the transpose. `alltoall` and `alltoallv` call MPI's collectives
         algorithm: TransposeAlgorithm = choice(TransposeAlgorithm::ALL).default("srtrans").method(),
         /// The kernels' vector instructions [default: the widest that each rank has]
         simd: Option<Simd> = choice(Simd::ALL).method().untuned(),
@@ -61,10 +61,10 @@ settings! {
 
 impl Workload for Fft3d {
     const NAME: &str = "fft3d";
-    const ABOUT: &str =
-        "A distributed 3-D FFT of a real array on slabs or pencils, and its inverse";
+    const ABOUT: &str = "A distributed 3-D FFT on slabs or pencils, and its inverse";
     const OPERATION: &str = "round trip";
-    const COLUMNS: &[&str] = &["communication_share", "roundtrip_error"];
+    const COLUMNS: &[Column] =
+        &[metrics::COMMUNICATION_SHARE.column, metrics::ROUNDTRIP_ERROR.column];
     const HAS_PHASES: bool = true;
 
     fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
@@ -180,12 +180,14 @@ impl<R: Value<Real = R> + Real> Job for RoundTrips<R> {
         self.fft.forward(&self.field, &mut self.spectrum)?;
         self.field.fill(R::from_f64(f64::NAN));
         self.fft.inverse(&mut self.spectrum, &mut self.field)?;
-        outcome.metric("roundtrip_error", self.change(1)?);
+        outcome.set(metrics::ROUNDTRIP_ERROR, self.change(1)?);
 
         let points: f64 = self.fft.field_layout().shape().iter().map(|&len| len as f64).product();
-        outcome
-            .metric("mflops", timing.median.map(|seconds| 5e-6 * points * points.log2() / seconds));
-        outcome.metric("buffer_bytes", self.fft.buffer_bytes());
+        outcome.set(
+            metrics::MFLOPS,
+            timing.median.map(|seconds| 5e-6 * points * points.log2() / seconds),
+        );
+        outcome.set(metrics::BUFFER_BYTES, self.fft.buffer_bytes());
         if let Some(report) = self.fft.report() {
             outcome.transport(report, self.overlap);
         }

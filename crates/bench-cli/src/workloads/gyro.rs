@@ -23,8 +23,8 @@ settings! {
         shape: Option<Benchmark> = choice(Benchmark::ALL),
         /// The points along each axis [default: by the case]
         size: Option<Size> = parsed("MODESxRADIALxPITCHxENERGYxORBIT", canonical::<Size>),
-        /// The wavenumber of linear, or the smallest of turbulence [default: 0.3, or 0.8 over the
-        /// modes]
+        /// The wavenumber of the case `linear`, or the smallest wavenumber of `turbulence`
+        /// [default: 0.3, or 0.8 over the modes]
         ky: Option<f64> = number().positive(),
         /// The safety factor q
         safety_factor: f64 = number().positive().default("1.4"),
@@ -42,7 +42,7 @@ settings! {
         damping: Option<f64> = number().at_least(0),
         /// The time step in R/v_t [default: a little below the longest stable one]
         dt: Option<f64> = number().positive(),
-        /// How to redistribute; `alltoall` and `alltoallv` are MPI's own
+        /// The algorithm of the transposes. `alltoall` and `alltoallv` call MPI's collectives
         algorithm: TransposeAlgorithm = choice(TransposeAlgorithm::ALL).default("srtrans").method(),
         run: OwnTime,
         common: Common,
@@ -52,10 +52,10 @@ settings! {
 settings! {
     /// The flags of [`OwnTime`].
     pub struct Flags {
-        /// Time from the simulation's very start, in R/v_t [default: until linear or zonal has
-        /// its answer]
+        /// The time at which to stop, counted from the start of the simulation, in R/v_t [default:
+        /// until linear or zonal has its answer]
         time: Option<f64> = number().at_least(0).shorthand(),
-        /// Steps from the simulation's very start, instead of time [default: 20 for turbulence]
+        /// The step after which to stop. It replaces --time [default: 20 for turbulence]
         steps: Option<u64> = count().at_least(0),
         /// A checkpoint to continue from, with its settings
         restart: Option<PathBuf> = input(),
@@ -65,7 +65,7 @@ settings! {
         output_every: Option<f64> = number().positive().incidental(),
         /// Where to save the state: at the end, and on SIGUSR1, SIGTERM or Ctrl-C
         checkpoint: Option<PathBuf> = output().may_replace(key!(Flags.restart).name),
-        /// Time between further checkpoints, in R/v_t
+        /// Also save a checkpoint at this interval, in R/v_t
         checkpoint_every: Option<f64> = number().positive().incidental(),
     }
 }
@@ -110,11 +110,15 @@ impl Settings for OwnTime {
 
 impl Workload for Gyro {
     const NAME: &str = "gyro";
-    const ABOUT: &str =
-        "GYRO: gyrokinetic turbulence, with six redistributions of a 5-D array a step";
+    const ABOUT: &str = "Gyrokinetic turbulence, with six transposes in each step (GYRO)";
     const OPERATION: &str = "step";
-    const COLUMNS: &[&str] =
-        &["communication_share", "heat_flux", "growth_rate", "frequency", "residual"];
+    const COLUMNS: &[Column] = &[
+        metrics::COMMUNICATION_SHARE.column,
+        metrics::HEAT_FLUX.column,
+        metrics::GROWTH_RATE.column,
+        metrics::FREQUENCY.column,
+        metrics::RESIDUAL.column,
+    ];
     const HAS_PHASES: bool = true;
 
     fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
@@ -209,24 +213,24 @@ impl ModelWorkload for Gyro {
     }
 
     fn report(&self, model: &mut Self::Model, _: &Timing, outcome: &mut Outcome) -> Result<()> {
-        outcome.metric("time", model.time());
+        outcome.set(metrics::TIME, model.time());
         if let Some(mode) = model.eigenmode()? {
-            outcome.metric("growth_rate", mode.growth_rate);
-            outcome.metric("frequency", mode.frequency);
+            outcome.set(metrics::GROWTH_RATE, mode.growth_rate);
+            outcome.set(metrics::FREQUENCY, mode.frequency);
             if mode.misfit > LARGEST_MISFIT {
                 outcome.note("no mode stands out yet, so the rates are not those of one; run for a longer time");
             }
         }
         match model.residual() {
-            Some(residual) => outcome.metric("residual", residual),
+            Some(residual) => outcome.set(metrics::RESIDUAL, residual),
             None if self.case == Case::Zonal => outcome.note("no residual: it needs a time of 60"),
             None => {}
         }
         if self.case == Case::Turbulence {
             let transport = model.transport()?;
-            outcome.metric("heat_flux", transport.heat_flux);
-            outcome.metric("free_energy", transport.free_energy);
-            outcome.metric("redistributions", model.redistributions());
+            outcome.set(metrics::HEAT_FLUX, transport.heat_flux);
+            outcome.set(metrics::FREE_ENERGY, transport.free_energy);
+            outcome.set(metrics::REDISTRIBUTIONS, model.redistributions());
         }
         if let Some(report) = model.report().filter(|_| model.comm().size() > 1) {
             outcome.transport(report, self.common.overlap);

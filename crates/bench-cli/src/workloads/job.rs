@@ -2,10 +2,10 @@
 
 use commlayer::Comm;
 use serde::Serialize;
-use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::launch::Progress;
+use crate::metrics::{Metric, Metrics};
 
 /// What a job is set up with.
 pub struct Context {
@@ -89,27 +89,19 @@ pub enum Flow {
 pub struct Timing {
     /// Seconds per operation, unless nothing ran.
     pub median: Option<f64>,
-
-    /// Seconds per operation in each span of the profiler, as a mean over the ranks.
-    pub phases: Vec<(String, f64)>,
-}
-
-impl Timing {
-    pub fn phase(&self, name: &str) -> f64 {
-        self.phases.iter().find(|(phase, _)| phase == name).map_or(0.0, |(_, seconds)| *seconds)
-    }
 }
 
 /// What a job reports of itself.
 #[derive(Debug, Default)]
 pub struct Outcome {
-    pub(crate) metrics: Map<String, Value>,
+    pub(crate) metrics: Metrics,
     pub(crate) notes: Vec<String>,
 }
 
 impl Outcome {
-    pub fn metric(&mut self, name: &str, value: impl Serialize) {
-        self.metrics.insert(name.into(), serde_json::to_value(value).unwrap_or_default());
+    /// `None` records that the value is unknown.
+    pub fn set<T: Serialize>(&mut self, metric: Metric<T>, value: impl Into<Option<T>>) {
+        self.metrics.set(metric, value);
     }
 
     /// Adds a line under the table and to the record.

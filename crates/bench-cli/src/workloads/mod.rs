@@ -16,6 +16,7 @@ mod model;
 mod pattern;
 mod payload;
 mod pstswm;
+mod radiation;
 mod rma;
 mod slowest;
 mod stages;
@@ -36,35 +37,37 @@ pub use self::gyro::Gyro;
 pub use self::job::{Context, Flow, Job, Length, Outcome, Timing};
 pub use self::model::RunSettings;
 pub use self::pstswm::Pstswm;
+pub use self::radiation::Radiation;
 pub use self::rma::Rma;
 pub use self::stages::Stages;
 pub use self::swap::Swap;
 pub use self::transform::Transforms;
 use crate::settings::{Role, Setting, normalise, unknown};
 
+const MODELS: &str = "Workloads that are whole models";
+const KERNELS: &str = "Workloads that are parts of a model";
+const MACHINE: &str = "Workloads that measure the machine and its MPI";
+
 /// Every workload, in the order of `--help`.
 pub static ALL: &[Entry] = &[
-    // Spectral transforms.
-    entry::<pstswm::Pstswm>(),
-    entry::<ccm::Ccm>(),
-    entry::<transform::Transforms>(),
-    entry::<compute::Compute>(),
-    // Cartesian arrays.
-    entry::<fft3d::Fft3d>(),
-    entry::<gyro::Gyro>(),
-    // Single exchanges and collectives.
-    entry::<swap::Swap>(),
-    entry::<allreduce::Allreduce>(),
-    entry::<alltoall::Alltoall>(),
-    entry::<pattern::Pattern>(),
-    entry::<collective::Collective>(),
-    entry::<rma::Rma>(),
-    // Grids with halos.
-    entry::<grids::Halo>(),
-    entry::<grids::Ghost>(),
-    entry::<grids::Advect>(),
-    entry::<grids::Fvcore>(),
-    entry::<grids::Pop>(),
+    entry::<pstswm::Pstswm>().under(MODELS),
+    entry::<ccm::Ccm>().under(MODELS),
+    entry::<grids::Fvcore>().under(MODELS),
+    entry::<grids::Advect>().under(MODELS),
+    entry::<grids::Pop>().under(MODELS),
+    entry::<gyro::Gyro>().under(MODELS),
+    entry::<transform::Transforms>().under(KERNELS),
+    entry::<fft3d::Fft3d>().under(KERNELS),
+    entry::<radiation::Radiation>().under(KERNELS),
+    entry::<grids::Halo>().under(KERNELS),
+    entry::<grids::Ghost>().under(KERNELS),
+    entry::<allreduce::Allreduce>().under(KERNELS),
+    entry::<alltoall::Alltoall>().under(KERNELS),
+    entry::<pattern::Pattern>().under(KERNELS),
+    entry::<swap::Swap>().under(MACHINE),
+    entry::<collective::Collective>().under(MACHINE),
+    entry::<rma::Rma>().under(MACHINE),
+    entry::<compute::Compute>().under(MACHINE),
 ];
 
 /// What a workload's file needs.
@@ -77,6 +80,8 @@ pub mod prelude {
     };
     pub use crate::error::{Error, Result};
     pub use crate::launch::Site;
+    pub(crate) use crate::metrics;
+    pub use crate::metrics::{Column, Mean};
     pub use crate::settings::{Config, Given, Seconds, Setting, Settings, canonical};
     pub(crate) use crate::settings::{key, settings};
 }

@@ -12,7 +12,8 @@ use super::stages::{self, Stages};
 
 settings! {
     pub struct Pstswm {
-        /// Truncation and levels; T42 is one level [default: T42L16, or T42 with a file's levels]
+        /// The truncation and the number of levels. T42 alone means one level [default: T42L16, or
+        /// T42 with a file's levels]
         problem: Option<Problem> = parsed("T42L16", canonical::<Problem>),
         /// The test case [default: williamson2]
         case: Option<Case> = choice(Case::ALL),
@@ -37,9 +38,13 @@ settings! {
 
 impl Workload for Pstswm {
     const NAME: &str = "pstswm";
-    const ABOUT: &str = "The parallel spectral transform shallow-water model";
+    const ABOUT: &str = "A spectral shallow-water model (PSTSWM)";
     const OPERATION: &str = "step";
-    const COLUMNS: &[&str] = &["days_per_day", "communication_share", "l2_error"];
+    const COLUMNS: &[Column] = &[
+        metrics::DAYS_PER_DAY.column,
+        metrics::COMMUNICATION_SHARE.column,
+        metrics::L2_ERROR.column,
+    ];
     const HAS_PHASES: bool = true;
     const REFERENCES: &[Reference] = stages::REFERENCES;
     const MEANINGS_OF_ALL: &[(&str, &[&str])] =
@@ -128,29 +133,31 @@ impl ModelWorkload for Pstswm {
         let spectrum = built.kinetic_energy_spectrum()?;
         let model = &mut built.model;
         if let Some(seconds) = timing.median {
-            outcome.metric("mflops", self.problem()?.flops_per_step() / seconds / 1e6);
+            outcome.set(metrics::MFLOPS, self.problem()?.flops_per_step() / seconds / 1e6);
         }
         let state = Diagnostics::combine(&model.diagnostics()?);
-        outcome.metric("mean_depth", state.mean_depth);
-        outcome.metric("energy", state.energy);
+        outcome.set(metrics::MEAN_DEPTH, state.mean_depth);
+        outcome.set(metrics::ENERGY, state.energy);
         // Enstrophy divides by the depth, which is zero around the advected bell.
-        outcome
-            .metric("enstrophy", (!model.parameters().advection_only).then_some(state.enstrophy));
-        outcome.metric("height_min", state.height_min);
-        outcome.metric("height_max", state.height_max);
-        outcome.metric("vorticity_min", state.vorticity_min);
-        outcome.metric("vorticity_max", state.vorticity_max);
-        outcome.metric("speed_max", state.speed_max);
-        outcome.metric("kinetic_energy_spectrum", spectrum);
+        outcome.set(
+            metrics::ENSTROPHY,
+            (!model.parameters().advection_only).then_some(state.enstrophy),
+        );
+        outcome.set(metrics::HEIGHT_MIN, state.height_min);
+        outcome.set(metrics::HEIGHT_MAX, state.height_max);
+        outcome.set(metrics::VORTICITY_MIN, state.vorticity_min);
+        outcome.set(metrics::VORTICITY_MAX, state.vorticity_max);
+        outcome.set(metrics::SPEED_MAX, state.speed_max);
+        outcome.set(metrics::KINETIC_ENERGY_SPECTRUM, spectrum);
         if state.height_min < 0.0 && !model.parameters().advection_only {
             outcome
                 .note("the surface falls below height 0, so the flow may have no physical meaning");
         }
         if let Some(exact) = built.flow.and_then(|flow| flow.exact_height(model.time())) {
             let errors = model.height_errors(|_, lon, lat| exact(lon, lat))?;
-            outcome.metric("l1_error", errors.l1);
-            outcome.metric("l2_error", errors.l2);
-            outcome.metric("linf_error", errors.linf);
+            outcome.set(metrics::L1_ERROR, errors.l1);
+            outcome.set(metrics::L2_ERROR, errors.l2);
+            outcome.set(metrics::LINF_ERROR, errors.linf);
         }
         stages::report(model.transform(), self.common.overlap, outcome);
         Ok(())

@@ -21,9 +21,10 @@ settings! {
 
 impl Workload for Rma {
     const NAME: &str = "rma";
-    const ABOUT: &str = "Latency and bandwidth of MPI's put, get and accumulate, as OSU times them";
+    const ABOUT: &str = "Latency and bandwidth of MPI's put, get and accumulate";
     const OPERATION: &str = "flush";
-    const COLUMNS: &[&str] = &["bytes_per_second", "messages_per_second"];
+    const COLUMNS: &[Column] =
+        &[metrics::BYTES_PER_SECOND.column, metrics::MESSAGES_PER_SECOND.column];
     const HAS_THREADS: bool = false;
     const DEFAULTS: Choices = &[(key!(Common.buffers).name, "reuse")];
 
@@ -117,12 +118,13 @@ impl Job for Accesses {
     fn finish(&mut self, timing: &Timing, outcome: &mut Outcome) -> Result<()> {
         let Rma { bytes, window, .. } = self.rma;
         if let Some(seconds) = timing.median {
-            outcome.metric("bytes_per_second", (window * bytes) as f64 / seconds);
-            outcome.metric("messages_per_second", window as f64 / seconds);
+            outcome.set(metrics::BYTES_PER_SECOND, (window * bytes) as f64 / seconds);
+            outcome.set(metrics::MESSAGES_PER_SECOND, window as f64 / seconds);
         }
-        outcome.metric("messages", window);
-        outcome.metric("bytes_sent", window * bytes);
-        outcome.metric("internode_messages", if self.crosses_nodes { window } else { 0 });
+        outcome.set(metrics::MESSAGES, Mean(window as f64));
+        outcome.set(metrics::BYTES_SENT, Mean((window * bytes) as f64));
+        let crossing = if self.crosses_nodes { window } else { 0 };
+        outcome.set(metrics::INTERNODE_MESSAGES, Mean(crossing as f64));
         Ok(())
     }
 }

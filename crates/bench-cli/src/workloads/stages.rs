@@ -27,17 +27,17 @@ pub const REFERENCES: &[Reference] = &[
 settings! {
     /// The methods of a spectral transform.
     pub struct Stages {
-        /// How rows reach the Fourier transform
+        /// The parallel algorithm of the Fourier transform
         fft: FftAlgorithm = choice(FftAlgorithm::ALL).default("srtrans").method(),
-        /// How the Legendre transform is shared: by a transpose or by a sum
+        /// The parallel algorithm of the Legendre transform: a transpose or a distributed sum
         legendre: LegendreAlgorithm = choice(LegendreAlgorithm::ALL).default("srtrans").method(),
-        /// One of the papers' pairs, instead of fft and legendre
+        /// A named pair of algorithms, which sets both --fft and --legendre
         algorithm: Option<Algorithm> = choice(Algorithm::ALL).method().untuned(),
         /// A transport for the Fourier stage alone
         fft_transport: Option<TransportKind> = transport().untuned(),
         /// A transport for the Legendre stage alone
         legendre_transport: Option<TransportKind> = transport().untuned(),
-        /// Levels per exchange; the papers use all [default: as many as suit the caches]
+        /// The number of levels in each exchange [default: as many as fit the caches]
         batch: Option<usize> = count().method().tries([1, 2, 4, 8, 16, 32, 128]),
         /// The kernels' vector instructions [default: the widest that all ranks have]
         simd: Option<Simd> = choice(Simd::ALL).method().untuned(),
@@ -136,24 +136,30 @@ impl Stages {
 pub fn report(transform: &Transform, overlap: Overlap, outcome: &mut Outcome) {
     match transform.transports() {
         (Some(fft), Some(legendre)) if fft != legendre => {
-            outcome.metric("transport_used", format!("{fft} (fft), {legendre} (legendre)"));
+            outcome.set(metrics::TRANSPORT_USED, format!("{fft} (fft), {legendre} (legendre)"));
         }
-        (Some(used), _) | (_, Some(used)) => outcome.metric("transport_used", used),
+        (Some(used), _) | (_, Some(used)) => outcome.set(metrics::TRANSPORT_USED, used.to_string()),
         (None, None) => {}
     }
     let resolved = transform.resolved();
-    outcome.metric("legendre_tables", resolved.tables);
+    outcome.set(metrics::LEGENDRE_TABLES, resolved.tables);
     if overlap != Overlap::Compute {
         return;
     }
     if !resolved.overlaps {
-        outcome.note("nothing was computed while messages flew: that needs a batch of two levels");
+        outcome.note(
+            "no computation overlapped the messages, because that needs a batch of at \
+                      least two levels",
+        );
     }
     let mut used: Vec<_> = <[_; 2]>::from(transform.transports()).into_iter().flatten().collect();
     used.dedup();
     for kind in used.into_iter().filter_map(|name| name.parse::<TransportKind>().ok()) {
         if !kind.transport().can_split() {
-            outcome.note(format!("{kind} cannot be split, so it does everything in start"));
+            outcome.note(format!(
+                "{kind} cannot be split into a start and a finish, so nothing \
+                                  overlapped its messages"
+            ));
         }
     }
 }

@@ -20,11 +20,11 @@ pub fn copies_in_a_plan(transport: TransportKind) -> u64 {
 impl Outcome {
     /// Records what carried an exchange, and whether it could overlap as asked.
     pub fn transport(&mut self, report: &Report, overlap: Overlap) {
-        self.metric("transport_used", &report.transport);
-        self.metric("shared_messages", report.shared_messages);
+        self.set(metrics::TRANSPORT_USED, report.transport.clone());
+        self.set(metrics::SHARED_MESSAGES, report.shared_messages);
         if overlap == Overlap::Compute && !report.splits {
             self.note(format!(
-                "{} cannot be split, so it does everything in start",
+                "{} cannot be split into a start and a finish, so nothing overlapped its messages",
                 report.transport
             ));
         }

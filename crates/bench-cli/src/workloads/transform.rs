@@ -30,7 +30,8 @@ impl Workload for Transforms {
     const NAME: &str = "transform";
     const ABOUT: &str = "Spherical harmonic transforms: synthesis then analysis of all levels";
     const OPERATION: &str = "round trip";
-    const COLUMNS: &[&str] = &["communication_share", "roundtrip_error"];
+    const COLUMNS: &[Column] =
+        &[metrics::COMMUNICATION_SHARE.column, metrics::ROUNDTRIP_ERROR.column];
     const HAS_PHASES: bool = true;
     const REFERENCES: &[Reference] = stages::REFERENCES;
 
@@ -205,13 +206,13 @@ impl<R: Real> Job for RoundTrips<R> {
     }
 
     fn finish(&mut self, _: &Timing, outcome: &mut Outcome) -> Result<()> {
-        outcome.metric("roundtrip_error", self.error);
+        outcome.set(metrics::ROUNDTRIP_ERROR, self.error);
         stages::report(&self.transform, self.overlap, outcome);
         let error = self.adjoint_error()?;
         if error.is_nan() || error > largest_error(R::PRECISION) {
             return Err(Error::failed(format!("wrong answer: an adjoint is off by {error:.1e}")));
         }
-        outcome.metric("adjoint_error", error);
+        outcome.set(metrics::ADJOINT_ERROR, error);
         Ok(())
     }
 }

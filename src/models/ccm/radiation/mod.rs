@@ -7,7 +7,7 @@ mod column;
 
 use std::f64::consts::TAU;
 
-use commlayer::{Broadcast, Options, Reduce, combine};
+use commlayer::{Broadcast, Options, Reduce, Threads, combine};
 use spectral::Transform;
 use spectral::ndarray::{Array3, s};
 use spectral::pass::{Arrays, Coefficients, Grid, Input, Kernel, Pass, Wave, value};
@@ -31,8 +31,39 @@ pub(super) struct Radiation {
     /// The row and the longitude index of each, or `None` if another rank computes it.
     places: Vec<Option<(usize, usize)>>,
     swap: Option<Swap>,
+    kernel: ColumnRadiation,
+}
+
+/// The radiation of a block of columns. It sends no messages, so it can be timed on its own.
+#[derive(Debug)]
+pub struct ColumnRadiation {
+    levels: usize,
+    threads: Threads,
     /// One for each thread.
     rooms: Vec<Column>,
+}
+
+impl ColumnRadiation {
+    /// For columns of this many sigma levels, on a planet with this gravity in m/s^2.
+    pub fn new(levels: usize, gravity: f64, threads: &Threads) -> Self {
+        let rooms = vec![Column::new(levels, gravity); threads.count()];
+        Self { levels, threads: threads.clone(), rooms }
+    }
+
+    /// Each of `columns` holds its temperatures in K, and then the logarithm of its surface
+    /// pressure in Pa. The heating in K/s replaces the temperatures. `sun(i)` is the cosine of the
+    /// sun's zenith angle in column `i`, or `None` for a column to leave as it is.
+    pub fn heat(&mut self, columns: &mut [f64], sun: impl Fn(usize) -> Option<f64> + Sync) {
+        let levels = self.levels;
+        let tasks = columns.chunks_mut(COLUMNS_PER_TASK * (levels + 1)).enumerate();
+        self.threads.for_each_with(&mut self.rooms, tasks, |room, (task, columns)| {
+            for (index, column) in columns.chunks_exact_mut(levels + 1).enumerate() {
+                let Some(mu) = sun(task * COLUMNS_PER_TASK + index) else { continue };
+                let surface_pressure = column[levels].exp();
+                room.heat(&mut column[..levels], surface_pressure, mu);
+            }
+        });
+    }
 }
 
 /// The columns of odd longitude index that lie 180 degrees from this rank's own. Where it is day
@@ -70,14 +101,17 @@ impl Radiation {
         let swaps = parameters.swaps(transform.resolved().process_grid.px);
         let [levels, rows, columns] = transform.grid_shape();
         let stays = |&(_, lon): &(usize, usize)| !swaps || lon % 2 == 0;
-        let room = Column::new(levels, parameters.planet.gravity);
         Ok(Self {
             synthesis: Synthesis::new(transform, &[Input::Value(TEMPERATURE)], LOG_PRESSURE)?,
             analysis: Pass::by_column(transform, &[], &[value(0)], &[], &[])?,
             columns: Array3::zeros((rows, columns, levels + 1)),
             places: own_columns(transform).map(|place| Some(place).filter(stays)).collect(),
             swap: swaps.then(|| Swap::new(transform, options)).transpose()?,
-            rooms: vec![room; transform.comm().threads().count()],
+            kernel: ColumnRadiation::new(
+                levels,
+                parameters.planet.gravity,
+                transform.comm().threads(),
+            ),
         })
     }
 
@@ -94,24 +128,12 @@ impl Radiation {
         let log_pressure = self.synthesis.run(transform, state, &mut [temperature])?;
         self.columns.slice_mut(s![.., .., -1]).assign(&log_pressure);
 
-        let (grid, levels) = (transform.grid(), transform.problem().levels());
-        let hour_angle = TAU * time / DAY;
+        let (grid, hour_angle) = (transform.grid(), TAU * time / DAY);
         let mut compute = |columns: &mut [f64], places: &[Option<(usize, usize)>]| {
-            let tasks = columns
-                .chunks_mut(COLUMNS_PER_TASK * (levels + 1))
-                .zip(places.chunks(COLUMNS_PER_TASK));
-            transform.comm().threads().for_each_with(
-                &mut self.rooms,
-                tasks,
-                |room, (columns, places)| {
-                    for (column, place) in columns.chunks_exact_mut(levels + 1).zip(places) {
-                        let Some((row, lon)) = *place else { continue };
-                        let mu = -grid.cosines()[row] * (grid.longitudes()[lon] + hour_angle).cos();
-                        let surface_pressure = column[levels].exp();
-                        room.heat(&mut column[..levels], surface_pressure, mu);
-                    }
-                },
-            );
+            self.kernel.heat(columns, |column| {
+                let (row, lon) = places[column]?;
+                Some(-grid.cosines()[row] * (grid.longitudes()[lon] + hour_angle).cos())
+            });
         };
         let own = self.columns.as_slice_mut().expect("the array is contiguous");
         // No message is waited for between the two halves of the work: each half alone is as uneven

@@ -1,10 +1,11 @@
 //! The figures with which a new cluster is signed off.
 
 use super::{Ask, Question, Study, is, seconds};
+use crate::metrics;
 use crate::report::names::{BYTES, PAIRS};
 use crate::results::Record;
 use crate::settings::key;
-use crate::units::{format_number, format_rate, format_seconds};
+use crate::units::{format_number, format_rate, format_seconds, percent};
 use crate::workloads::{Collective, Rma, Swap, Workload};
 
 /// Whether it is a swap between ranks 0 and 1, with this direction and window.
@@ -14,7 +15,7 @@ fn is_single(row: &Record, direction: &str, window: &str) -> bool {
     shown == ["single", direction, window]
 }
 
-/// The sizes that the first screen quotes. The charts have all.
+/// The sizes that the answers quote. The charts have all.
 fn is_quoted(row: &Record) -> bool {
     ["8B", "8KiB", "1MiB", ""].contains(&&*row.show(BYTES))
 }
@@ -41,7 +42,9 @@ const fn collective(
 pub const STUDY: Study = Study {
     name: crate::results::osu::STUDY,
     question: "Is this machine sound, and how fast is its MPI?",
-    source: "Each is measured as the OSU micro-benchmark beside it measures it.",
+    advice: None,
+    source: "Each figure is measured as the OSU micro-benchmarks measure it. Its table names \
+             the benchmark.",
     parts: &[
         Question {
             text: "Latency:",
@@ -68,12 +71,12 @@ pub const STUDY: Study = Study {
             ask: Ask::Figure(Record::bandwidth, format_rate),
         },
         Question {
-            text: "Messages a second, of all pairs:",
+            text: "Messages per second, summed over all pairs:",
             source: "osu_mbw_mr.",
             workload: Swap::NAME,
             rows: |row| is_quoted(row) && is(row, PAIRS, &["contention"]),
             cases: &[BYTES],
-            ask: Ask::Figure(|row| row.metric("messages_per_second"), millions),
+            ask: Ask::Figure(|row| row.metrics.get(metrics::MESSAGES_PER_SECOND), millions),
         },
         collective("Barrier:", "osu_barrier.", |row| is_op(row, "barrier")),
         collective("Broadcast:", "osu_bcast.", |row| is_op(row, "bcast")),
@@ -92,7 +95,7 @@ pub const STUDY: Study = Study {
             workload: Collective::NAME,
             rows: |row| is_quoted(row) && is(row, OP, &["i"]),
             cases: &[OP, BYTES],
-            ask: Ask::Figure(|row| row.metric("overlap_share"), super::percent),
+            ask: Ask::Figure(|row| row.metrics.get(metrics::OVERLAP_SHARE), percent),
         },
         Question {
             text: "One-sided latency:",

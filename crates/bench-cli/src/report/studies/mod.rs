@@ -8,11 +8,11 @@ mod answer;
 mod putman;
 mod worley;
 
-use super::Source;
-use super::html::{escape, gallery};
-use crate::report::names::TRANSPORT;
+use super::html::{self, details, escape, list};
+use super::names::TRANSPORT;
+use super::source::Source;
 use crate::results::Record;
-use crate::units::percent;
+use crate::units::counted;
 
 /// Every study.
 const ALL: &[&Study] = &[
@@ -25,18 +25,28 @@ const ALL: &[&Study] = &[
 ];
 
 pub struct Study {
-    name: &'static str,
+    pub name: &'static str,
     /// The heading of the page.
-    question: &'static str,
+    pub question: &'static str,
+    /// The recommendation that answers it. Without one, the page opens like any other.
+    pub advice: Option<Advice>,
     /// Where the questions come from.
     source: &'static str,
     parts: &'static [Question],
 }
 
+/// Which rows a study chooses its recommendation from.
+pub struct Advice {
+    pub workload: &'static str,
+    pub rows: fn(&Record) -> bool,
+    /// What a program does if nobody tunes it.
+    pub usual: Side,
+}
+
 /// One of a study's tables or figures.
 struct Question {
     text: &'static str,
-    /// The table or figure that it redoes.
+    /// The table, figure or benchmark that it repeats.
     source: &'static str,
     workload: &'static str,
     /// The rows that it is about.
@@ -53,10 +63,12 @@ enum Ask {
     Slowest(Side, Side),
     /// How large is this figure?
     Figure(fn(&Record) -> Option<f64>, fn(f64) -> String),
+    /// What share of the time is communication?
+    Communication,
 }
 
 /// A name for some rows, and the test that picks them.
-type Side = (&'static str, fn(&Record) -> bool);
+pub type Side = (&'static str, fn(&Record) -> bool);
 
 /// Whether the value of a setting starts with one of `starts`.
 fn is(row: &Record, setting: &str, starts: &[&str]) -> bool {
@@ -71,11 +83,10 @@ fn seconds(row: &Record) -> Option<f64> {
     Some(row.time()?.median)
 }
 
-const SENDRECV: Side = ("MPI_Sendrecv", |row| is(row, TRANSPORT, &["p2p:sendrecv"]));
-const TWO_SIDED: Side =
-    ("the best two-sided MPI", |row| is(row, TRANSPORT, &["p2p:", "persistent"]));
-const ONE_SIDED: Side = ("the best one-sided MPI", |row| is(row, TRANSPORT, &["rma:"]));
-const SHMEM: Side = ("SHMEM", |row| is(row, TRANSPORT, &["shmem:"]));
+pub const SENDRECV: Side = ("MPI_Sendrecv", |row| is(row, TRANSPORT, &["p2p:sendrecv"]));
+pub const TWO_SIDED: Side = ("two-sided MPI", |row| is(row, TRANSPORT, &["p2p:", "persistent"]));
+const ONE_SIDED: Side = ("one-sided MPI", |row| is(row, TRANSPORT, &["rma:"]));
+const SHMEM: Side = ("OpenSHMEM", |row| is(row, TRANSPORT, &["shmem:"]));
 const SHARED: Side = ("shared memory", |row| is(row, TRANSPORT, &["shared"]));
 
 /// The study that the first of these files to name one belongs to.
@@ -86,22 +97,32 @@ pub(super) fn of(sources: &[Source]) -> Option<&'static Study> {
 }
 
 impl Study {
-    pub(super) fn heading(&self) -> &'static str {
-        self.question
-    }
-
-    /// The answers in words, and the tables that they rest on.
-    pub(super) fn answers(&self, sources: &[Source]) -> (Vec<String>, String) {
-        let (mut sentences, mut tables) = (Vec::new(), Vec::new());
+    /// The section of the page with the answers. Each has its table folded beneath it.
+    pub fn answers(&self, sources: &[Source]) -> String {
+        let (mut answers, mut missing) = (Vec::new(), Vec::new());
         for question in self.parts {
-            let (text, table) = question.answer(sources);
-            sentences.push(format!("<b>{}</b> {text}", escape(question.text)));
-            tables.extend(table);
+            let asked = format!("<b>{}</b>", escape(question.text));
+            match question.answer(sources) {
+                Ok(answer) => {
+                    let origin =
+                        format!("<p class=dim>Compare with {}</p>\n", escape(question.source));
+                    let table = details("Table", &(html::table(&answer.table) + &origin), false);
+                    answers.push(format!("{asked} {}\n{table}", answer.text));
+                }
+                Err(why) => missing.push(format!("{asked} Not measured: {}.", escape(&why))),
+            }
         }
-        let heading = format!(
-            "<h2>The figures behind the answers</h2>\n<p class=dim>{}</p>\n",
-            escape(self.source)
-        );
-        (sentences, heading + &gallery(&tables, usize::MAX, ""))
+        let summary = format!("{} could not be answered here", counted(missing.len(), "question"));
+        format!(
+            "<h2>Questions and answers</h2>\n<p class=dim>{}</p>\n<div \
+             class=answers>\n{}</div>\n{}",
+            escape(self.source),
+            list(&answers),
+            if missing.is_empty() {
+                String::new()
+            } else {
+                details(&summary, &list(&missing), false)
+            }
+        )
     }
 }

@@ -1,16 +1,23 @@
 //! Putman, Lin and Shen: the best way to communicate differs from machine to machine.
 
-use super::{Ask, ONE_SIDED, Question, SHARED, SHMEM, Side, Study, TWO_SIDED, any, is, percent};
-use crate::report::names::{SIZE, TRANSPORT};
+use super::{Advice, Ask, ONE_SIDED, Question, SHARED, SHMEM, Side, Study, TWO_SIDED, any, is};
+use crate::metrics;
+use crate::report::names::{PUT_THREADS, SIZE, THREADS, TRANSPORT};
 use crate::results::Record;
 use crate::settings::key;
 use crate::units::format_number;
-use crate::workloads::{Common, Fvcore, Ghost, Workload};
+use crate::workloads::{Fvcore, Ghost, Workload};
 
-const THREADS: &str = key!(Common.threads).name;
-
-const OTHERS: Side = ("the best other way", |row| !TWO_SIDED.1(row));
+const OTHERS: Side = ("the best other transport", |row| !TWO_SIDED.1(row));
 const FENCES: Side = ("MPI_Win_fence", |row| is(row, TRANSPORT, &["rma:fence"]));
+
+const SINGLE_PUTS: Side =
+    ("a put by one thread", |row| ONE_SIDED.1(row) && !has_threaded_puts(row));
+const THREADED_PUTS: Side = ("a threaded put", has_threaded_puts);
+
+fn has_threaded_puts(row: &Record) -> bool {
+    !["", "1"].contains(&&*row.show(PUT_THREADS))
+}
 
 fn is_even(row: &Record) -> bool {
     !row.config.has(key!(Ghost.imbalance).name)
@@ -19,59 +26,79 @@ fn is_even(row: &Record) -> bool {
 pub const STUDY: Study = Study {
     name: "putman",
     question: "Which way of communicating suits a finite-volume model here?",
-    source: "After Putman, Lin and Shen on Mod_Comm and the fvGCM. Their MPI-1 is two-sided MPI, their MPI-2 one-sided MPI, and their MLP shared memory.",
+    advice: Some(Advice { workload: Fvcore::NAME, rows: any, usual: TWO_SIDED }),
+    source: "The questions are those of Putman, Lin and Shen's paper on Mod_Comm and the \
+             fvGCM. The paper's MPI-1 is two-sided MPI, its MPI-2 is one-sided MPI, and its MLP \
+             is shared memory. Ghosting is the exchange of halos. Each side of a comparison \
+             counts with its fastest method.",
     parts: &[
         Question {
-            text: "Does the model lose by keeping to two-sided MPI?",
-            source: "Figures 5, 8 and 9.",
+            text: "Is the model slower with two-sided MPI than with another transport?",
+            source: "Figures 5, 8 and 9 of the paper.",
             workload: Fvcore::NAME,
             rows: any,
             cases: &[SIZE, THREADS],
             ask: Ask::Slower(TWO_SIDED, OTHERS),
         },
         Question {
-            text: "How many days does it simulate in a day?",
-            source: "Figures 5, 6 and 9.",
+            text: "How many days does the model simulate in a day?",
+            source: "Figures 5, 6 and 9 of the paper.",
             workload: Fvcore::NAME,
             rows: any,
-            cases: &[SIZE, THREADS, TRANSPORT],
-            ask: Ask::Figure(|row| row.metric("days_per_day"), format_number),
+            cases: &[SIZE, THREADS],
+            ask: Ask::Figure(|row| row.metrics.get(metrics::DAYS_PER_DAY), format_number),
         },
         Question {
             text: "How much of its time is communication?",
-            source: "Figures 7 and 8.",
+            source: "Figures 7 and 8 of the paper.",
             workload: Fvcore::NAME,
             rows: any,
-            cases: &[SIZE, THREADS, TRANSPORT],
-            ask: Ask::Figure(|row| row.metric("communication_share"), percent),
+            cases: &[SIZE, THREADS],
+            ask: Ask::Communication,
         },
         Question {
             text: "Is ghosting slower with two-sided than with one-sided MPI?",
-            source: "Figures 1 and 2.",
+            source: "Figures 1 and 2 of the paper.",
             workload: Ghost::NAME,
             rows: is_even,
             cases: &[SIZE],
             ask: Ask::Slower(TWO_SIDED, ONE_SIDED),
         },
         Question {
-            text: "Than with SHMEM?",
-            source: "Figure 1.",
+            text: "Is ghosting slower with two-sided MPI than with OpenSHMEM?",
+            source: "Figure 1 of the paper.",
             workload: Ghost::NAME,
             rows: is_even,
             cases: &[SIZE],
             ask: Ask::Slower(TWO_SIDED, SHMEM),
         },
         Question {
-            text: "Than with shared memory?",
-            source: "Figure 1.",
+            text: "Is ghosting slower with two-sided MPI than with shared memory?",
+            source: "Figure 1 of the paper.",
             workload: Ghost::NAME,
             rows: is_even,
             cases: &[SIZE],
             ask: Ask::Slower(TWO_SIDED, SHARED),
         },
         Question {
-            text: "Under an uneven load, do fences make ranks wait?",
-            source: "Figures 3 and 4.",
+            text: "Is ghosting slower if only one thread puts each message?",
+            source: "Figures 1 and 2 of the paper.",
+            workload: Ghost::NAME,
+            rows: is_even,
+            cases: &[SIZE],
+            ask: Ask::Slower(SINGLE_PUTS, THREADED_PUTS),
+        },
+        Question {
+            text: "Is the model slower if only one thread puts each message?",
+            source: "Figure 8 of the paper.",
+            workload: Fvcore::NAME,
+            rows: any,
+            cases: &[SIZE, THREADS],
+            ask: Ask::Slower(SINGLE_PUTS, THREADED_PUTS),
+        },
+        Question {
+            text: "Under an uneven load, do fences make ranks wait longer?",
+            source: "Figures 3 and 4 of the paper.",
             workload: Ghost::NAME,
             rows: |row| !is_even(row),
             cases: &[],

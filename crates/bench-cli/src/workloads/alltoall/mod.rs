@@ -13,13 +13,14 @@ use crate::error::agree;
 
 settings! {
     pub struct Alltoall {
-        /// The block for each rank
+        /// The size of the block that each rank sends to each other rank
         bytes: Option<usize> = bytes().at_least(1).at_most(MOST_BYTES).default("8,8KiB,1MiB"),
-        /// GYRO's array, instead of bytes
+        /// Move the array of one of GYRO's benchmarks, instead of blocks of --bytes
         shape: Option<Benchmark> = choice(Benchmark::ALL),
-        /// Parts in which a shape is moved [default: 1, or as few as memory allows]
+        /// The number of pieces in which the array of --shape is moved [default: 1, or as few as
+        /// memory allows]
         pieces: Option<usize> = choice(gyro::PIECES),
-        /// How to transpose; `alltoall` and `alltoallv` are MPI's own
+        /// The algorithm of the transpose. `alltoall` and `alltoallv` call MPI's collectives
         algorithm: TransposeAlgorithm = choice(TransposeAlgorithm::ALL).default("all").method(),
         common: Common,
     }
@@ -29,7 +30,7 @@ impl Workload for Alltoall {
     const NAME: &str = "alltoall";
     const ABOUT: &str = "Transposes: equal blocks, or GYRO's redistribution of a 5-D array";
     const OPERATION: &str = "transpose";
-    const COLUMNS: &[&str] = &["bytes_per_second"];
+    const COLUMNS: &[Column] = &[metrics::BYTES_PER_SECOND.column];
     const HAS_THREADS: bool = false;
 
     fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
@@ -128,5 +129,5 @@ impl Job for Blocks {
 /// `moved` is what this rank sends to the others and receives from them in an operation.
 fn record(outcome: &mut Outcome, report: &Report, overlap: Overlap, moved: usize, timing: &Timing) {
     outcome.transport(report, overlap);
-    outcome.metric("bytes_per_second", timing.median.map(|seconds| moved as f64 / seconds));
+    outcome.set(metrics::BYTES_PER_SECOND, timing.median.map(|seconds| moved as f64 / seconds));
 }

@@ -55,7 +55,7 @@ settings! {
     pub struct Collective {
         /// Which of MPI's collectives to call; the root is rank 0, and sums are of f32
         op: Op = choice(Op::ALL).default("all"),
-        /// The message, the vector, or each rank's block
+        /// The size of the message, of the vector, or of each rank's block
         bytes: Option<usize> = bytes().at_most(MOST_BYTES).default("8,8KiB,1MiB"),
         common: Common,
     }
@@ -63,9 +63,9 @@ settings! {
 
 impl Workload for Collective {
     const NAME: &str = "collective";
-    const ABOUT: &str = "MPI's own collectives, as OSU times them";
+    const ABOUT: &str = "MPI's collectives, timed as the OSU benchmarks time them";
     const OPERATION: &str = "call";
-    const COLUMNS: &[&str] = &["bytes_per_second", "overlap_share"];
+    const COLUMNS: &[Column] = &[metrics::BYTES_PER_SECOND.column, metrics::OVERLAP_SHARE.column];
     const HAS_THREADS: bool = false;
     const DEFAULTS: Choices = &[(key!(Common.buffers).name, "reuse")];
 
@@ -179,17 +179,20 @@ impl Job for Calls {
 
     fn finish(&mut self, timing: &Timing, outcome: &mut Outcome) -> Result<()> {
         if let Some(seconds) = timing.median.filter(|_| self.bytes > 0) {
-            outcome.metric("bytes_per_second", self.bytes as f64 / seconds);
+            outcome.set(metrics::BYTES_PER_SECOND, self.bytes as f64 / seconds);
         }
         if let Some(share) = median(&self.overlaps) {
-            outcome.metric("overlap_share", share);
+            outcome.set(metrics::OVERLAP_SHARE, share);
         }
         // Only MPI knows which messages it sends.
-        for unknown in ["messages", "bytes_sent", "internode_messages"] {
-            outcome.metric(unknown, None::<u64>);
+        for unknown in [metrics::MESSAGES, metrics::BYTES_SENT, metrics::INTERNODE_MESSAGES] {
+            outcome.set(unknown, None);
         }
         if !self.comm.is_mpi() {
-            outcome.note("in-process ranks have no MPI, so this is the time of a plain stand-in");
+            outcome.note(
+                "in-process ranks have no MPI, so this is the time of a simple \
+                          substitute for the collective",
+            );
         }
         Ok(())
     }

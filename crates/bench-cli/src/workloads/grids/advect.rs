@@ -11,16 +11,16 @@ use crate::workloads::prelude::*;
 
 settings! {
     pub struct Advect {
-        /// Longitudes, latitudes and levels; 128x64 is one level
+        /// The numbers of longitudes, latitudes and levels. 128x64 alone means one level
         size: Size = parsed(Size::LOOKS, canonical::<Size>).default("128x64"),
         /// The flow and the tracer
         case: Case = choice(Case::ALL).default("cosine-bell"),
         /// The tilt of the cosine bell's path in degrees; 90 crosses the poles
         alpha: f64 = number().default("90"),
-        /// How the parabolas are constrained
+        /// The limiter of the piecewise parabolic method
         limiter: Limiter = choice(Limiter::ALL).default("monotone"),
-        /// Steps in the 12 days that bring the tracer back [default: 4 for each latitude, or 8 in
-        /// the deforming flow]
+        /// The number of steps in one period of 12 days, after which the tracer is back at its
+        /// start [default: 4 for each latitude, or 8 in the deforming flow]
         steps_per_period: Option<usize> = count(),
         run: RunSettings,
         common: Common,
@@ -29,10 +29,13 @@ settings! {
 
 impl Workload for Advect {
     const NAME: &str = "advect";
-    const ABOUT: &str =
-        "Finite-volume tracer transport on the sphere, overlapped with its ghosting";
+    const ABOUT: &str = "Finite-volume transport of a tracer on the sphere";
     const OPERATION: &str = "step";
-    const COLUMNS: &[&str] = &["cell_updates_per_second", "communication_share", "l2_error"];
+    const COLUMNS: &[Column] = &[
+        metrics::CELL_UPDATES_PER_SECOND.column,
+        metrics::COMMUNICATION_SHARE.column,
+        metrics::L2_ERROR.column,
+    ];
     const HAS_PHASES: bool = true;
     const DEFAULTS: Choices = &[(key!(Common.overlap).name, "compute")];
 
@@ -113,13 +116,13 @@ impl ModelWorkload for Advect {
     ) -> Result<()> {
         let state = model.verified_diagnostics()?;
         if let Some(seconds) = timing.median {
-            outcome.metric("cell_updates_per_second", self.size.cells() / seconds);
+            outcome.set(metrics::CELL_UPDATES_PER_SECOND, self.size.cells() / seconds);
         }
         match state.errors {
             Some(errors) => {
-                outcome.metric("l1_error", errors.l1);
-                outcome.metric("l2_error", errors.l2);
-                outcome.metric("linf_error", errors.linf);
+                outcome.set(metrics::L1_ERROR, errors.l1);
+                outcome.set(metrics::L2_ERROR, errors.l2);
+                outcome.set(metrics::LINF_ERROR, errors.linf);
             }
             None if self.case == Case::CosineBell => {
                 outcome
@@ -129,9 +132,9 @@ impl ModelWorkload for Advect {
                 outcome.note("no error norms: the exact tracer is known only after whole periods")
             }
         }
-        outcome.metric("mass_change", state.mass_change);
-        outcome.metric("min", state.min);
-        outcome.metric("max", state.max);
+        outcome.set(metrics::MASS_CHANGE, state.mass_change);
+        outcome.set(metrics::MIN, state.min);
+        outcome.set(metrics::MAX, state.max);
         outcome.transport(model.advection().report(), self.common.overlap);
         Ok(())
     }

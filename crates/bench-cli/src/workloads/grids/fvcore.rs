@@ -19,10 +19,11 @@ settings! {
         alpha: Option<f64> = number(),
         /// Passive tracers [default: 1, or 0 in shallow water]
         tracers: Option<usize> = count().at_least(0),
-        /// The time step in seconds [default: split small steps, of 450 s at 144x91]
+        /// The time step in seconds [default: --split times a stable small step, which is 450 s at
+        /// 144x91]
         dt: Option<f64> = number().positive(),
-        /// Small steps in a step, after which tracers move and layers are remapped [default: 4, or
-        /// 1 in shallow water]
+        /// The number of small dynamics steps in a step. Tracers move and layers are remapped once
+        /// in a step [default: 4, or 1 in shallow water]
         split: Option<usize> = count(),
         /// The strength of the divergence damping [default: 0.0078125, which is 1/128]
         damping: Option<f64> = number().at_least(0),
@@ -35,7 +36,12 @@ impl Workload for Fvcore {
     const NAME: &str = "fvcore";
     const ABOUT: &str = "The finite-volume dynamical core: shallow water, or an atmosphere";
     const OPERATION: &str = "step";
-    const COLUMNS: &[&str] = &["days_per_day", "communication_share", "ps_min", "l2_error"];
+    const COLUMNS: &[Column] = &[
+        metrics::DAYS_PER_DAY.column,
+        metrics::COMMUNICATION_SHARE.column,
+        metrics::PS_MIN.column,
+        metrics::L2_ERROR.column,
+    ];
     const HAS_PHASES: bool = true;
     const DEFAULTS: Choices = &[(key!(Common.overlap).name, "compute")];
 
@@ -112,26 +118,29 @@ impl ModelWorkload for Fvcore {
         outcome: &mut Outcome,
     ) -> Result<()> {
         let (state, split) = (model.verified_diagnostics()?, model.core.settings().split);
-        outcome.metric("small_steps", split);
+        outcome.set(metrics::SMALL_STEPS, split);
         if let Some(seconds) = timing.median {
-            outcome.metric("cell_updates_per_second", self.size().cells() * split as f64 / seconds);
+            outcome.set(
+                metrics::CELL_UPDATES_PER_SECOND,
+                self.size().cells() * split as f64 / seconds,
+            );
         }
         if let Some(error) = state.l2_error {
-            outcome.metric("l2_error", error);
+            outcome.set(metrics::L2_ERROR, error);
         }
-        outcome.metric("mass_change", state.mass_change);
+        outcome.set(metrics::MASS_CHANGE, state.mass_change);
         if let Some(change) = state.tracer_mass_change {
-            outcome.metric("tracer_mass_change", change);
+            outcome.set(metrics::TRACER_MASS_CHANGE, change);
         }
         let [least, most] = state.surface;
         if self.case.is_shallow() {
-            outcome.metric("height_min", least);
-            outcome.metric("height_max", most);
+            outcome.set(metrics::HEIGHT_MIN, least);
+            outcome.set(metrics::HEIGHT_MAX, most);
         } else {
-            outcome.metric("ps_min", least / 100.0);
-            outcome.metric("ps_max", most / 100.0);
+            outcome.set(metrics::PS_MIN, least / 100.0);
+            outcome.set(metrics::PS_MAX, most / 100.0);
         }
-        outcome.metric("wind_max", state.wind_max);
+        outcome.set(metrics::WIND_MAX, state.wind_max);
         outcome.transport(&model.core.report(), self.common.overlap);
         Ok(())
     }

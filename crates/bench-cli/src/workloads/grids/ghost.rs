@@ -11,15 +11,17 @@ use crate::workloads::prelude::*;
 
 settings! {
     pub struct Ghost {
-        /// Longitudes, latitudes and levels; 128x64 is one level
+        /// The numbers of longitudes, latitudes and levels. 128x64 alone means one level
         size: Size = parsed(Size::LOOKS, canonical::<Size>).default("144x91x55"),
-        /// Ghost rows on each side, and as many columns and levels where the process grid cuts them
+        /// The width of the halo in rows, and also in columns and levels if the process grid
+        /// divides those
         width: usize = count().at_most(1 << 24).default("3"),
         /// Arrays that share each message
         fields: usize = count().at_most(1000).default("2"),
-        /// Updates in a sample
+        /// The number of halo updates in one timed sample
         iterations: u64 = count().default("500"),
-        /// How long rank i mod P pauses between start and finish in iteration i
+        /// The length of a pause that imitates an uneven load. In update i, rank i mod P pauses
+        /// between starting and finishing
         imbalance: Option<Seconds> = duration(),
         common: Common,
     }
@@ -27,9 +29,10 @@ settings! {
 
 impl Workload for Ghost {
     const NAME: &str = "ghost";
-    const ABOUT: &str = "Mod_Comm's north-south ghosting of 3-D arrays";
+    const ABOUT: &str = "North-south halo exchange of 3-D arrays (Mod_Comm's ghosting)";
     const OPERATION: &str = "update";
-    const COLUMNS: &[&str] = &["wall_seconds", "pauses", "bytes_per_second"];
+    const COLUMNS: &[Column] =
+        &[metrics::WALL_SECONDS.column, metrics::PAUSES.column, metrics::BYTES_PER_SECOND.column];
     const DEFAULTS: Choices = &[(key!(Common.overlap).name, "compute")];
 
     fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {
@@ -118,10 +121,10 @@ impl Job for Iterations {
         let sent = self.comm.reduce(report.bytes, usize::max)?;
         if let Some(seconds) = timing.median {
             let wall = seconds * self.iterations as f64;
-            outcome.metric("wall_seconds", wall);
+            outcome.set(metrics::WALL_SECONDS, wall);
             match self.imbalance.filter(|pause| !pause.is_zero()) {
-                Some(pause) => outcome.metric("pauses", wall / pause.as_secs_f64()),
-                None => outcome.metric("bytes_per_second", 2.0 * sent as f64 / seconds),
+                Some(pause) => outcome.set(metrics::PAUSES, wall / pause.as_secs_f64()),
+                None => outcome.set(metrics::BYTES_PER_SECOND, 2.0 * sent as f64 / seconds),
             }
         }
         if sent == 0 {

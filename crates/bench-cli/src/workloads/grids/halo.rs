@@ -15,7 +15,7 @@ settings! {
 
 impl Workload for Halo {
     const NAME: &str = "halo";
-    const ABOUT: &str = "Wallcraft's HALO: rows, then columns, on a periodic process grid";
+    const ABOUT: &str = "Halo exchange of a 2-D tile with four neighbours (Wallcraft's HALO)";
     const OPERATION: &str = "update";
 
     fn resolve(&mut self, site: &Site, _: &Given) -> Result<u64> {

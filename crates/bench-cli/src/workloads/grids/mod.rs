@@ -41,8 +41,8 @@ fn choose_bands(
     choose_grid(common, site, |shape| match shape.px {
         1 => fits(shape.py),
         _ => Err(fvgrid::Error::Invalid(format!(
-            "air passes many longitudes in a step near the poles, so {workload} cuts only \
-             latitudes; use 1x{}",
+            "air passes many longitudes in a step near the poles, so {workload} divides only \
+             the latitudes among ranks; use 1x{}",
             site.ranks
         ))),
     })

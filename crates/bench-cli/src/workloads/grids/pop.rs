@@ -20,11 +20,12 @@ settings! {
     pub struct Pop {
         /// Columns, rows and levels [default: the case's; for global, 320x384x40]
         size: Option<Size> = parsed(Size::LOOKS, canonical::<Size>),
-        /// The basin and its first state; each has its own default length, which for global is 20 steps
+        /// The basin and its first state; each has its own default length, which for global is 20
+        /// steps
         case: Case = choice(Case::ALL).default("global"),
         /// A NetCDF file of heights above sea level, for global [default: made-up continents]
         topography: Option<PathBuf> = input(),
-        /// Names the topography's variable: orography=NAME
+        /// The name of the topography's variable: orography=NAME
         variable: Vec<String> = text().repeated(),
         /// Gives or overrides a variable's units: VARIABLE=UNITS, such as z=m
         units: Vec<String> = text().repeated(),
@@ -36,9 +37,10 @@ settings! {
         sum: SumAlgorithm = choice(SumAlgorithm::ALL).default("allreduce").method(),
         /// The residual to reach, relative to the right-hand side
         tolerance: f64 = number().default("1e-10"),
-        /// The most columns and rows of a block [default: 40x24, or less on many ranks]
+        /// The largest number of columns and rows in a block [default: 40x24, or less on many
+        /// ranks]
         block: Option<Shape> = parsed("COLUMNSxROWS", block).method(),
-        /// Leave out the blocks that have no sea, or step them too [default: skip]
+        /// Whether blocks without any sea are skipped or computed [default: skip]
         land_blocks: Option<LandBlocks> = choice(LandBlocks::ALL).method(),
         run: RunSettings,
         common: Common,
@@ -56,8 +58,13 @@ impl Workload for Pop {
     const NAME: &str = "pop";
     const ABOUT: &str = "The ocean model POP: an explicit 3-D step, then a solve for the surface";
     const OPERATION: &str = "step";
-    const COLUMNS: &[&str] =
-        &["baroclinic_seconds", "barotropic_seconds", "iterations", "communication_share", "error"];
+    const COLUMNS: &[Column] = &[
+        metrics::BAROCLINIC_SECONDS.column,
+        metrics::BAROTROPIC_SECONDS.column,
+        metrics::ITERATIONS.column,
+        metrics::COMMUNICATION_SHARE.column,
+        metrics::ERROR.column,
+    ];
     const HAS_PHASES: bool = true;
 
     fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
@@ -141,22 +148,23 @@ impl ModelWorkload for Pop {
             let own = median(&Vec::from_iter(steps.map(seconds)));
             model.comm().reduce(own.unwrap_or(0.0), f64::max)
         };
-        outcome.metric("baroclinic_seconds", typical(|step| step.baroclinic_seconds)?);
-        outcome.metric("barotropic_seconds", typical(|step| step.barotropic_seconds)?);
-        outcome.metric("iterations", state.iterations);
-        outcome.metric("residual", state.residual);
-        outcome.metric("heat_change", state.heat_change);
-        outcome.metric("salt_change", state.salt_change);
-        outcome.metric("speed_max", state.speed_max);
-        outcome.metric("land_share", model.core().land_share());
+        outcome.set(metrics::BAROCLINIC_SECONDS, typical(|step| step.baroclinic_seconds)?);
+        outcome.set(metrics::BAROTROPIC_SECONDS, typical(|step| step.barotropic_seconds)?);
+        outcome.set(metrics::ITERATIONS, state.iterations);
+        outcome.set(metrics::RESIDUAL, state.residual);
+        outcome.set(metrics::HEAT_CHANGE, state.heat_change);
+        outcome.set(metrics::SALT_CHANGE, state.salt_change);
+        outcome.set(metrics::SPEED_MAX, state.speed_max);
+        outcome.set(metrics::LAND_SHARE, model.core().land_share());
         if let Some((dt, seconds)) = self.dt.zip(timing.median) {
-            outcome.metric("years_per_day", dt / seconds / 365.0);
+            outcome.set(metrics::YEARS_PER_DAY, dt / seconds / 365.0);
         }
         match model.case_check(&state)? {
             Some(check) => {
-                outcome.metric("error", check.error);
+                outcome.set(metrics::ERROR, check.error);
                 if !matches!(self.case, Case::Rest | Case::Global) {
-                    outcome.metric(check.name, check.value);
+                    // Each test case names the quantity that it measures.
+                    outcome.set(metrics::Metric::<f64>::new(check.name), check.value);
                 }
                 if check.error > check.allowed {
                     let ([nlon, nlat, levels], case) = (self.case.default_size(), self.case);
@@ -170,7 +178,7 @@ impl ModelWorkload for Pop {
                     ));
                 }
             }
-            None => outcome.note("no error: the run is too short to measure it"),
+            None => outcome.note("the run is too short to measure the error of this case"),
         }
         outcome.transport(model.core().report(), self.common.overlap);
         Ok(())

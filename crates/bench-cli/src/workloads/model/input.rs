@@ -25,11 +25,11 @@ settings! {
         initial: Vec<PathBuf> = input().repeated(),
         /// A NetCDF file with the height of the ground
         orography: Option<PathBuf> = input(),
-        /// Names a variable: u=NAME, v=NAME, h=NAME or orography=NAME
+        /// The name of a variable in the files: u=NAME, v=NAME, h=NAME or orography=NAME
         variable: Vec<String> = text().repeated(),
         /// Gives or overrides a variable's units: VARIABLE=UNITS, such as uwnd=m/s
         units: Vec<String> = text().repeated(),
-        /// Picks along an extra dimension by its coordinate: DIM=VALUE, such as number=2
+        /// Selects one coordinate of an extra dimension: DIM=VALUE, such as number=2
         select: Vec<String> = text().repeated(),
         /// The date to read
         time: Option<String> = parsed("2020-01-31T06:00", parse_time),
@@ -41,7 +41,8 @@ settings! {
         mixed_levels: Option<Switch> = switch(),
         /// Combine fields even if their dates differ
         mixed_times: Option<Switch> = switch(),
-        /// The files' height, or one in balance with the winds [default: file, if there is one]
+        /// Take the height from the files, or compute one that balances the winds [default: file,
+        /// if there is one]
         height: Option<Height> = choice(Height::ALL),
         /// The balanced surface's mean height in metres [default: 10000]
         depth: Option<f64> = number().positive(),

@@ -100,12 +100,12 @@ impl<W: ModelWorkload> Job for ModelJob<W> {
         let (description, step) = (self.run.description(), self.run.model().steps());
         if W::HAS_DAYS {
             if let Some(seconds) = timing.median {
-                outcome.metric("days_per_day", description.dt / seconds);
+                outcome.set(metrics::DAYS_PER_DAY, description.dt / seconds);
             }
-            outcome.metric("days", description.seconds(step) / DAY);
+            outcome.set(metrics::DAYS, description.seconds(step) / DAY);
         }
         self.workload.report(self.run.model_mut(), timing, outcome)?;
-        outcome.metric("checksum", format!("{:016x}", self.run.model_mut().checksum()?));
+        outcome.set(metrics::CHECKSUM, format!("{:016x}", self.run.model_mut().checksum()?));
         let run::Options { steps: last, checkpoint, .. } = self.run.options();
         if let Some(path) = checkpoint.as_ref().filter(|_| step < *last) {
             outcome.note(format!(

@@ -13,9 +13,10 @@ const MOST_STEPS: f64 = 1e15;
 settings! {
     /// How long a model runs, on which planet, and with which files.
     pub struct RunSettings {
-        /// Days from the simulation's very start [default: 1; for advect, 12]
+        /// The day on which to stop, counted from the start of the simulation even after a restart
+        /// [default: 1; for advect, 12]
         days: Option<f64> = number().at_least(0).shorthand(),
-        /// Steps from the simulation's very start, instead of days
+        /// The step after which to stop, counted in the same way. It replaces --days
         steps: Option<u64> = count().at_least(0),
         /// The planet's radius in metres [default: Earth's, 6.37122e6]
         radius: Option<f64> = number().positive(),
@@ -27,7 +28,7 @@ settings! {
         restart: Option<PathBuf> = input(),
         /// A NetCDF file for the first and last states
         output: Option<PathBuf> = output(),
-        /// Model time between further records
+        /// Also write the state to --output at this interval of model time
         output_every: Option<Seconds> = duration().incidental(),
         /// A PNG or SVG map of the first level at the end
         plot: Option<PathBuf> = output(),
@@ -35,7 +36,7 @@ settings! {
         plot_field: Option<String> = parsed("NAME", |name| Ok(name.to_lowercase())).incidental(),
         /// Where to save the state: at the end, and on SIGUSR1, SIGTERM or Ctrl-C
         checkpoint: Option<PathBuf> = output().may_replace(key!(RunSettings.restart).name),
-        /// Model time between further checkpoints
+        /// Also save a checkpoint at this interval of model time
         checkpoint_every: Option<Seconds> = duration().incidental(),
     }
 }

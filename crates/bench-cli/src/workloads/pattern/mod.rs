@@ -43,7 +43,8 @@ settings! {
         from: Vec<PathBuf> = input().repeated().or_prefix(),
         /// Which of the recorded messages to replay [default: all]
         traffic: Option<Traffic> = parsed("all|p2p|collectives", canonical::<Traffic>),
-        /// How many operations the recorded run stands for [default: its steps]
+        /// The number of steps into which the recorded traffic is divided [default: the steps of
+        /// the recording]
         recorded_steps: Option<u64> = count(),
         common: Common,
     }
@@ -51,9 +52,9 @@ settings! {
 
 impl Workload for Pattern {
     const NAME: &str = "pattern";
-    const ABOUT: &str = "Your own application's messages, from a recording, a CSV or monitoring";
+    const ABOUT: &str = "A replay of your own application's messages";
     const OPERATION: &str = "exchange";
-    const COLUMNS: &[&str] = &["total_messages", "total_bytes"];
+    const COLUMNS: &[Column] = &[metrics::TOTAL_MESSAGES.column, metrics::TOTAL_BYTES.column];
     const HAS_THREADS: bool = false;
 
     fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {

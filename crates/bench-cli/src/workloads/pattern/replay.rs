@@ -8,8 +8,7 @@ use commlayer::{Inbox, Options, Outbox, Plan, Round, Schedule};
 use super::advice;
 use super::collectives::{Calls, Collectives};
 use super::step::{Step, Stream};
-use crate::results::TrafficMatrix;
-use crate::results::advice::{CALLS, IS_BASELINE, MPI_SHARE};
+use crate::metrics::TrafficMatrix;
 use crate::units::counted;
 use crate::workloads::contents::Contents;
 use crate::workloads::payload::{Payload, fold};
@@ -160,8 +159,8 @@ impl Job for Replay {
         outcome.metrics.append(&mut self.description.metrics);
         outcome.notes.append(&mut self.description.notes);
         outcome.transport(self.plan.report(), self.options.overlap);
-        if outcome.metrics.contains_key(IS_BASELINE) {
-            outcome.metric(CALLS, advice::calls(&self.plan.report().transport, self.options));
+        if outcome.metrics.has(metrics::IS_BASELINE) {
+            outcome.set(metrics::CALLS, advice::calls(&self.plan.report().transport, self.options));
         }
         Ok(())
     }
@@ -216,28 +215,30 @@ fn describe(step: &Step, options: Options, node_of: &[usize]) -> Outcome {
     }
     let mut outcome = Outcome { notes: step.notes.clone(), ..Outcome::default() };
     outcome.notes.extend(step.limits.map(String::from));
-    outcome.metric("messages", messages.iter().max());
-    outcome.metric("bytes_sent", bytes_sent.iter().max());
-    outcome.metric("total_messages", messages.iter().sum::<u64>());
-    outcome.metric("total_bytes", bytes_sent.iter().sum::<u64>());
-    outcome.metric("internode_bytes", internode_bytes);
-    outcome.metric("self_messages", to_self);
-    outcome.metric("rounds", step.rounds);
-    outcome.metric("pairs_left_out", step.pairs_left_out);
+    outcome.set(metrics::MESSAGES, messages.iter().max().map(|&most| Mean(most as f64)));
+    outcome.set(metrics::BYTES_SENT, bytes_sent.iter().max().map(|&most| Mean(most as f64)));
+    outcome.set(metrics::TOTAL_MESSAGES, messages.iter().sum::<u64>());
+    outcome.set(metrics::TOTAL_BYTES, bytes_sent.iter().sum::<u64>());
+    outcome.set(metrics::INTERNODE_BYTES, internode_bytes);
+    outcome.set(metrics::SELF_MESSAGES, to_self);
+    outcome.set(metrics::ROUNDS, step.rounds);
+    outcome.set(metrics::PAIRS_LEFT_OUT, step.pairs_left_out);
     if let Some(share) = step.mpi_share {
-        outcome.metric("collective_calls", step.collectives.count());
-        outcome
-            .metric("collective_bytes", step.collectives.flows().map(|flow| flow.2).sum::<u64>());
-        outcome.metric(MPI_SHARE, share);
+        outcome.set(metrics::COLLECTIVE_CALLS, step.collectives.count());
+        outcome.set(
+            metrics::COLLECTIVE_BYTES,
+            step.collectives.flows().map(|flow| flow.2).sum::<u64>(),
+        );
+        outcome.set(metrics::RECORDED_MPI_SHARE, share);
     }
     if let Some(baseline) = step.baseline {
         let is_same =
             (baseline.transport, baseline.overlap) == (options.transport, options.overlap);
-        outcome.metric(IS_BASELINE, is_same);
+        outcome.set(metrics::IS_BASELINE, is_same);
     } else if step.streams.is_empty() {
-        outcome.note("the step has only collectives, which `bench-cli tune mpi --from` tunes");
+        outcome.note("the step has only collectives; tune them with `bench-cli tune mpi --from`");
     }
-    outcome.metric(TrafficMatrix::METRIC, matrix);
+    outcome.set(metrics::TRAFFIC_MATRIX, matrix);
     let named = step.last_rank.map_or(0, |(last, _)| last + 1);
     if named < ranks {
         let named = counted(named, "rank");

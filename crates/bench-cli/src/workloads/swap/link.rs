@@ -86,7 +86,10 @@ impl Link for Planned {
         let mut outcome = Outcome::default();
         outcome.transport(self.plan.report(), swap.common.overlap);
         if swap.bytes == 0 {
-            outcome.note("a plan carries no empty message, so this is the time of one byte");
+            outcome.note(
+                "transports do not send empty messages, so this is the time of a \
+                          message of one byte",
+            );
         }
         outcome
     }

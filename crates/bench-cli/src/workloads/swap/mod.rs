@@ -37,14 +37,15 @@ settings! {
     pub struct Swap {
         /// The length of a message
         bytes: usize = bytes().at_most(MOST_BYTES).default("8,1KiB,8KiB,128KiB,2MiB"),
-        /// Both ranks send at once, or in turn (timed as half a round trip)
+        /// With `both`, the two ranks send at once. With `one-way` they send in turn, and the time
+        /// is half a round trip
         direction: Direction = choice(Direction::ALL).default("both"),
-        /// Messages in flight; more than 1 makes `compute` the default overlap
+        /// The number of messages in flight at once. Above 1, --overlap defaults to `compute`
         window: usize = count().at_most(4096).default("1"),
-        /// Who exchanges: single, neighbors, distance:N, contention, contention:N, ring or
-        /// all-nodes
+        /// Which ranks exchange messages: single, neighbors, distance:N, contention, contention:N,
+        /// ring or all-nodes
         pairs: Pairs = parsed("PLACEMENT", canonical::<Pairs>).all(Pairs::PLAIN).default("single"),
-        /// A node to slow tenfold on purpose, to check that `all-nodes` names it
+        /// Make this node ten times slower, to check that `--pairs all-nodes` finds it
         slow_node: Option<usize> = count().at_least(0),
         common: Common,
     }
@@ -54,7 +55,8 @@ impl Workload for Swap {
     const NAME: &str = "swap";
     const ABOUT: &str = "Latency and bandwidth between pairs of ranks (COMMTEST)";
     const OPERATION: &str = "exchange";
-    const COLUMNS: &[&str] = &["bytes_per_second", "messages_per_second"];
+    const COLUMNS: &[Column] =
+        &[metrics::BYTES_PER_SECOND.column, metrics::MESSAGES_PER_SECOND.column];
     const HAS_THREADS: bool = false;
 
     fn resolve(&mut self, site: &Site, given: &Given) -> Result<u64> {
@@ -218,11 +220,11 @@ impl Job for SwapJob {
         *outcome = self.carrier.take().unwrap_or_default();
         if let Some(seconds) = timing.median {
             let messages = if direction == Direction::Both { 2 * window } else { window };
-            outcome.metric("bytes_per_second", (messages * bytes) as f64 / seconds);
+            outcome.set(metrics::BYTES_PER_SECOND, (messages * bytes) as f64 / seconds);
             if window > 1 {
                 let of_all_pairs = (messages * self.rings_at_once) as f64;
-                outcome.metric("messages_per_second", of_all_pairs / seconds);
-                outcome.metric("total_bytes_per_second", of_all_pairs * bytes as f64 / seconds);
+                outcome.set(metrics::MESSAGES_PER_SECOND, of_all_pairs / seconds);
+                outcome.set(metrics::TOTAL_BYTES_PER_SECOND, of_all_pairs * bytes as f64 / seconds);
             }
         }
         let own = self.turns.iter().filter_map(|turn| Some((turn.ring.as_ref()?, &turn.times[..])));
@@ -231,7 +233,7 @@ impl Job for SwapJob {
         let mut links_of_a_rank = 1;
         if pairs == Pairs::AllNodes {
             times.name_slow_nodes(outcome);
-            outcome.metric("rounds", self.turns.len());
+            outcome.set(metrics::ROUNDS, self.turns.len());
             links_of_a_rank = self.placement.nodes - 1;
         } else {
             times.name_slow_pairs(outcome);
@@ -240,14 +242,14 @@ impl Job for SwapJob {
         let uncounted = self.link.as_ref().is_some_and(|link| !link.is_profiled());
         if pairs == Pairs::AllNodes || self.comm.reduce(u8::from(uncounted), u8::max)? > 0 {
             let messages = links_of_a_rank * window;
-            outcome.metric("messages", messages);
-            outcome.metric("bytes_sent", messages * bytes);
+            outcome.set(metrics::MESSAGES, Mean(messages as f64));
+            outcome.set(metrics::BYTES_SENT, Mean((messages * bytes) as f64));
             let node_of = &self.placement.node_of;
             let rings = pairs.turns(node_of).flatten();
             let crossing = rings.filter(|ring| node_of[ring[0]] != node_of[ring[1]]).count();
             let senders =
                 if direction == Direction::OneWay && uncounted && window > 1 { 1 } else { 2 };
-            outcome.metric("internode_messages", crossing * senders * window);
+            outcome.set(metrics::INTERNODE_MESSAGES, Mean((crossing * senders * window) as f64));
         }
         Ok(())
     }

@@ -118,10 +118,12 @@ impl Link for OsuLink {
 
     fn describe(&self, swap: &Swap) -> Outcome {
         let mut outcome = Outcome::default();
-        outcome.metric("transport_used", swap.common.transport);
-        outcome.metric("shared_messages", 0);
-        outcome
-            .note("these are OSU's very calls, with one buffer each way and no plan around them");
+        outcome.set(metrics::TRANSPORT_USED, swap.common.transport.to_string());
+        outcome.set(metrics::SHARED_MESSAGES, 0);
+        outcome.note(
+            "this row makes the same MPI calls as the OSU benchmark, with one buffer in \
+                   each direction",
+        );
         outcome
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::diagnosis::{LinkTime, SLOW, diagnose};
 use super::pairs::{Ring, first_ranks};
-use crate::results::LinkMatrix;
+use crate::metrics::{LinkMatrix, PairTime, SlowLink, SlowNode};
 use crate::units::{counted, format_seconds};
 use crate::workloads::prelude::*;
 use crate::workloads::slowest::{MOST_LISTED, note_slowest, slowest};
@@ -43,15 +43,15 @@ impl<'a> PairTimes<'a> {
     pub fn record(&self, outcome: &mut Outcome) {
         let entry = |(ranks, time): (&Ring, &Estimate)| {
             let ranks = &ranks[..ranks.len().min(MOST_LISTED)];
-            let hosts: Vec<_> = ranks.iter().map(|&rank| &self.placement.hosts[rank]).collect();
+            let hosts = ranks.iter().map(|&rank| self.placement.hosts[rank].clone()).collect();
             let nodes: Vec<_> = ranks.iter().map(|&rank| self.placement.node_of[rank]).collect();
-            json!({"ranks": ranks, "hosts": hosts, "nodes": nodes, "seconds": time.median})
+            PairTime { ranks: ranks.to_vec(), hosts, nodes, seconds: time.median }
         };
         let listed = slowest(self.times.iter().collect(), MOST_LISTED, |(_, time)| time.median);
         if listed.len() < self.times.len() {
-            outcome.metric("pairs_left_out", self.times.len() - listed.len());
+            outcome.set(metrics::PAIRS_LEFT_OUT, self.times.len() - listed.len());
         }
-        outcome.metric("pairs", listed.into_iter().map(entry).collect::<Vec<_>>());
+        outcome.set(metrics::PAIRS, listed.into_iter().map(entry).collect::<Vec<_>>());
     }
 
     /// For pairs that share no rank: names those that are slow beside the others.
@@ -87,7 +87,7 @@ impl<'a> PairTimes<'a> {
             let (time, ratio) = (format_seconds(seconds), seconds / found.usual);
             format!("{time}, {ratio:.1} times the usual {}", format_seconds(found.usual))
         };
-        outcome.metric("usual_seconds", found.usual);
+        outcome.set(metrics::USUAL_SECONDS, found.usual);
 
         let (mut notes, mut slow_nodes) = (Vec::new(), Vec::new());
         for &(node, ref slow) in &found.nodes {
@@ -97,10 +97,10 @@ impl<'a> PairTimes<'a> {
             let note =
                 format!("slow node: {host} (node {node}) has {count} at {}", against(seconds));
             notes.push((seconds, note));
-            slow_nodes.push(json!({"node": node, "host": host, "seconds": seconds}));
+            slow_nodes.push(SlowNode { node, host: host.into(), seconds });
         }
         note_slowest(outcome, "nodes", notes);
-        outcome.metric("slow_nodes", slow_nodes);
+        outcome.set(metrics::SLOW_NODES, slow_nodes);
 
         let medians = |&(ends, time): &LinkTime| (ends, time.median);
         let slow_links: Vec<_> = found.links.iter().map(|&link| medians(&links[link])).collect();
@@ -109,21 +109,20 @@ impl<'a> PairTimes<'a> {
             (seconds, format!("slow link: {ends} takes {}", against(seconds)))
         };
         note_slowest(outcome, "links", slow_links.iter().map(note).collect());
-        let entry = |(nodes, seconds): ([usize; 2], f64)| {
-            let hosts = nodes.map(|node| hosts[node]);
-            json!({"nodes": nodes, "hosts": hosts, "seconds": seconds})
+        let entry = |(nodes, seconds): ([usize; 2], f64)| SlowLink {
+            nodes,
+            hosts: nodes.map(|node| hosts[node].into()),
+            seconds,
         };
         let listed = slowest(slow_links, MOST_LISTED, |link| link.1);
-        outcome.metric("slow_links", listed.into_iter().map(entry).collect::<Vec<_>>());
+        outcome.set(metrics::SLOW_LINKS, listed.into_iter().map(entry).collect::<Vec<_>>());
         let matrix = LinkMatrix::new(&hosts, links.iter().map(medians));
-        outcome.metric(LinkMatrix::METRIC, matrix);
+        outcome.set(metrics::LINK_MATRIX, matrix);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde::Deserialize;
-
     use super::*;
     use crate::workloads::swap::pairs::Pairs;
 
@@ -152,16 +151,16 @@ mod tests {
     #[test]
     fn a_record_of_ten_thousand_ranks_is_short_and_keeps_the_slowest() {
         let found = outcome(Pairs::Neighbors, |ring| ring[0] % 10 == 0);
-        assert_eq!(found.metrics["pairs_left_out"], 5000 - MOST_LISTED);
-        assert_eq!(found.metrics["pairs"][MOST_LISTED - 1]["ranks"], json!([9990, 9991]));
+        assert_eq!(found.metrics.get(metrics::PAIRS_LEFT_OUT), Some(5000 - MOST_LISTED));
+        assert_eq!(found.metrics.get(metrics::PAIRS).unwrap()[MOST_LISTED - 1].ranks, [9990, 9991]);
         assert!(found.notes[9].contains("rank 9990 on host199"), "{:?}", found.notes);
         assert!(found.notes[10].starts_with("slow pairs: 1000 in all"), "{:?}", found.notes);
         outcome(Pairs::Ring, |_| false);
 
         let found = outcome(Pairs::AllNodes, |ring| ring.contains(&350) || ring[1] - ring[0] < 150);
-        assert_eq!(found.metrics["slow_nodes"][0]["host"], "host7");
-        assert_eq!(found.metrics["slow_links"].as_array().unwrap().len(), MOST_LISTED);
-        let matrix = LinkMatrix::deserialize(&found.metrics[LinkMatrix::METRIC]).unwrap();
+        assert_eq!(found.metrics.get(metrics::SLOW_NODES).unwrap()[0].host, "host7");
+        assert_eq!(found.metrics.get(metrics::SLOW_LINKS).unwrap().len(), MOST_LISTED);
+        let matrix = found.metrics.get(metrics::LINK_MATRIX).unwrap();
         assert_eq!((matrix.labels.len(), &*matrix.labels[1]), (50, "4 to 7"));
         assert_eq!([matrix.between(1, 40), matrix.between(40, 2)], [Some(353.0), Some(1.0)]);
     }

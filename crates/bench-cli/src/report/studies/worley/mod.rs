@@ -6,7 +6,7 @@ mod of_2000;
 mod of_2005;
 
 pub use self::{of_1996::OF_1996, of_1998::OF_1998, of_2000::OF_2000, of_2005::OF_2005};
-use super::{Side, is};
+use super::{Side, TWO_SIDED, is};
 use crate::report::names::{BYTES, DIRECTION, FFT, LEGENDRE};
 use crate::results::Record;
 use crate::settings::key;
@@ -27,7 +27,10 @@ fn is_portable(row: &Record) -> bool {
     !is_serial(row) && !uses_collectives(row)
 }
 
-const COLLECTIVES: Side = ("the code with collectives", uses_collectives);
+const COLLECTIVES: Side = ("the model with collectives", uses_collectives);
+const OWN_ALGORITHMS: Side =
+    ("the model with two-sided messages", |row| is_portable(row) && TWO_SIDED.1(row));
+const BEST_PROTOCOL: Side = ("the best protocol", TWO_SIDED.1);
 
 fn is_both_ways(row: &Record) -> bool {
     is(row, DIRECTION, &["both"])

@@ -1,8 +1,11 @@
 //! Worley (1998): the impact of the communication protocol on performance.
 
-use super::{COLLECTIVES, is_latency, is_portable, is_serial};
+use super::{BEST_PROTOCOL, COLLECTIVES, OWN_ALGORITHMS, is_latency, is_portable, is_serial};
+use crate::metrics;
 use crate::report::names::{BYTES, DIRECTION, FFT, LEGENDRE, PROBLEM, PROCESS_GRID};
-use crate::report::studies::{Ask, Question, SENDRECV, SHMEM, Study, TWO_SIDED, any, is, seconds};
+use crate::report::studies::{
+    Advice, Ask, Question, SENDRECV, SHMEM, Study, TWO_SIDED, any, is, seconds,
+};
 use crate::results::Record;
 use crate::units::{format_number, format_rate, format_seconds};
 use crate::workloads::{Pstswm, Swap, Workload};
@@ -14,44 +17,52 @@ fn is_full(row: &Record) -> bool {
 
 pub const OF_1998: Study = Study {
     name: "worley-1998",
-    question: "Does the communication protocol still matter here?",
-    source: "After Worley, Impact of Communication Protocol on Performance (1998). Times are of a step or an exchange.",
+    question: "Which MPI protocol should a spectral model use here?",
+    advice: Some(Advice {
+        workload: Pstswm::NAME,
+        rows: |row| is_portable(row) && TWO_SIDED.1(row),
+        usual: SENDRECV,
+    }),
+    source: "The questions are those of Worley's Impact of Communication Protocol on \
+             Performance (1998). A protocol is the sequence of MPI calls that exchanges two \
+             messages. Each side of a comparison counts with its fastest method.",
     parts: &[
         Question {
-            text: "Do the parallel algorithms lose by using MPI_Sendrecv?",
-            source: "Table 4.",
+            text: "Are the parallel algorithms slower with MPI_Sendrecv than with the best \
+                   protocol?",
+            source: "Table 4 of the paper.",
             workload: Pstswm::NAME,
             rows: is_portable,
             cases: &[PROBLEM, PROCESS_GRID, FFT, LEGENDRE],
-            ask: Ask::Slower(SENDRECV, TWO_SIDED),
+            ask: Ask::Slower(SENDRECV, BEST_PROTOCOL),
         },
         Question {
-            text: "Do they lose by using MPI instead of SHMEM?",
-            source: "Table 4.",
+            text: "Are they slower with MPI than with OpenSHMEM?",
+            source: "Table 4 of the paper.",
             workload: Pstswm::NAME,
             rows: is_portable,
             cases: &[PROBLEM, PROCESS_GRID, FFT, LEGENDRE],
             ask: Ask::Slower(TWO_SIDED, SHMEM),
         },
         Question {
-            text: "Does the whole model lose by the generic protocol?",
-            source: "Table 5, gen.",
+            text: "Is the whole model slower with MPI_Sendrecv than with the best protocol?",
+            source: "the column gen in Table 5 of the paper.",
             workload: Pstswm::NAME,
             rows: |row| is_full(row) && is_portable(row),
             cases: &[PROBLEM],
-            ask: Ask::Slower(SENDRECV, TWO_SIDED),
+            ask: Ask::Slower(SENDRECV, BEST_PROTOCOL),
         },
         Question {
-            text: "Does it lose by MPI's collectives?",
-            source: "Table 5, coll.",
+            text: "Is the whole model slower with MPI's collectives?",
+            source: "the column coll in Table 5 of the paper.",
             workload: Pstswm::NAME,
             rows: is_full,
             cases: &[PROBLEM],
-            ask: Ask::Slower(COLLECTIVES, TWO_SIDED),
+            ask: Ask::Slower(COLLECTIVES, OWN_ALGORITHMS),
         },
         Question {
-            text: "Is a bare swap slower with MPI than with SHMEM?",
-            source: "Table 3.",
+            text: "Is a bare swap slower with MPI than with OpenSHMEM?",
+            source: "Table 3 of the paper.",
             workload: Swap::NAME,
             rows: any,
             cases: &[BYTES, DIRECTION],
@@ -59,15 +70,15 @@ pub const OF_1998: Study = Study {
         },
         Question {
             text: "What is MPI's best bandwidth?",
-            source: "Table 3.",
+            source: "Table 3 of the paper.",
             workload: Swap::NAME,
             rows: |row| TWO_SIDED.1(row) && row.show(BYTES) != "8B",
             cases: &[BYTES, DIRECTION],
             ask: Ask::Figure(Record::bandwidth, format_rate),
         },
         Question {
-            text: "And its latency?",
-            source: "Table 3.",
+            text: "What is MPI's latency?",
+            source: "Table 3 of the paper.",
             workload: Swap::NAME,
             rows: |row| TWO_SIDED.1(row) && is_latency(row),
             cases: &[],
@@ -75,11 +86,11 @@ pub const OF_1998: Study = Study {
         },
         Question {
             text: "How many MFlop/s does one core reach?",
-            source: "Table 1.",
+            source: "Table 1 of the paper.",
             workload: Pstswm::NAME,
             rows: is_serial,
             cases: &[PROBLEM],
-            ask: Ask::Figure(|row| row.metric("mflops"), format_number),
+            ask: Ask::Figure(|row| row.metrics.get(metrics::MFLOPS), format_number),
         },
     ],
 };

@@ -15,9 +15,6 @@ pub struct TrafficMatrix {
 }
 
 impl TrafficMatrix {
-    /// Its name among a record's metrics.
-    pub const METRIC: &str = "traffic_matrix";
-
     pub fn new(ranks: usize) -> Self {
         let ranks_per_cell = ranks.div_ceil(MOST_CELLS);
         let cells = ranks.div_ceil(ranks_per_cell);

@@ -15,9 +15,6 @@ pub struct LinkMatrix {
 }
 
 impl LinkMatrix {
-    /// Its name among a record's metrics.
-    pub const METRIC: &str = "link_matrix";
-
     /// From the host of each node, and the two nodes and the seconds of each link.
     pub fn new(hosts: &[&str], links: impl Iterator<Item = ([usize; 2], f64)>) -> Self {
         let per_row = hosts.len().div_ceil(MOST_ROWS).max(1);
