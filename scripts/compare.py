@@ -44,7 +44,7 @@ OCEAN = "`pop` 320x384x40"
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
 GROUPS = "shtns one-level ducc ectrans rings single scaling mpi window petsc osu ccm balance dinosaur".split()
-GROUPS += ["veros", "land", "ocean-scaling", "fftw", "fortran", "python"]
+GROUPS += ["veros", "land", "ocean-scaling", "fftw", "gyro", "fortran", "python"]
 GHOSTING = "ghosting of one 576x361x55 array from Fortran, 2 ranks"
 FROM_PYTHON = "a round trip at T85L16 from Python, one core"
 
@@ -334,7 +334,8 @@ def contests(programs: Programs) -> Iterator[Contest]:
         yield Contest("fftw", "FFTW", partial(programs.fftw, size), partial(programs.fft3d, size))
     for workload in SCALED:
         copies = partial(programs.two_copies, workload)
-        yield Contest("scaling", "two one-core runs", copies, partial(programs.two_cores, workload))
+        group = "gyro" if workload == "gyro" else "scaling"
+        yield Contest(group, "two one-core runs", copies, partial(programs.two_cores, workload))
     yield Contest("veros", "Veros", programs.veros, programs.ocean)
     with_land = partial(programs.ocean, "--land-blocks keep")
     yield Contest("land", "`land-blocks = keep`", with_land, programs.ocean)

@@ -88,6 +88,7 @@ impl Bracket {
 
     /// The spectra of the four fields, for a vector of modes from `mode` on.
     #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "a lane indexes all four squares")]
     fn load_gradients<V: Vector>(
         &self,
         mode: usize,

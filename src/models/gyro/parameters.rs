@@ -156,15 +156,16 @@ impl Parameters {
         let Self { case, size, .. } = *self;
         size.check().map_err(|why| format!("size: {why}"))?;
         let need = match case {
-            Case::Turbulence if size.modes < 2 || size.radial < 3 => Some("at least 2x3"),
-            Case::Linear if size.modes != 1 => Some("1, since it has one ky, and any"),
-            Case::Zonal if size.modes != 1 || size.radial != 1 => Some("1x1"),
+            Case::Turbulence if size.modes < 2 || size.radial < 3 => {
+                Some("at least 2 modes and 3 radial points")
+            }
+            Case::Linear if size.modes != 1 => Some("1 mode"),
+            Case::Zonal if size.modes != 1 || size.radial != 1 => Some("1 mode and 1 radial point"),
             _ => None,
         };
         if let Some(need) = need {
             return Err(format!(
-                "size: {size} does not suit the case {case}, whose modes and radial points are \
-                 {need}; its default is {}",
+                "size: {size} does not suit the case {case}, which needs {need}; its default is {}",
                 case.size()
             ));
         }
