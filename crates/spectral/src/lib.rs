@@ -14,7 +14,6 @@ mod tuning;
 pub use commlayer::simd::{Precision, Real, Simd};
 pub use error::{Error, Result};
 pub use geometry::{Cutoff, Latitudes, Problem, Ring, Rings};
-pub use kernels::legendre::legendre_functions;
 pub use parallel::{Algorithm, FftAlgorithm, Layout, LegendreAlgorithm, Settings};
 pub use planet::Planet;
 pub use shallow_water::{

@@ -108,7 +108,7 @@ fn a_point_value_is_right_at_high_degree() {
     let mut field = vec![Complex::ZERO; whole.coefficients()];
     let mut functions = vec![0.0; n + 1];
     for m in 0..=n {
-        spectral::legendre_functions(m, lat.sin(), &mut functions[m..]);
+        crate::common::legendre_functions(m, lat.sin(), &mut functions[m..]);
         field[whole.index(m, n)].re = functions[n] / (2 * n + 1) as f64;
     }
     assert_close(&whole.values_at(&field, &[[0.0, lat]]).unwrap(), &[1.0], 1e-11, "value");

@@ -23,6 +23,19 @@ pub fn random(seed: u64, level: usize, m: usize, n: usize) -> Complex {
     Complex::new(rng.f64() - 0.5, if m == 0 { 0.0 } else { rng.f64() - 0.5 })
 }
 
+/// Fills `values[k]` with P(m, m + k) by the textbook recurrence, which shares no code with the crate.
+pub fn legendre_functions(m: usize, sine: f64, values: &mut [f64]) {
+    // This keeps P(m, m) from underflowing up to T2047.
+    const SCALE: f64 = 1e280;
+    let epsilon = |n: usize| ((n * n - m * m) as f64 / (4.0 * (n * n) as f64 - 1.0)).abs().sqrt();
+    let step = |k: usize| ((1.0 + 0.5 / k as f64) * (1.0 - sine) * (1.0 + sine)).sqrt();
+    let (mut before, mut value) = (0.0, (1..=m).fold(SCALE, |value, k| value * step(k)));
+    for (n, out) in (m..).zip(values) {
+        *out = value / SCALE;
+        (before, value) = (value, (sine * value - epsilon(n) * before) / epsilon(n + 1));
+    }
+}
+
 /// The largest magnitude; NaN if there is one.
 pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
     values.into_iter().map(f64::abs).max_by(f64::total_cmp).unwrap_or(0.0)

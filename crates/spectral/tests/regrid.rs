@@ -4,9 +4,9 @@ use std::f64::consts::TAU;
 
 use ndarray::Array2;
 use spectral::regrid::Regrid;
-use spectral::{Complex, EARTH_RADIUS, Latitudes, Problem, Rings, legendre_functions};
+use spectral::{Complex, EARTH_RADIUS, Latitudes, Problem, Rings};
 
-use crate::common::{assert_close, parts};
+use crate::common::{assert_close, legendre_functions, parts};
 
 const FIRST_LONGITUDE: f64 = -3.0;
 

@@ -2,9 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use spectral::{
-    FftAlgorithm, LegendreAlgorithm, Model, Problem, Rings, Settings, legendre_functions,
-};
+use spectral::{FftAlgorithm, LegendreAlgorithm, Model, Problem, Rings, Settings};
 
 use crate::common::{assert_close, on_grid, problem};
 
@@ -38,18 +36,6 @@ fn gaussian_quadrature_is_exact_to_its_degree() {
             assert_close([&terms.sum()], &[1.0 / (power + 1) as f64], 1e-13, "a moment");
         }
     }
-}
-
-/// By the addition theorem, the squares of one degree add up to 2n + 1 at any latitude. Here many
-/// that count start from a P(m, m) below the range of `f64`.
-#[test]
-fn legendre_functions_do_not_underflow() {
-    let (n, mut values) = (3000, vec![0.0; 3001]);
-    let mut square = |m: usize| {
-        legendre_functions(m, 0.93, &mut values[m..]);
-        values[n] * values[n] * if m == 0 { 1.0 } else { 2.0 }
-    };
-    assert_close([&(0..=n).map(&mut square).sum()], &[6001.0], 1e-11, "the sum of squares");
 }
 
 #[test]

@@ -6,10 +6,10 @@ use commlayer::{Comm, InProcess, Threads, share};
 use ndarray::{Array2, Array3, Axis, ShapeBuilder, s};
 use spectral::{
     Algorithm, Complex, Error, FftAlgorithm as Fft, LegendreAlgorithm as Legendre, Settings, Simd,
-    Transform, legendre_functions,
+    Transform,
 };
 
-use crate::common::{assert_close, largest, on_grid, parts, problem, random};
+use crate::common::{assert_close, largest, legendre_functions, on_grid, parts, problem, random};
 
 /// A random field's value and its derivatives by longitude and latitude. The last comes from an
 /// identity in the order m, which the transform does not use.

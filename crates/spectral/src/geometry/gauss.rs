@@ -37,11 +37,6 @@ impl Node {
     }
 }
 
-/// The cosine of a latitude from its sine, without cancellation near the poles.
-pub(crate) fn cosine(sine: f64) -> f64 {
-    ((1.0 - sine) * (1.0 + sine)).sqrt()
-}
-
 /// The `index`-th root of the Legendre polynomial of degree `n`, by Newton's method. With it come
 /// its weight and what is left of its error.
 fn root(n: usize, index: usize) -> (f64, f64, f64) {

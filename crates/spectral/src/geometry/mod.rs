@@ -5,7 +5,7 @@ mod latitudes;
 mod problem;
 mod rings;
 
-pub(crate) use gauss::{Node, cosine};
+pub(crate) use gauss::Node;
 pub use latitudes::Latitudes;
 pub use problem::Problem;
 pub(crate) use problem::is_smooth;

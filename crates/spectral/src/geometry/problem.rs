@@ -100,7 +100,7 @@ impl Problem {
     }
 
     /// Whether the grid is a full Gaussian one, which the fused pass and the models need.
-    pub fn is_full_gaussian(self) -> bool {
+    pub(crate) fn is_full_gaussian(self) -> bool {
         self.kind == Kind::Gaussian
     }
 

@@ -208,11 +208,7 @@ impl Transform {
     }
 
     /// What any rank holds.
-    ///
-    /// # Panics
-    /// If there is no such rank.
-    pub fn layout_of(&self, rank: usize) -> Layout {
-        assert!(rank < self.comm().size(), "there is no rank {rank}");
+    fn layout_of(&self, rank: usize) -> Layout {
         let (x, y) = self.engine.grid().coordinates(rank);
         self.engine.parts().layout(x, y)
     }

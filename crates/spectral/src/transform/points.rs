@@ -4,7 +4,7 @@
 use ndarray::{Array2, ArrayView2, aview1};
 
 use super::{Transform, check_shape};
-use crate::kernels::legendre::legendre_functions_at;
+use crate::kernels::legendre::legendre_functions;
 use crate::{Complex, Error, Problem, Result};
 
 const POLE: f64 = std::f64::consts::FRAC_PI_2;
@@ -137,7 +137,7 @@ impl Sums {
             let (sine, cosine) = latitude.sin_cos();
             // P(m + 1, n) for n from m on, where the first is zero.
             let mut above = vec![0.0; functions.len()];
-            legendre_functions_at(m + 1, sine, cosine, &mut above[1..]);
+            legendre_functions(m + 1, sine, cosine, &mut above[1..]);
             let mut winds = vec![Complex::ZERO; 2 * levels.len()];
             for (k, n) in (m..=self.truncation).enumerate().filter(|&(_, n)| n > 0) {
                 // The slopes of a harmonic on the unit sphere. No f64 has a cosine of exactly 0.
@@ -173,7 +173,7 @@ impl Sums {
             let (latitude, mut start) = (row[0][1].clamp(-POLE, POLE), 0);
             for &m in &self.wavenumbers {
                 let functions = &mut functions[m..];
-                legendre_functions_at(m, latitude.sin(), latitude.cos(), functions);
+                legendre_functions(m, latitude.sin(), latitude.cos(), functions);
                 let coefficients = fourier(&Wave { m, latitude, start, functions });
                 // Wavenumber -m adds the conjugate.
                 let weight = if m == 0 { 1.0 } else { 2.0 };

@@ -198,7 +198,7 @@ impl<'a, V: Packed> Work<'a, V> {
         let (len, width) =
             (reach.next_multiple_of(V::LANES), block.width.next_multiple_of(V::LANES));
         // An odd number of vectors spreads the parts over the sets of the cache.
-        let pitch = (len / V::LANES | 1) * V::LANES;
+        let pitch = ((len / V::LANES) | 1) * V::LANES;
         let values = 4 * V::LANES * pitch + 2 * width;
         let all = cast_slice_mut(
             workspace.waves.values(values * size_of::<V::Real>() / size_of::<f64>()),

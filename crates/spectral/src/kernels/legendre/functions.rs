@@ -1,6 +1,6 @@
 //! Normalised associated Legendre functions, by a recurrence that cannot underflow.
 
-use crate::geometry::{Node, cosine};
+use crate::geometry::Node;
 use crate::kernels::series::Series;
 use crate::kernels::simd::{MAX_LANES, Precision, Real, Vector, convert};
 
@@ -20,17 +20,12 @@ pub(crate) fn epsilon(m: usize, n: usize) -> f64 {
     if n == m { 0.0 } else { ((n - m) * (n + m) / (4.0 * n * n - 1.0)).sqrt() }
 }
 
-/// Fills `values[k]` with P(m, m + k) at the latitude whose sine is `sine`.
+/// Fills `values[k]` with P(m, m + k) at the latitude with this `sine` and `cosine`.
 ///
 /// The functions have a mean square of 1 over the sphere and no Condon-Shortley sign. They are
 /// right at any degree, although P(m, m) may be far below the range of `f64`; values under 1e-90
 /// may come out as 0.
-pub fn legendre_functions(m: usize, sine: f64, values: &mut [f64]) {
-    legendre_functions_at(m, sine, cosine(sine), values);
-}
-
-/// As [`legendre_functions`], with a cosine that the sine would give badly near a pole.
-pub(crate) fn legendre_functions_at(m: usize, sine: f64, cosine: f64, values: &mut [f64]) {
+pub(crate) fn legendre_functions(m: usize, sine: f64, cosine: f64, values: &mut [f64]) {
     let Scaled { mut value, mut depth } = Scaled::sectoral(m, sectoral_norm(m), cosine);
     let mut previous = 0.0;
     for (n, out) in (m..).zip(values) {
@@ -46,7 +41,7 @@ pub(super) fn reach(truncation: usize, node: Node, precision: Precision) -> usiz
     let (wavenumbers, mut values): (Vec<_>, _) =
         ((0..=truncation).collect(), vec![0.0; truncation + 2]);
     wavenumbers.partition_point(|&m| {
-        legendre_functions_at(m, node.sine, node.base(m), &mut values[m..]);
+        legendre_functions(m, node.sine, node.base(m), &mut values[m..]);
         // The margin covers the tables' other rounding.
         values[m..].iter().any(|value| value.abs() > negligible(precision) / 2.0)
     })
@@ -205,5 +200,22 @@ impl<V: Vector> Block<V> {
             Scaled::rescale(&mut value.lanes_mut()[lane], &mut previous.lanes_mut()[lane], depth);
             visible.lanes_mut()[lane] = f64::from(*depth == 0);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::legendre_functions;
+
+    /// By the addition theorem, the squares of one degree add up to 2n + 1 at any latitude. Here many
+    /// that count start from a P(m, m) below the range of `f64`.
+    #[test]
+    fn legendre_functions_do_not_underflow() {
+        let (n, (sine, cosine), mut values) = (3000, 1.2f64.sin_cos(), vec![0.0; 3001]);
+        let square = |m: usize| {
+            legendre_functions(m, sine, cosine, &mut values[m..]);
+            values[n] * values[n] * if m == 0 { 1.0 } else { 2.0 }
+        };
+        assert!(((0..=n).map(square).sum::<f64>() / 6001.0 - 1.0).abs() < 1e-11);
     }
 }

@@ -17,9 +17,7 @@ mod table;
 mod tiling;
 
 pub(crate) use self::bands::Bands;
-pub(crate) use self::functions::epsilon;
-pub use self::functions::legendre_functions;
-pub(crate) use self::functions::legendre_functions_at;
+pub(crate) use self::functions::{epsilon, legendre_functions};
 use self::recurrence::{RecurrenceScratch, Recurrences};
 use self::table::{TableScratch, Tables};
 use super::prefetch::Prefetcher;

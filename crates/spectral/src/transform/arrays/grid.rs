@@ -1,4 +1,6 @@
 //! Between grid arrays and the rows of a patch.
+// A side is an index into each point of a row, which clippy takes for one into the row.
+#![allow(clippy::needless_range_loop)]
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ndarray::{ArrayView3, ArrayViewMut3};
@@ -111,7 +113,9 @@ impl Untyped<'_, 3> {
         prefetcher: &mut Prefetcher,
     ) {
         if self.is_prefetched {
-            for (start, len) in Lines::new(portion, self, level, block).each() {
+            let lines = Lines::new(portion, self, level, block);
+            for line in 0..2 * lines.count {
+                let (start, len) = lines.line(line / 2, line % 2);
                 self.prefetch(start, len, prefetcher);
             }
         }
@@ -121,46 +125,52 @@ impl Untyped<'_, 3> {
 /// The rings of a grid array that one patch covers, known to lie in the array.
 ///
 /// Its unsafe methods need the `origin` of that array, with the right to read or to write them.
-struct Lines {
-    /// `[north or south][lane]`, in elements.
-    starts: [[isize; MAX_PACKED_LANES]; 2],
-    /// The points on each.
-    lens: [usize; MAX_PACKED_LANES],
-    /// The lanes that stand for a latitude.
+#[derive(Clone, Copy)]
+struct Lines<'a> {
+    portion: &'a Portion,
+    /// The first of its northern rings, and their number.
+    first: usize,
     count: usize,
+    /// In elements: where its level starts, and the strides of a row and of a point.
+    level: isize,
+    row: isize,
     step: isize,
 }
 
-impl Lines {
+impl<'a> Lines<'a> {
     #[inline(always)]
-    fn new(portion: &Portion, array: &Untyped<'_, 3>, level: usize, block: usize) -> Self {
-        let Untyped { shape, strides, .. } = *array;
-        assert!(level < shape[0] && block < portion.blocks() && shape[1..] == portion.plane);
-        let pairs = portion.block(block);
-        let (mut starts, mut lens) = ([[0; MAX_PACKED_LANES]; 2], [0; MAX_PACKED_LANES]);
-        for (lane, pair) in pairs.clone().enumerate() {
-            lens[lane] = portion.layout.spans[pair].len();
-            for (side, ring) in portion.rows(pair).into_iter().enumerate() {
-                let [row, column] = portion.places[ring].map(|index| index as isize);
-                starts[side][lane] =
-                    level as isize * strides[0] + row * strides[1] + column * strides[2];
-            }
-        }
-        Self { starts, lens, count: pairs.len(), step: strides[2] }
+    fn new(portion: &'a Portion, array: &Untyped<'_, 3>, level: usize, block: usize) -> Self {
+        let Untyped { shape: [levels, rows, columns], strides: [stride, row, step], .. } = *array;
+        assert!(level < levels && block < portion.blocks() && [rows, columns] == portion.plane);
+        let (pairs, level) = (portion.block(block), level as isize * stride);
+        Self { portion, first: pairs.start, count: pairs.len(), level, row, step }
     }
 
-    /// Each line's start and length, as `[lane][north or south]`.
+    /// The start and the length of the northern (0) or southern (1) line of a lane.
     #[inline(always)]
-    fn each(&self) -> impl Iterator<Item = (isize, usize)> {
-        (0..2 * self.count).map(
-            #[inline(always)]
-            |line| (self.starts[line % 2][line / 2], self.lens[line / 2]),
-        )
+    fn line(self, lane: usize, side: usize) -> (isize, usize) {
+        let ring = self.portion.rows(self.first + lane)[side];
+        let [row, column] = self.portion.places[ring];
+        let start = self.level + row as isize * self.row + column as isize * self.step;
+        (start, self.portion.layout.spans[ring].len())
+    }
+
+    /// Where the lines of one side start. Each must have `len` points.
+    #[inline(always)]
+    fn starts<V: Packed>(self, side: usize, len: usize) -> [isize; MAX_PACKED_LANES] {
+        let mut starts = [0; MAX_PACKED_LANES];
+        for (lane, start) in starts[..V::LANES].iter_mut().enumerate().take(self.count) {
+            let own;
+            (*start, own) = self.line(lane, side);
+            assert!(own == len);
+        }
+        starts
     }
 
     #[inline(always)]
     unsafe fn write_lines<V: Packed>(&self, origin: *mut V::Real, width: usize, row: &[V::Real]) {
-        for (line, (start, len)) in self.each().enumerate() {
+        for line in 0..2 * self.count {
+            let (start, len) = self.line(line / 2, line % 2);
             let (values, start) = (&row[line * width..][..len], origin.wrapping_offset(start));
             if self.step == 1 {
                 // SAFETY: the caller's. The line is contiguous.
@@ -181,7 +191,8 @@ impl Lines {
         width: usize,
         row: &mut [V::Real],
     ) {
-        for (line, (start, len)) in self.each().enumerate() {
+        for line in 0..2 * self.count {
+            let (start, len) = self.line(line / 2, line % 2);
             let (values, start) = (&mut row[line * width..][..len], origin.wrapping_offset(start));
             if self.step == 1 {
                 // SAFETY: the caller's. The line is contiguous.
@@ -199,7 +210,6 @@ impl Lines {
     /// none unless the lines are contiguous and fill the lanes.
     #[inline(always)]
     fn squares<V: Packed>(&self, line: *const V::Real, len: usize) -> Squares {
-        assert!(self.lens[..self.count].iter().all(|&own| own == len));
         let fits = self.step == 1 && self.count == V::LANES && len >= V::LANES;
         let skew = line.addr() / size_of::<V::Real>() % V::LANES;
         Squares { len: if fits { len } else { 0 }, side: V::LANES, skew, covered: 0 }
@@ -215,7 +225,8 @@ impl Lines {
         streams: bool,
     ) {
         let (row, len) = (&V::slice(row).as_chunks::<2>().0[..positions.len()], positions.len());
-        for (side, starts) in self.starts.iter().enumerate() {
+        for side in 0..2 {
+            let starts = &self.starts::<V>(side, positions.len());
             let mut squares = self.squares::<V>(origin.wrapping_offset(starts[0]), len);
             while let Some(first) = squares.next_start() {
                 let mut square = [V::zero(); MAX_PACKED_LANES];
@@ -253,7 +264,8 @@ impl Lines {
         row: &mut [f64],
     ) {
         let row = &mut V::slice_mut(row).as_chunks_mut::<2>().0[..positions.len()];
-        for (side, starts) in self.starts.iter().enumerate() {
+        for side in 0..2 {
+            let starts = &self.starts::<V>(side, positions.len());
             let mut squares = self.squares::<V>(origin.wrapping_offset(starts[0]), positions.len());
             while let Some(first) = squares.next_start() {
                 let mut square = [V::zero(); MAX_PACKED_LANES];
