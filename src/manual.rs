@@ -17,3 +17,6 @@ struct Fft;
 
 #[doc = include_str!("../docs/patterns.md")]
 struct Patterns;
+
+#[doc = include_str!("../docs/grids.md")]
+struct Grids;
