@@ -39,8 +39,8 @@ def twins(arguments: argparse.Namespace) -> None:
             tied += first["ranking"]["rank"] == second["ranking"]["rank"]
             lost += slowed["ranking"]["verdict"] == "behind"
             warned += "busy node" in text
-        print(f"{workload}: of {arguments.launches} launches, the twins tied in {tied}, the slowed row lost in "
-              f"{lost}, and {warned} called the node busy", flush=True)
+        print(f"{workload}: of {arguments.launches} launches, the twins tied in {tied}, the slowed row "
+              f"lost in {lost}, and {warned} called the node busy", flush=True)
 
 
 def busy(arguments: argparse.Namespace) -> None:
@@ -55,8 +55,8 @@ def busy(arguments: argparse.Namespace) -> None:
     unsure = sum(ranking["verdict"] == "unsure" for ranking in rankings)
     warned = sum("busy node" in text for _, text in runs)
     print(f"of {len(runs)} launches, {warned} called the node busy; the worst loss of a row that was ranked "
-          f"behind its equal is {worst:.0%}; {unsure} of {len(rankings)} rows were unsure, and the largest loss "
-          f"shown is {max(ranking['loss'] for ranking in rankings):.0%}")
+          f"behind its equal is {worst:.0%}; {unsure} of {len(rankings)} rows were unsure, and the "
+          f"largest loss shown is {max(ranking['loss'] for ranking in rankings):.0%}")
 
 
 def measure(arguments: argparse.Namespace) -> None:

@@ -45,12 +45,11 @@ unsafe fn numbers<T: TryFrom<i64>>(name: &str, start: *const i64, len: usize) ->
 /// # Safety
 /// As for [`list`].
 unsafe fn leaf_places(start: *const i64, len: usize) -> Result<Vec<usize>> {
-    // SAFETY: the caller makes the same promise.
     if start.is_null() {
-        Ok((0..len).collect())
-    } else {
-        unsafe { numbers("leaf indices", start, len) }
+        return Ok((0..len).collect());
     }
+    // SAFETY: the caller makes the same promise.
+    unsafe { numbers("leaf indices", start, len) }
 }
 
 /// Collective. This rank owns `roots` points. Its leaf i lies at `leaf_indices[i]` of its arrays,
