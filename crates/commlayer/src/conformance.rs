@@ -1,4 +1,5 @@
-//! The tests that every transport must pass: ours, yours, or ours on a new MPI library.
+//! The tests that every transport must pass: a built-in transport, your own, or a built-in one on a
+//! new MPI library.
 
 use crate::transport::Transport;
 use crate::{
@@ -12,10 +13,11 @@ const LENGTHS: [usize; 10] = [0, 1, 1, 6, 7, 31, 500, 520, 1100, 9000];
 
 /// Seeded random schedules, run with every word of every message checked.
 ///
-/// They hold several rounds, messages to self, several to one peer, empty ones, rings of every
-/// length, and sizes on both sides of the eager limit. The suite also runs one-way traffic into a
-/// slow reader, many repeats with drifting ranks, two plans in flight around a sum, and plans
-/// dropped in different orders, some half-way through an exchange.
+/// The schedules include several rounds, messages from a rank to itself, several messages to one
+/// peer, empty messages, rings of every length, and sizes on both sides of the eager limit. The
+/// suite also runs one-way traffic into a slow reader, many repeats with drifting ranks, two plans
+/// in flight around a sum, and plans dropped in different orders, some half-way through an
+/// exchange.
 #[derive(Clone, Debug)]
 pub struct Suite {
     seed: u64,
@@ -44,7 +46,7 @@ impl Suite {
         self.run(comm, &|schedule| Plan::new(comm, schedule, options))
     }
 
-    /// Collective. As [`Self::check`], for a transport of the caller's.
+    /// Collective. As [`Self::check`], for your own transport, which need not be registered.
     pub fn check_transport(&self, comm: &Comm, transport: &dyn Transport) -> Result<()> {
         self.run(comm, &|schedule| Plan::with_transport(comm, schedule, transport))
     }

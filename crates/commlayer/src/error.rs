@@ -12,7 +12,8 @@ pub enum Error {
     /// An argument makes no sense, or a call came out of turn.
     #[error("{0}")]
     Invalid(String),
-    /// The request is sound, but this MPI, launch or machine cannot give it. Says how to get it.
+    /// The request is valid, but this MPI library, launch or machine does not support it. The
+    /// message says how to enable it.
     #[error("{0}")]
     Unavailable(String),
     /// The ranks disagree about something that must be the same on all of them.

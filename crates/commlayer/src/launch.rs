@@ -18,7 +18,8 @@ const VARIABLES: [(&str, &str); 4] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Launch {
-    /// How many processes were started, or at least this many unless [`Self::knows_ranks`].
+    /// How many processes were started. Unless [`Self::knows_ranks`] is true, this is a lower
+    /// bound.
     pub ranks: usize,
     /// Which of them this is.
     pub rank: usize,
@@ -38,7 +39,7 @@ fn is_set(variable: &str) -> bool {
 
 impl Launch {
     /// Reads the environment; needs no MPI and is not collective. A plain run inside a Slurm
-    /// allocation, or in the shell of `srun --pty`, is no launch.
+    /// allocation, or in the shell of `srun --pty`, does not count as a launch.
     pub fn detect() -> Option<Self> {
         let in_shell = is_in_slurm_shell();
         // The shell has Slurm's `PMI_SIZE`, unless MPICH's launcher has replaced it with its own.
@@ -62,14 +63,14 @@ impl Launch {
         Some(Self { ranks, rank, variable, knows_ranks: false })
     }
 
-    /// Whether this process should report that MPI did not start. That is rank 0, unless the
-    /// launcher has told it nothing of the others.
+    /// Whether this process should report that MPI did not start. Only rank 0 should, unless the
+    /// launcher gave no information about the other processes.
     pub fn reports_failure(&self) -> bool {
         self.rank == 0 || self.rank == 1 && self.variable == "PALS_RANKID"
     }
 
-    /// What to try if MPI fails to start, where this launch makes that likely. Open MPI ends the
-    /// process in that case, so a program should show this beforehand.
+    /// Advice for the case that MPI fails to start, if that is likely in this launch. Open MPI ends
+    /// the process in that case, so a program should show the advice before it starts MPI.
     #[cfg(feature = "mpi")]
     pub fn advice(&self) -> Option<&'static str> {
         let is_open_mpi = crate::backend::mpi::library().starts_with("Open MPI");

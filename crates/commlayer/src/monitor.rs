@@ -81,7 +81,7 @@ impl Monitor {
     }
 
     /// The wait that the rank is in, if any. Two readings are equal only within one blocking call,
-    /// so an equal reading some time later means that the rank has been stalled since.
+    /// so if a later reading equals an earlier one, the rank has been blocked all that time.
     pub fn waiting(&self) -> Option<Wait> {
         let word = self.0.word.load(Relaxed);
         (!word.is_multiple_of(1 << CAUSE_BITS)).then_some(Wait { rank: self.0.rank, word })

@@ -37,7 +37,7 @@ pub struct Event {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Profile {
-    /// Seconds by name. A nested span's time counts for it alone, not for its parent.
+    /// Seconds by name. The time of a nested span counts only for that span, not for its parent.
     pub totals: Vec<(&'static str, f64)>,
     /// The spans in the order in which they ended; at most 2^20.
     pub events: Vec<Event>,
@@ -67,7 +67,7 @@ pub struct Traffic {
     pub messages: u64,
     /// Their payload.
     pub bytes: u64,
-    /// How many messages went to other nodes, after any that were joined.
+    /// How many messages went to other nodes, counting messages that were joined as one.
     pub internode_messages: u64,
 }
 

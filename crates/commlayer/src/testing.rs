@@ -28,15 +28,15 @@ fn launcher() -> Command {
     command
 }
 
-/// The launcher, asked for `ranks` ranks. Add the program and its arguments.
+/// A command that runs the launcher with `ranks` ranks. Add the program and its arguments.
 pub fn mpirun(ranks: usize) -> Command {
     let mut command = launcher();
     command.arg("-n").arg(ranks.to_string());
     command
 }
 
-/// Whether waiting ranks give their core away, as Open MPI's do. MPICH's spin, so that more ranks
-/// than cores take many milliseconds for each exchange.
+/// Whether waiting ranks yield their core, as they do in Open MPI. MPICH's ranks spin instead, so
+/// with more ranks than cores each exchange takes many milliseconds.
 pub fn oversubscribes_well() -> bool {
     let version = launcher().arg("--version").output();
     version.is_ok_and(|version| {
@@ -45,8 +45,8 @@ pub fn oversubscribes_well() -> bool {
     })
 }
 
-/// Runs a command and captures what it prints. After `limit` it is ended, and the error holds its
-/// output so far.
+/// Runs a command and captures what it prints. After `limit` the command is killed, and the error
+/// holds its output so far.
 pub fn run_limited(command: &mut Command, limit: Duration) -> Result<Output> {
     let name = format!("{command:?}");
     let failure = |cause| Error::Io(format!("cannot run {name}: {cause}"));

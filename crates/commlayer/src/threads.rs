@@ -62,8 +62,8 @@ impl Threads {
         self.for_each_with(&mut vec![(); self.count], items, |(), item| work(item));
     }
 
-    /// As [`Self::for_each`], lending each thread one element of `scratch`. No more threads work
-    /// than there are elements.
+    /// As [`Self::for_each`], but each thread also gets one element of `scratch`. At most
+    /// `scratch.len()` threads work.
     ///
     /// # Panics
     /// If `scratch` is empty.
@@ -93,9 +93,9 @@ impl Threads {
     /// As [`Self::for_each_with`], for items that come in `shares`. Each thread starts on a share of
     /// its own, and then helps with the others.
     ///
-    /// With [`Self::new`], a thread starts on the same share in every call. So if successive loops
-    /// cut their data alike, most of it stays in one core's cache. In another pool, any of the
-    /// workers may be the one that stays idle.
+    /// With [`Self::new`], a thread starts on the same share in every call. If successive loops
+    /// divide their data in the same way, most of the data therefore stays in one core's cache. In
+    /// another pool, any of the workers may be the one that stays idle.
     ///
     /// # Panics
     /// If `scratch` is empty.

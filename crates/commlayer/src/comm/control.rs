@@ -58,8 +58,9 @@ impl Comm {
         self.collective(|group| group.all_to_all(&parts))?.into_iter().map(typed).collect()
     }
 
-    /// Collective. Sends each `(rank, part)` to its rank, and returns the `(source, part)` that
-    /// came here: by ascending source, and each source's in the order in which it gave them.
+    /// Collective. Sends each `(rank, part)` to its rank, and returns every `(source, part)` that
+    /// was sent to this rank. The parts are sorted by source, and the parts of one source keep
+    /// their order.
     ///
     /// No rank needs to know who sends to it, and the messages go only to the ranks named.
     pub fn sparse_exchange<T: Element>(
@@ -89,7 +90,8 @@ impl Comm {
         Ok(self.fold(&[value], fold)?.pop().unwrap_or(value))
     }
 
-    /// Collective. As [`Self::reduce`] for each of `values`, which are equally many on all ranks.
+    /// Collective. As [`Self::reduce`] for each of `values`, which must have the same length on all
+    /// ranks.
     pub fn reduce_each<T: Element>(
         &self,
         values: &[T],
@@ -129,7 +131,8 @@ impl Comm {
         decode(&self.broadcast(root, &value.map(encode).unwrap_or_default())?)
     }
 
-    /// Collective. If `result` is an error on any rank, returns the lowest such rank's on all.
+    /// Collective. If `result` is an error on any rank, all ranks get the error of the lowest rank
+    /// that failed.
     ///
     /// Call it after anything that can fail on one rank alone, so that no rank is left waiting.
     pub fn agree<V, E>(&self, result: Result<V, E>) -> Result<V, E>
@@ -142,7 +145,8 @@ impl Comm {
         Err(self.broadcast_value(first, result.as_ref().err())?)
     }
 
-    /// Collective. Fails on all ranks, naming `what`, unless `value` prints the same on all.
+    /// Collective. Fails on all ranks, naming `what`, unless `value` is formatted identically on
+    /// all ranks.
     pub fn require_same(&self, what: &str, value: &impl Debug) -> Result<()> {
         // The values are all the same if the least of their hashes is also the greatest.
         let (text, mut hasher) = (format!("{value:?}"), DefaultHasher::new());

@@ -106,8 +106,8 @@ impl ParallelFile {
         self.on_all("read", |file| file.read(extents, bytes))
     }
 
-    /// Collective. Closes the file, with all that was written on disk. A file that is merely
-    /// dropped is closed by a later [`Comm::collect`].
+    /// Collective. Flushes everything that was written to disk, and closes the file. A file that is
+    /// merely dropped is closed by a later [`Comm::collect`].
     pub fn close(self) -> Result<()> {
         let closed = self.on_all("close", |file| file.close());
         self.handle.take();

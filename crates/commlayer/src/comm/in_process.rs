@@ -14,9 +14,10 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// Runs a parallel program on threads, with no MPI.
 ///
-/// These ranks hold a program to the letter of the MPI standard, where real libraries forgive on
-/// one machine and hang on another: a standard send is never buffered, and a ready send with no
-/// posted receive is an error. A deadlock is reported with who waits for whom, instead of hanging.
+/// These ranks enforce the MPI standard strictly, so they expose mistakes that a real library
+/// tolerates on one machine and hangs on elsewhere. A standard send is never buffered, and a ready
+/// send with no posted receive is an error. A deadlock is reported with who waits for whom, instead
+/// of hanging.
 ///
 /// ```
 /// use commlayer::{Error, InProcess};
@@ -38,8 +39,8 @@ impl InProcess {
         Self { ranks, seed: None }
     }
 
-    /// For tests: also varies the order of events with delays drawn from `seed`, and holds puts
-    /// and gets back for as long as MPI may.
+    /// For tests: also varies the order of events with delays drawn from `seed`, and delays puts
+    /// and gets for as long as the MPI standard allows.
     #[must_use]
     pub fn strict(self, seed: u64) -> Self {
         Self { seed: Some(seed), ..self }
@@ -86,8 +87,8 @@ impl InProcess {
         world.check().map(|()| results)
     }
 
-    /// As [`Self::run`], for a program that can fail. If it does on any rank, the others stop
-    /// waiting for that rank, and the first error is returned.
+    /// As [`Self::run`], for a program that can fail. If the program fails on any rank, the others
+    /// stop waiting for that rank, and the first error is returned.
     pub fn try_run<R: Send, E: Send + From<Error>>(
         &self,
         program: impl Fn(Comm) -> Result<R, E> + Sync,

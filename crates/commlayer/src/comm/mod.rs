@@ -57,8 +57,8 @@ impl Context {
 /// A group of ranks: MPI processes, or threads of this process.
 ///
 /// A *collective* call must be made by every rank of the group, and all ranks must make their
-/// collective calls in the same order. Methods not marked so are local. Clones are the same
-/// communicator. Dropping one never communicates; see [`Self::collect`].
+/// collective calls in the same order. Methods that are not marked as collective are local. Clones
+/// are the same communicator. Dropping one never communicates; see [`Self::collect`].
 #[derive(Clone)]
 pub struct Comm {
     group: Rc<dyn Group>,
@@ -113,8 +113,8 @@ impl Comm {
 
     /// The threads that libraries built on this communicator compute with.
     ///
-    /// At first they are the caller's rayon pool. They are the calling thread alone if MPI was
-    /// started with `MPI_THREAD_SINGLE`, or if several in-process ranks would share that pool.
+    /// The default is the caller's rayon pool. Only the calling thread is used if MPI was started
+    /// with `MPI_THREAD_SINGLE`, or if several in-process ranks would share that pool.
     pub fn threads(&self) -> &Threads {
         &self.threads
     }
@@ -163,9 +163,9 @@ impl Comm {
         self.split(0, 0)
     }
 
-    /// Collective. Frees the plans and communicators, among these ranks, that all their ranks have
-    /// dropped. Planning, splitting and finalizing MPI do so too; call this to get memory back
-    /// sooner.
+    /// Collective. Frees each plan and communicator whose ranks all belong to this communicator and
+    /// have all dropped it. Planning, splitting and finalizing MPI also do this; call this to get
+    /// memory back sooner.
     pub fn collect(&self) -> Result<()> {
         self.context.registry.collect(self)
     }

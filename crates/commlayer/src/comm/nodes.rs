@@ -36,8 +36,9 @@ pub struct Nodes {
 
 impl Comm {
     /// The same communicator, with the job's ranks treated as `count` nodes of consecutive ranks.
-    /// Its splits inherit that. This lets tests on one machine run what would run between nodes;
-    /// ranks of different real nodes stay apart. `count` must be the same on all ranks.
+    /// Its splits inherit that. Tests on one machine can then run the code that would run between
+    /// nodes. Ranks on different real nodes are never put on one simulated node. `count` must be
+    /// the same on all ranks.
     pub fn with_nodes(&self, count: usize) -> Result<Self> {
         let ranks = self.context.job_size;
         if !(1..=ranks).contains(&count) {
@@ -84,8 +85,8 @@ impl Comm {
         self.group.host()
     }
 
-    /// Collective. Finds out where every rank runs. Every rank gets a name for every other, so a
-    /// large job is better served by [`Self::nodes`] or [`Self::node_members`].
+    /// Collective. Finds out where every rank runs. Every rank receives the host name of every
+    /// other rank, so in a large job prefer [`Self::nodes`] or [`Self::node_members`].
     pub fn placement(&self) -> Result<Placement> {
         let leaders = self.all_gather_words([self.node_members()?[0]])?;
         let firsts: Vec<_> = (0..self.size()).filter(|&rank| leaders[rank] == rank).collect();

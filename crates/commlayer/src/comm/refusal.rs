@@ -4,13 +4,14 @@ use super::Comm;
 use std::fmt::Display;
 
 impl Comm {
-    /// Returns `error`, with which a collective call turns down its arguments on this rank, before
-    /// it has communicated. Not collective.
+    /// Notes that a collective call rejects its arguments on this rank before it has communicated,
+    /// and returns `error`. Not collective.
     ///
-    /// If the other ranks turned the call down too, or this rank tries again, the program goes on.
-    /// If not, they wait in that call, and this rank soon waits for them elsewhere. So should this
-    /// rank be stuck for five seconds before its next control collective has completed, the job ends
-    /// with the message of `error`. In-process ranks report it with their deadlock.
+    /// If the other ranks rejected the call too, or if this rank repeats the call correctly, the
+    /// program continues. Otherwise the other ranks wait in that call, and this rank soon waits for
+    /// them somewhere else. To end that deadlock, the job stops with the message of `error` if this
+    /// rank is blocked for five seconds before its next control collective completes. In-process
+    /// ranks include the message in their deadlock report.
     #[cold]
     pub fn refuse<E: Display>(&self, error: E) -> E {
         let is_first = self.context.monitor.note_refusal(error.to_string());

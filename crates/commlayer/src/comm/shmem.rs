@@ -5,10 +5,11 @@ use crate::backend::{Window, WindowRequest};
 use crate::{Error, Result};
 
 impl Comm {
-    /// Collective over the whole job, which these ranks must be. Starts OpenSHMEM, unless it runs.
+    /// Collective; the communicator must contain all ranks of the job. Starts OpenSHMEM, unless it
+    /// is already running.
     ///
-    /// A plan on all ranks does this itself. Call it before planning `shmem:*` on a part of them,
-    /// as a transform does on its rows and columns. It needs the feature `shmem`.
+    /// A plan on all ranks does this itself. Call it before planning `shmem:*` on a subset of the
+    /// ranks, as a transform does on its rows and columns. It needs the feature `shmem`.
     pub fn start_shmem(&self) -> Result<()> {
         library::start(self)
     }

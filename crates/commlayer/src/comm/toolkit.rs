@@ -44,8 +44,8 @@ impl Comm {
 
 #[cfg(feature = "mpi")]
 impl Comm {
-    /// Collective. A duplicate of the MPI communicator, for MPI calls of the caller's own. It
-    /// returns its errors, and must be dropped before MPI is finalized.
+    /// Collective. A duplicate of the MPI communicator, for MPI calls of the caller's own. The
+    /// duplicate returns errors instead of aborting, and must be dropped before MPI is finalized.
     pub fn to_rsmpi(&self) -> Result<mpi::topology::SimpleCommunicator> {
         self.collective(|_| self.mpi_group()?.to_rsmpi())
     }
@@ -53,7 +53,7 @@ impl Comm {
     /// Collective. Prepares one call of `function` for each round.
     ///
     /// A round gives the byte ranges of its send buffer and of its receive buffer: one for each of
-    /// `neighbors` in a neighbourhood collective, and else one for each rank.
+    /// `neighbors` in a neighbourhood collective, and otherwise one for each rank.
     pub fn mpi_alltoall(
         &self,
         function: AlltoallFunction,
@@ -70,8 +70,8 @@ impl Comm {
     }
 }
 
-/// Waits in a way that a [`Monitor`] can see, that drives MPI's progress, that gives the core away
-/// when ranks share one, and that lets in-process ranks notice a deadlock.
+/// Waits in a way that a [`Monitor`] can see, that drives MPI's progress, that yields the core when
+/// ranks share one, and that lets in-process ranks notice a deadlock.
 #[derive(Clone)]
 pub struct Waiter {
     group: Rc<dyn Group>,
@@ -88,7 +88,7 @@ impl Waiter {
         self.monitor.during(cause, self.job_ranks[peer], call)
     }
 
-    /// Polls `ready` for something that `peer` will do. It must not itself wait.
+    /// Polls `ready` until it returns true, while waiting for `peer`. `ready` must not block.
     #[inline(always)]
     pub fn wait_until(
         &self,

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 /// The budget and the file of everything that [measures](crate::measure) on a communicator.
 ///
-/// A choice is always remembered for the rest of the run. With a file, later runs have it too.
+/// A choice is always remembered for the rest of the run. If it is saved in a file, later runs
+/// reuse it too.
 #[derive(Clone, Debug, Default)]
 pub struct Tuning {
     pub(crate) budget: Option<Duration>,
@@ -29,8 +30,8 @@ impl Tuning {
 
     /// Limits the time of each choice. The default candidate is timed however short the budget.
     ///
-    /// By default a choice gets twice the time of a short look at every candidate, but at least
-    /// 0.3 s and at most 5 s.
+    /// By default a choice gets twice the time of a first brief measurement of all candidates, but
+    /// at least 0.3 s and at most 5 s.
     #[must_use]
     pub fn with_budget(self, budget: Duration) -> Self {
         Self { budget: Some(budget), ..self }

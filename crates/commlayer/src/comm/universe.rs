@@ -20,20 +20,23 @@ thread_local! {
 pub enum ThreadSupport {
     /// There are no other threads.
     Single,
-    /// Other threads compute, and only the first calls MPI. Enough for all but threaded puts.
+    /// Only the main thread calls MPI, and other threads compute. This is enough for everything
+    /// except threaded puts.
     #[default]
     Funneled,
     /// Any thread calls MPI, one at a time.
     Serialized,
-    /// Threads call MPI at once. It makes every call dearer, and some libraries then give no windows.
+    /// Several threads may call MPI at once. This slows down every call, and some libraries then
+    /// cannot create windows.
     Multiple,
 }
 
 /// MPI, started by this crate. Dropping it frees all plans and finalizes MPI, which is collective.
 ///
 /// A rank that leaves early does not hang the job. If its thread is panicking, the job ends at
-/// once. If the other ranks do not arrive within two seconds, the drop returns, and MPI is finalized
-/// when the process exits. So `main` gets to print its error, and its exit status ends the job.
+/// once. If the other ranks do not arrive within two seconds, the drop returns, and MPI is
+/// finalized when the process exits. `main` can therefore print its error, and its exit status ends
+/// the job.
 pub struct Universe {
     world: Comm,
     _mpi: Started,
@@ -72,7 +75,7 @@ impl Universe {
         self.world.clone()
     }
 
-    /// What MPI has granted, which may be less than was asked for. Not collective.
+    /// The thread support that MPI provides, which may be less than was requested. Not collective.
     pub fn thread_support(&self) -> ThreadSupport {
         match mpi::environment::threading_support() {
             Threading::Single => ThreadSupport::Single,
@@ -93,7 +96,7 @@ impl Comm {
     /// Collective over `communicator`. Works on a duplicate of it, and leaves the caller's start-up,
     /// error handler and messages alone.
     ///
-    /// The caller also keeps the way in which the job ends: its exit statuses, its signal handlers
+    /// The caller also stays in control of how the job ends: its exit statuses, its signal handlers
     /// and its `MPI_Finalize`. That call frees all plans, and later calls return
     /// [`Error::Finalized`]. As in any MPI program, a rank that fails while the others may wait for
     /// it must abort the job, which [`Comm::abort`] does.

@@ -6,7 +6,7 @@ use crate::{Error, Result};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
 
-/// Zeroed elements that start on a 64-byte boundary, as a transport must lend them.
+/// Zeroed elements that start on a 64-byte boundary, as a transport's buffers must.
 ///
 /// Pages cost no memory until they are written. Large buffers ask Linux for huge pages, since
 /// strided packing is bound by address translation.
@@ -18,7 +18,7 @@ pub struct Buffer<T = u8> {
 }
 
 impl<T: Element> Buffer<T> {
-    /// Allocates `len` elements, or says that memory is short. Not collective.
+    /// Allocates `len` elements, or returns an error if there is not enough memory. Not collective.
     pub fn new(len: usize) -> Result<Self> {
         let size = len.saturating_mul(size_of::<T>());
         let align = if size >= HUGE_PAGE { HUGE_PAGE } else { ALIGN.max(align_of::<T>()) };

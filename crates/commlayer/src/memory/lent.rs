@@ -2,8 +2,8 @@
 
 use super::Block;
 
-/// What [`Exchange::buffers`](crate::transport::Exchange::buffers) lends. Every buffer starts on a
-/// 64-byte boundary.
+/// What [`Exchange::buffers`](crate::transport::Exchange::buffers) returns. Every buffer starts on
+/// a 64-byte boundary.
 #[non_exhaustive]
 pub struct Buffers<'a> {
     /// Room for the messages that a round sends.
@@ -45,7 +45,7 @@ pub enum Incoming<'a> {
     InPlace(Deliveries<'a>),
 }
 
-/// A block for each message that a round sends, lent to be written.
+/// A block for each message that a round sends, borrowed for writing.
 #[derive(Debug)]
 pub struct Departures<'a>(pub(super) &'a [Block]);
 
@@ -61,7 +61,7 @@ impl<'a> Departures<'a> {
     }
 }
 
-/// A block for each message that a round has received, lent to be read.
+/// A block for each message that a round has received, borrowed for reading.
 #[derive(Clone, Copy, Debug)]
 pub struct Deliveries<'a>(&'a [Block]);
 

@@ -22,13 +22,15 @@ use std::{cell::RefCell, fmt, marker::PhantomData, rc::Rc};
 pub struct Report {
     /// The transport in use; never `auto` or `measure`.
     pub transport: String,
-    /// Whether `start` returns while messages fly. If not, it does the whole first round.
+    /// Whether `start` returns while messages are in flight. If not, `start` completes the whole
+    /// first round.
     pub splits: bool,
     /// How many messages one exchange sends to other ranks.
     pub messages: usize,
     /// How many of them go through shared memory with no call to MPI.
     pub shared_messages: usize,
-    /// How many messages leave this rank for other nodes, after any that the transport joins.
+    /// How many messages leave this rank for other nodes, counting messages that the transport
+    /// joins as one.
     pub internode_messages: usize,
     /// The payload that one exchange sends to other ranks.
     pub bytes: usize,
@@ -47,10 +49,11 @@ struct RoundLayout {
 
 /// An exchange of elements of type `T` that can be run again and again, allocating nothing.
 ///
-/// The plan owns the buffers and lends them to closures. One exchange is [`start`](Self::start),
-/// [`advance`](Self::advance) for each further round, and [`finish`](Self::finish). These calls are
-/// collective in the weak sense that all ranks make them in the same order; they wait for no more
-/// than the transport must. Several plans may be in flight at once.
+/// The plan owns the message buffers, and your closures borrow them to pack and unpack. One
+/// exchange is [`start`](Self::start), [`advance`](Self::advance) for each further round, and
+/// [`finish`](Self::finish). These calls are collective in the weak sense that all ranks make them
+/// in the same order; they wait only as long as the transport requires. Several plans may be in
+/// flight at once.
 ///
 /// Dropping a plan never communicates, even half-way through an exchange; see [`Comm::collect`].
 pub struct Plan<T> {
@@ -65,8 +68,8 @@ impl<T: Element> Plan<T> {
     /// Collective; `options` must be the same on all ranks, and the schedules must fit together.
     /// Any error is returned on all ranks.
     ///
-    /// With the transport `measure`, each timed exchange writes all that it sends and reads all that
-    /// it gets. To have your own packing timed instead, use [`measure::plan`].
+    /// With the transport `measure`, each timed exchange writes every value that it sends and reads
+    /// every value that it receives. To have your own packing timed instead, use [`measure::plan`].
     pub fn new(comm: &Comm, schedule: &Schedule, options: impl Into<Options>) -> Result<Self> {
         let make = |options| Self::on_named(comm, schedule, options);
         let work = (schedule, size_of::<T>());
@@ -82,8 +85,8 @@ impl<T: Element> Plan<T> {
         Self::build(comm, schedule, options.transport.transport(), options)
     }
 
-    /// Collective. As [`Self::new`], on a transport of the caller's that need not be registered,
-    /// and with no overlap.
+    /// Collective. As [`Self::new`], on your own transport, which need not be registered, and with
+    /// no overlap.
     pub fn with_transport(
         comm: &Comm,
         schedule: &Schedule,
@@ -116,7 +119,7 @@ impl<T: Element> Plan<T> {
         Ok(Self { driver, layouts, comm: comm.clone(), report, _elements: PhantomData })
     }
 
-    /// Collective. Lends the first round's messages to `pack`, and sends them.
+    /// Collective. Calls `pack` to fill the first round's messages, and sends them.
     #[inline(always)]
     pub fn start(&mut self, pack: impl FnOnce(&mut Outbox<'_, T>)) -> Result<()> {
         match self.comm.profiler().mode() {
@@ -148,8 +151,8 @@ impl<T: Element> Plan<T> {
         )
     }
 
-    /// Collective. Waits for the round in flight, lends its messages and the next round's to
-    /// `relay`, and sends the next round.
+    /// Collective. Waits for the round in flight, calls `relay` with the received messages and
+    /// those of the next round, and sends the next round.
     #[inline]
     pub fn advance(&mut self, relay: impl FnOnce(&Inbox<'_, T>, &mut Outbox<'_, T>)) -> Result<()> {
         self.comm.check_alive()?;
@@ -177,7 +180,7 @@ impl<T: Element> Plan<T> {
         })
     }
 
-    /// Collective. Waits for the last round, and lends its messages to `unpack`.
+    /// Collective. Waits for the last round, and calls `unpack` with its messages.
     #[inline(always)]
     pub fn finish<R>(&mut self, unpack: impl FnOnce(&Inbox<'_, T>) -> R) -> Result<R> {
         match self.comm.profiler().mode() {
@@ -213,8 +216,9 @@ impl<T: Element> Plan<T> {
         )
     }
 
-    /// Helps the messages in flight along, without blocking. Many MPI libraries move long messages
-    /// only inside their calls, so call this now and then during long work. Not collective.
+    /// Makes progress on the messages in flight, without blocking. Many MPI libraries move long
+    /// messages only inside their calls, so call this now and then during long work. Not
+    /// collective.
     pub fn progress(&mut self) -> Result<()> {
         self.comm.check_alive()?;
         let mut driver = self.driver.borrow_mut();

@@ -17,10 +17,11 @@ pub struct Timing {
 /// Collective; `candidates` and `budget` must be the same on all ranks. Times `schedule` with each
 /// candidate, and returns the same list on every rank, fastest first.
 ///
-/// Each exchange writes all that it sends and reads all that it gets. Every candidate gets a short
-/// look, even if that overruns the budget, and the rest of the budget goes to the best few. Those that
-/// are [unavailable](crate::Error::Unavailable) here are left out. A plan that only needs the fastest
-/// transport can ask for [`measure`](crate::TransportKind::Measure) instead.
+/// Each exchange writes every value that it sends and reads every value that it receives. Every
+/// candidate is timed briefly, even if that overruns the budget, and the rest of the budget goes to
+/// the best few. Candidates that are [unavailable](crate::Error::Unavailable) here are left out. A
+/// plan that only needs the fastest transport can ask for
+/// [`measure`](crate::TransportKind::Measure) instead.
 ///
 /// ```
 /// use commlayer::{InProcess, Options, Schedule, TransportKind, time_transports};

@@ -16,8 +16,9 @@ crate::choice! {
         None = "none",
         /// The receives of all steps and rounds are posted before the first send.
         RecvAhead = "recv-ahead",
-        /// Also, `start` returns as early as the protocol allows, and sends are awaited only when
-        /// their buffer is next needed. Choose this to compute between `start` and `finish`.
+        /// Like `recv-ahead`, and `start` returns as early as the protocol allows, and sends are
+        /// awaited only when their buffer is next needed. Choose this to compute between `start`
+        /// and `finish`.
         Compute = "compute",
     }
 }
@@ -30,13 +31,13 @@ pub(crate) struct Entry {
     pub len: usize,
 }
 
-/// One rank's messages that can all fly together.
+/// The messages of one rank that can all be in flight at the same time.
 ///
 /// A send matches the receive that its peer has in the same round and *step*. A rank has at most
-/// one send and one receive in a step. Steps are any numbers: blocking protocols take them in
-/// ascending order and pair the send and the receive of each, and other transports ignore them.
-/// With one message to a peer, `(peer - rank) mod P` for a send and `(rank - peer) mod P` for a
-/// receive always fit.
+/// one send and one receive in a step. Step numbers are arbitrary. Blocking protocols take the
+/// steps in ascending order, and pair the send and the receive of each step. Other transports
+/// ignore the steps. With one message for each peer, it always works to use step
+/// `(peer - rank) mod P` for a send and `(rank - peer) mod P` for a receive.
 ///
 /// Empty messages and messages to the rank itself are allowed, and never reach a transport.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

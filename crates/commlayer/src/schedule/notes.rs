@@ -11,7 +11,7 @@ impl Route {
     /// by round and incoming edge.
     ///
     /// Fails on all ranks unless each edge has the same round and length at both ends, and leads to
-    /// another rank. So a transport can rely on that, whatever route it was handed.
+    /// another rank. A transport can therefore rely on these properties for any route.
     pub fn tell_receivers<T: Element>(
         &self,
         comm: &Comm,

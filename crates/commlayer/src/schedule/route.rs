@@ -28,7 +28,8 @@ impl Message {
     }
 }
 
-/// All of a round's messages to or from one peer. They lie together, and alike on both ranks.
+/// All of a round's messages to or from one peer. They are contiguous in the buffer, and have the
+/// same layout on both ranks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Edge {
@@ -129,7 +130,8 @@ impl Route {
     }
 
     /// The messages with the `chosen` peers alone, laid out anew with [`Packing::Aligned`]. A
-    /// transport can hand that part to another. Of two peers, both or neither must choose the other.
+    /// transport can hand that part to another. If one rank chooses a peer, that peer must choose
+    /// the rank too.
     pub fn with_peers(&self, chosen: impl Fn(usize) -> bool) -> Self {
         let filter = |side: &Side| {
             let mut kept = Side::default();
@@ -148,9 +150,10 @@ impl Route {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Packing {
-    /// Each on its own cache lines; those to the rank itself stay in the plan.
+    /// Each message has its own cache lines. Messages to the rank itself stay in the plan.
     #[default]
     Aligned,
-    /// Back to back, those to the rank itself too, as MPI's collectives take them.
+    /// The messages are back to back, as MPI's collectives need them. This includes messages to the
+    /// rank itself.
     Dense,
 }

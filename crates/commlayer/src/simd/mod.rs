@@ -23,8 +23,8 @@
 //! for both precisions is generic over [`Packed`] instead, and is called through [`dispatch_packed!`].
 //!
 //! **A kernel, and every function and closure that it calls, must be `#[inline(always)]`.** A part
-//! that is not inlined is compiled for the oldest processors. It gives the same result, many times
-//! more slowly.
+//! that is not inlined is compiled for the oldest processors. That part gives the same result, but
+//! is many times slower.
 
 #[allow(unsafe_code)]
 mod lanes;

@@ -27,8 +27,9 @@ enum State {
     Unusable,
 }
 
-/// An exchange that lends memory which its peers also touch is sound only if its methods are called
-/// in order. A plan does that, but any safe code can call them, so such an exchange checks with this.
+/// An exchange that hands out memory which its peers also access is sound only if its methods are
+/// called in order. A plan keeps that order, but any safe code can call the methods, so such an
+/// exchange uses this type to check the order.
 #[derive(Debug)]
 pub struct CallOrder {
     state: State,
@@ -42,7 +43,8 @@ impl CallOrder {
         Self { state: State::Ready, round: 0, rounds }
     }
 
-    /// Runs `call` if this phase of this round is due. If it fails, nothing is ever due again.
+    /// Runs `call` if this phase of this round is the next in order. If `call` fails, all later
+    /// steps fail too.
     #[inline(always)]
     pub fn step(
         &mut self,
@@ -89,7 +91,7 @@ impl CallOrder {
         );
     }
 
-    /// Fails unless the exchange is between two runs. Nothing is due afterwards.
+    /// Fails unless the exchange is between two runs. All later steps fail.
     pub fn close(&mut self) -> Result<()> {
         let state = std::mem::replace(&mut self.state, State::Unusable);
         if state == State::Ready && self.round == 0 { Ok(()) } else { Err(out_of_order()) }

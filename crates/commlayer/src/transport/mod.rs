@@ -1,8 +1,9 @@
 //! What a transport is, for those who write their own.
 //!
 //! A [`Transport`] turns a checked [`Route`] into an [`Exchange`], once, and a
-//! [`Plan`](crate::Plan) then drives that. [`TransportKind::register`] lets [`Options`] carry it to
-//! every plan, sum, halo and transform, and the [`conformance`](crate::conformance) suite tests it.
+//! [`Plan`](crate::Plan) then runs the exchange. After [`TransportKind::register`], [`Options`] can
+//! name your transport in every plan, sum, halo and transform, and the
+//! [`conformance`](crate::conformance) suite tests it.
 //!
 //! The built-in transports use nothing but what is public here:
 //!
@@ -124,7 +125,7 @@ pub trait Transport {
         false
     }
 
-    /// Whether, with [`Overlap::Compute`], its `post` can return while messages fly.
+    /// Whether, with [`Overlap::Compute`], its `post` can return while messages are in flight.
     fn can_split(&self) -> bool {
         true
     }
@@ -149,8 +150,8 @@ pub trait Exchange {
         Ok(())
     }
 
-    /// Lends the outgoing buffer of the round `sending` and the messages of the round `received`.
-    /// What is not asked for may be empty.
+    /// Returns the outgoing buffer of the round `sending` and the messages of the round `received`.
+    /// A part that is not requested may be empty.
     fn buffers(&mut self, sending: Option<usize>, received: Option<usize>) -> Buffers<'_>;
 
     /// Sends the packed round on its way.
@@ -186,8 +187,8 @@ pub trait Exchange {
         0
     }
 
-    /// How many messages this rank sends to other nodes in a round, if that is not simply each of
-    /// the route's.
+    /// How many messages this rank sends to other nodes in a round, if that differs from the
+    /// route's count.
     fn internode_messages(&self, _round: usize) -> Option<usize> {
         None
     }
@@ -197,8 +198,8 @@ pub trait Exchange {
         0
     }
 
-    /// Reserves the first round and lends its buffer. A plan calls this to save a dynamic call,
-    /// which small messages notice; there is no need to override it.
+    /// Reserves the first round and returns its buffer. A plan calls this to save one dynamic call,
+    /// whose cost is measurable with small messages. There is no need to override it.
     fn open(&mut self) -> Result<Outgoing<'_>> {
         self.reserve(0)?;
         Ok(self.buffers(Some(0), None).outgoing)

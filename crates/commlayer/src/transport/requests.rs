@@ -32,11 +32,11 @@ struct Request {
     is_active: bool,
 }
 
-/// Two-sided requests that can be made again and again, with the buffers that they move.
+/// Two-sided requests that can be started repeatedly, together with their buffers.
 ///
 /// They run on MPI or between in-process ranks, and match only those of the same set on other
-/// ranks. A buffer is lent only while no request uses it. Starting a request that is in flight, or
-/// asking for a buffer that is in use, panics.
+/// ranks. A buffer can be borrowed only while no request uses it. Starting a request that is in
+/// flight, or asking for a buffer that is in use, panics.
 pub struct RequestSet {
     wire: Box<dyn Wire>,
     waiter: Waiter,
@@ -72,8 +72,8 @@ impl RequestSet {
     /// Adds a buffer that others use too, such as shared memory.
     ///
     /// # Safety
-    /// While the buffer is lent or one of its requests is in flight, nobody else may write it, or
-    /// read what is being written.
+    /// While the buffer is borrowed or one of its requests is in flight, nobody else may write it,
+    /// or read what is being written.
     pub unsafe fn adopt(&mut self, block: Block) -> BufferId {
         self.buffers.push(OwnedBuffer {
             block,
@@ -89,7 +89,7 @@ impl RequestSet {
         &self.buffers[buffer.0].block
     }
 
-    /// Adds a request for the bytes `part` of a buffer, which must be as many as on the peer.
+    /// Adds a request for the bytes `part` of a buffer, whose length must match the peer's request.
     ///
     /// A buffer is either sent from or received into, and no two receives may overlap.
     pub fn add(

@@ -79,7 +79,8 @@ impl TransportKind {
         all => all,
     };
 
-    /// All built-in transports. Planning one that this build lacks says how to get it.
+    /// All built-in transports. If this build lacks one of them, planning it gives an error that
+    /// says how to enable it.
     pub const KNOWN: &'static [Self] = &{
         let mut all = [Self::Auto; 1 + Protocol::ALL.len() + Self::TABLE.len()];
         let mut index = 1;
@@ -93,11 +94,12 @@ impl TransportKind {
         all
     };
 
-    /// Makes a transport of the caller's one like the built-in ones: [`Options`] can carry it, and
-    /// its name can be parsed. Not collective, but every process must register it.
+    /// Makes your own transport usable like a built-in one: [`Options`] can name it, and its name
+    /// can be parsed. Not collective, but every process must register it.
     ///
-    /// The transport is kept until the process ends. Kinds of one name compare as equal, and parsing
-    /// gives the latest. Fails if the name is empty or that of a built-in transport.
+    /// The transport is kept until the process ends. Transports with the same name compare as
+    /// equal, and parsing gives the one that was registered last. Fails if the name is empty or
+    /// that of a built-in transport.
     pub fn register(transport: impl Transport + Send + Sync + 'static) -> Result<Self> {
         let name = transport.name();
         if name.trim().is_empty()

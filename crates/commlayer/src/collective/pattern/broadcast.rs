@@ -8,8 +8,8 @@ use std::path::Path;
 /// A planned copy of roots to their leaves, from [`Pattern::broadcast`](crate::Pattern::broadcast).
 ///
 /// Every call takes one slice for each planned field. All fields travel together, in one message
-/// for each neighbour. An exchange allocates nothing, and a started one holds no borrow of the
-/// slices. Starts and finishes follow the rules of a [`Plan`](crate::Plan).
+/// for each neighbour. An exchange allocates nothing, and does not borrow the slices while it is in
+/// flight. Starts and finishes follow the rules of a [`Plan`](crate::Plan).
 ///
 /// A rank that starts with slices that are too short gets an error, and so do the ranks that it
 /// sends to, whose leaves stay as they were. Slices that are too short for `finish` are an error on
@@ -83,8 +83,8 @@ impl<T: Element> Broadcast<T> {
         self.channel.finish(leaves, None, Indices::scatter)
     }
 
-    /// Collective. Starts and finishes. As both arrays are at hand, runs of roots go straight to
-    /// their leaves on the same rank, with no buffer in between.
+    /// Collective. Starts and finishes. Because both arrays are available, runs of roots go
+    /// straight to their leaves on the same rank, with no buffer in between.
     #[inline]
     pub fn run(&mut self, roots: &[&[T]], leaves: &mut [&mut [T]]) -> Result<()> {
         let skipped = self.own_copies.is_some().then_some(self.rank);

@@ -9,19 +9,20 @@ pub fn sum<T: Add<Output = T>>(root: T, leaf: T) -> T {
     root + leaf
 }
 
-/// Keeps the lesser value. A NaN wins, so that it cannot go unseen.
+/// Keeps the lesser value. A NaN wins, so that it is not hidden.
 #[inline]
 pub fn min<T: PartialOrd>(root: T, leaf: T) -> T {
     if leaf < root || is_nan(&leaf) { leaf } else { root }
 }
 
-/// Keeps the greater value. A NaN wins, so that it cannot go unseen.
+/// Keeps the greater value. A NaN wins, so that it is not hidden.
 #[inline]
 pub fn max<T: PartialOrd>(root: T, leaf: T) -> T {
     if leaf > root || is_nan(&leaf) { leaf } else { root }
 }
 
-/// Takes the leaf. Of several leaves, the last one of the highest rank remains.
+/// Replaces the root with the leaf. If a root has several leaves, the last leaf of the highest rank
+/// wins.
 #[inline]
 pub fn replace<T>(_root: T, leaf: T) -> T {
     leaf

@@ -18,7 +18,7 @@ use crate::{Comm, Element, Error, Options, Result, Schedule};
 use std::collections::BTreeMap;
 use std::{path::Path, rc::Rc};
 
-/// The points of this rank that are tied to points of one other rank, or of itself.
+/// The points of this rank that are linked to the points of one rank, which may be this rank.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Link {
@@ -36,8 +36,8 @@ pub struct Link {
 /// [`broadcast`](Self::broadcast) on it to copy roots to their leaves, or a
 /// [`reduce`](Self::reduce) to combine leaves into their roots. This is the star forest of PETSc.
 ///
-/// A rank lists only its leaves, and set-up tells each owner what is wanted of it. An error on one
-/// rank is returned on all. Clones are cheap.
+/// A rank lists only its leaves, and the set-up tells each owner which of its roots are needed. An
+/// error on one rank is returned on all ranks. Clones are cheap.
 ///
 /// ```
 /// use commlayer::{Comm, InProcess, Options, Pattern, Result, combine};
@@ -118,7 +118,7 @@ impl Pattern {
 
     /// Collective. Finds the roots by their global ids: this rank's root `i` has the id `owned[i]`,
     /// and its leaf `i` mirrors the root with the id `wanted[i]`. Ids need not be consecutive, but
-    /// no two roots may have the same.
+    /// no two roots may have the same id.
     pub fn from_global_ids(comm: &Comm, owned: &[u64], wanted: &[u64]) -> Result<Self> {
         Self::new(comm, owned.len(), directory::find_owners(comm, owned, wanted)?)
     }
@@ -203,9 +203,9 @@ impl Pattern {
         channel::schedule(&self.comm, &self.roots, &self.leaves, values)
     }
 
-    /// Collective. Has rank 0 write the messages between ranks of a broadcast of `point_bytes` for
-    /// each point. The file has the columns `source,target,bytes`, and `bench-cli pattern` replays
-    /// it.
+    /// Collective. Rank 0 writes a file that lists the messages between ranks in a broadcast of
+    /// `point_bytes` for each point. The file has the columns `source,target,bytes`, and
+    /// `bench-cli pattern` replays it.
     pub fn save_csv(&self, path: impl AsRef<Path>, point_bytes: usize) -> Result<()> {
         let bytes = |link: &Link| (link.peer, link.indices.len().saturating_mul(point_bytes));
         channel::save_csv(&self.comm, path.as_ref(), self.root_links().iter().map(bytes))

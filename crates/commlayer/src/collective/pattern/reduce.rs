@@ -6,9 +6,9 @@ use crate::{Comm, Element, Options, Report, Result};
 
 /// A planned combining of leaves into their roots, from [`Pattern::reduce`](crate::Pattern::reduce).
 ///
-/// Each root starts from its own value and takes in its leaves one by one: by ascending rank, and
-/// within a rank by ascending index. So the result has the same bits on every
-/// transport. [`combine`](crate::combine) has the usual operations. In all else this is a
+/// Each root starts from its own value and is combined with its leaves one by one: by ascending
+/// rank, and within a rank by ascending index. So the result has the same bits on every transport.
+/// [`combine`](crate::combine) has the usual operations. In every other respect this is a
 /// [`Broadcast`](crate::Broadcast) run backwards.
 #[derive(Debug)]
 pub struct Reduce<T>(pub(super) Channel<T>);

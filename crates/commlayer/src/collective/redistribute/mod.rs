@@ -125,7 +125,7 @@ impl<T: Element> Redistribute<T> {
         self.mover.algorithm
     }
 
-    /// What planning made of it. Not collective.
+    /// The transport in use, and what an exchange sends. Not collective.
     pub fn report(&self) -> &Report {
         self.mover.transpose.report()
     }

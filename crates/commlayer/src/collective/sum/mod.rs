@@ -45,7 +45,7 @@ enum Method {
     Native(Report, crate::Buffer<f64>),
 }
 
-/// A planned sum of vectors of one length, in place. It leaves the same bits on every rank.
+/// A planned in-place sum of vectors of a fixed length. It leaves the same bits on every rank.
 ///
 /// Its calls follow the rules of a [`Plan`].
 ///
@@ -121,8 +121,8 @@ impl Sum {
         self.finish(values)
     }
 
-    /// Collective. Writes the sum of all ranks' `terms` to `sums`. This saves `MPI_Allreduce` a copy,
-    /// and costs the other algorithms one.
+    /// Collective. Writes the sum of all ranks' `terms` to `sums`. Compared with the in-place sum,
+    /// this saves one copy with `MPI_Allreduce`, and adds one with the other algorithms.
     pub fn run_into(&mut self, terms: &[f64], sums: &mut [f64]) -> Result<()> {
         self.check(terms).and(self.check(sums))?;
         #[cfg(feature = "mpi")]
@@ -161,7 +161,8 @@ impl Sum {
         self.scheduled().map_or(Ok(()), |(plan, _)| plan.progress())
     }
 
-    /// What planning made of it. `MPI_Allreduce` counts as one message. Not collective.
+    /// The transport in use, and what an exchange sends. `MPI_Allreduce` counts as one message. Not
+    /// collective.
     pub fn report(&self) -> &Report {
         match &self.method {
             Method::Scheduled(plan, _) => plan.report(),

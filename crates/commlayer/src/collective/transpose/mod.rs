@@ -75,7 +75,8 @@ impl<T: Element> Transpose<T> {
         })
     }
 
-    /// Collective. Lends the outgoing blocks, indexed by destination, to `pack`, and sends them.
+    /// Collective. Calls `pack` to fill the outgoing blocks, indexed by destination, and sends
+    /// them.
     pub fn start(&mut self, pack: impl FnOnce(&mut Outbox<'_, T>)) -> Result<()> {
         match &mut self.forwarder {
             None => self.plan.start(pack),
@@ -83,7 +84,7 @@ impl<T: Element> Transpose<T> {
         }
     }
 
-    /// Collective. Waits for the incoming blocks, and lends them by source to `unpack`.
+    /// Collective. Waits for the incoming blocks, and calls `unpack` with them, indexed by source.
     pub fn finish<R>(&mut self, unpack: impl FnOnce(&Inbox<'_, T>) -> R) -> Result<R> {
         match &mut self.forwarder {
             None => self.plan.finish(unpack),
@@ -96,8 +97,8 @@ impl<T: Element> Transpose<T> {
         self.plan.progress()
     }
 
-    /// What planning made of it. For MPI's own collectives, the messages are the blocks handed to
-    /// MPI. Not collective.
+    /// The transport in use, and what an exchange sends. For MPI's own collectives, the messages
+    /// are the blocks handed to MPI. Not collective.
     pub fn report(&self) -> &Report {
         self.plan.report()
     }
