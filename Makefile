@@ -3,7 +3,7 @@ MPIRUN ?= mpirun
 RANKS ?= 2
 PREFIX ?= /usr/local
 
-# Open MPI wants leave to run as root, and to run more ranks than there are cores.
+# Open MPI refuses to run as root, or with more ranks than cores, unless these variables are set.
 ALLOW := OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 ifeq ($(shell id -u),0)
 ALLOW += OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

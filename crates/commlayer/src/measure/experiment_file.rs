@@ -1,7 +1,7 @@
 //! Reads settings from the file that `bench-cli tune --save` writes.
 
 use crate::choice::normalize;
-use crate::{Comm, Error, Result};
+use crate::{Comm, Error, Options, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 use std::io::Read;
@@ -14,7 +14,7 @@ type Table = Map<String, Value>;
 /// Collective. Reads the settings that `T` has from an experiment file, such as one that
 /// `bench-cli tune --save` wrote. Only rank 0 opens the file.
 ///
-/// `T` is [`Options`](crate::Options), or any struct whose fields are spelled as the file's keys.
+/// `T` is [`Options`], or any struct whose fields are spelled as the file's keys.
 /// A setting that the file lacks keeps its default, and the file's other keys are passed over.
 ///
 /// If the file holds several experiments that differ in those settings, `select` must name one, as
@@ -30,6 +30,14 @@ pub fn load<T: Default + Serialize + DeserializeOwned>(
     };
     let table = shared_table(comm, path, defaults, select)?;
     comm.agree(serde_json::from_value(table.into()).map_err(|cause| fault(path, cause)))
+}
+
+impl Options {
+    /// Collective. Reads `transport`, `overlap` and `put-threads` from the file that
+    /// `bench-cli tune --save` wrote; see [`load`].
+    pub fn load(comm: &Comm, path: impl AsRef<Path>) -> Result<Self> {
+        load(comm, path, &[])
+    }
 }
 
 fn fault(path: &Path, cause: impl std::fmt::Display) -> Error {

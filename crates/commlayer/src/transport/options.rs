@@ -2,9 +2,7 @@
 
 use super::{Overlap, Protocol, TransportKind};
 use crate::choice::normalize;
-use crate::{Comm, Result};
 use serde::{Deserialize, Serialize};
-use std::path::Path;
 
 /// How a plan communicates. With serde, its keys and values are spelled as in an experiment file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,12 +39,6 @@ impl Options {
     #[must_use]
     pub const fn with_put_threads(self, put_threads: usize) -> Self {
         Self { put_threads, ..self }
-    }
-
-    /// Collective. Reads `transport`, `overlap` and `put-threads` from the file that
-    /// `bench-cli tune --save` wrote; see [`measure::load`](crate::measure::load).
-    pub fn load(comm: &Comm, path: impl AsRef<Path>) -> Result<Self> {
-        crate::measure::load(comm, path, &[])
     }
 
     /// Reads one of Worley's numbers, `p2p:0.0` to `p2p:3.6`.
