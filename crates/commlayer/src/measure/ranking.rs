@@ -100,9 +100,18 @@ pub fn rank(rivals: &[&[Sample]]) -> Vec<Place> {
 
     let (mut ranks, mut ranked) = (vec![0; rivals.len()], 0);
     while ranked < rivals.len() {
-        let mut tied = Vec::new();
+        let (mut tied, mut has_passed_one_over) = (Vec::new(), false);
         for &row in &order {
-            if ranks[row] == 0 && !tied.iter().take(LEADERS).any(|&leader| follows(row, leader)) {
+            if ranks[row] > 0 {
+                continue;
+            }
+            // A row that cannot be compared is not put above a faster one.
+            let is_later = |&leader: &usize| {
+                follows(row, leader) || has_passed_one_over && behind(row, leader).is_none()
+            };
+            if tied.iter().take(LEADERS).any(is_later) {
+                has_passed_one_over = true;
+            } else {
                 ranks[row] = ranked + 1;
                 tied.push(row);
             }
@@ -153,6 +162,8 @@ mod tests {
     fn disturbed_samples_decide_nothing() {
         let hit = |count| vec![Sample { seconds: 5.0, disturbed: true }; count];
         assert_eq!(places(&[quiet(1.0, 40), hit(40)]), [(1, Unsure), (1, Unsure)]);
+        let three = places(&[quiet(1.0, 40), quiet(2.0, 40), hit(40)]);
+        assert_eq!(three, [(1, Unsure), (2, Behind), (2, Unsure)]);
         // No pass has two undisturbed samples, and most samples are five times too long.
         let early = [quiet(1.0, 8), hit(32)].concat();
         let late = |seconds| [hit(32), quiet(seconds, 8)].concat();
