@@ -177,15 +177,21 @@ class Programs:
     def ocean_step(self, launcher: list[str], more: str = "") -> float:
         return self.seconds(launcher, f"pop --steps 12 --threads 1 {more}")
 
-    def ocean(self, more: str = "") -> Times:
-        return {f"{OCEAN}, one core": self.ocean_step(on_cores(CORES[0]), more)}
+    def ocean(self) -> Times:
+        return {f"{OCEAN}, one core": self.ocean_step(on_cores(CORES[0]))}
+
+    def small_blocks(self, land: str) -> Times:
+        seconds = self.ocean_step(on_cores(CORES[0]), f"--block 16x16 --land-blocks {land}")
+        return {f"{OCEAN}, blocks of 16x16, one core": seconds}
 
     def veros(self) -> Times:
         script = str(Path(__file__).parent / "peers" / "veros_time.py")
         with TemporaryDirectory() as folder:
             output([self.bench_cli, "pop", "--steps", "0", "--output", f"{folder}/first.nc"])
             command = [*on_cores(CORES[0]), str(self.peers / "python"), script, f"{folder}/first.nc"]
-            return {f"{OCEAN}, one core": json.loads(output([*KEEP_MEMORY, *command]))["step_seconds"]}
+            # Veros prints its log first.
+            report = json.loads(output([*KEEP_MEMORY, *command]).splitlines()[-1])
+        return {f"{OCEAN}, one core": report["step_seconds"]}
 
     def two_oceans(self) -> Times:
         with ThreadPoolExecutor() as pool:
@@ -337,8 +343,8 @@ def contests(programs: Programs) -> Iterator[Contest]:
         group = "gyro" if workload == "gyro" else "scaling"
         yield Contest(group, "two one-core runs", copies, partial(programs.two_cores, workload))
     yield Contest("veros", "Veros", programs.veros, programs.ocean)
-    with_land = partial(programs.ocean, "--land-blocks keep")
-    yield Contest("land", "`land-blocks = keep`", with_land, programs.ocean)
+    kept, skipped = (partial(programs.small_blocks, land) for land in ("keep", "skip"))
+    yield Contest("land", "`land-blocks = keep`", kept, skipped)
     yield Contest("ocean-scaling", "two one-core runs", programs.two_oceans, programs.shared_ocean)
     by_hand, by_module = (partial(programs.fortran_ghosting, way) for way in ("sendrecv", "halospec"))
     yield Contest("fortran", "the same on `MPI_Sendrecv`", by_hand, by_module)

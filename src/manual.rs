@@ -20,3 +20,6 @@ struct Patterns;
 
 #[doc = include_str!("../docs/grids.md")]
 struct Grids;
+
+#[doc = include_str!("../docs/transports.md")]
+struct Transports;

@@ -81,6 +81,21 @@ fn a_restart_on_other_ranks_and_blocks_gives_the_same_bits() {
 }
 
 #[test]
+fn the_longest_step_that_a_refusal_allows_is_stable() {
+    let refusal = Sandbox::new().run("pop --size 32x24x6 --dt 9000").stderr;
+    let longest = refusal.split("at most ").nth(1).and_then(|rest| rest.split(' ').next()).unwrap();
+    let row = run(&format!("--size 32x24x6 --days 30 --tolerance 1e-6 --dt {longest}"));
+    assert!(metric(&row, "speed_max") < 1.0);
+}
+
+#[test]
+fn the_default_step_is_allowed_at_any_size() {
+    let sizes = "--size 8x8x2,100x100x1,200x20x3,20x200x3,30x30x90";
+    let rows = Sandbox::new().results(&format!("pop --case all {sizes} --steps 0"));
+    assert!(rows.len() == 25 && rows.iter().all(|row| row["status"] == "ok"), "{rows:?}");
+}
+
+#[test]
 fn a_report_shows_both_phases_against_the_ranks() {
     let sandbox = Sandbox::new();
     for ranks in [1, 2] {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time a step of Veros on JAX in f64, with the terms of our `pop`; print one JSON object.
+"""Time a step of Veros on JAX in f64, with the terms of our `pop`; end with a line of JSON.
 
 The levels, the coasts, the depths and the first state come from an output file of `bench-cli pop`.
 Veros has no fold, so they are laid on latitudes from 78S to 78N. It gets a free surface, centred

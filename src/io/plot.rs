@@ -222,7 +222,8 @@ fn kilometres(centres: &[f64]) -> [String; 7] {
     let (start, length) = (centres[0] - width / 2.0, width * centres.len() as f64);
     let digits = if length < 1e4 { 1 } else { 0 };
     std::array::from_fn(|tick| {
-        format!("{:.digits$} km", (start + length * tick as f64 / 6.0) / 1e3)
+        let unit = if tick == 0 { " km" } else { "" };
+        format!("{:.digits$}{unit}", (start + length * tick as f64 / 6.0) / 1e3)
     })
 }
 

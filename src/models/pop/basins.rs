@@ -54,7 +54,7 @@ impl Basin {
             Case::Seiche => 60.0,
             // The water at the front rises by a level in about a minute.
             Case::LockExchange => (narrowest / 16.0).min(600.0 / self.size[2] as f64).min(30.0),
-            Case::Gyre => (narrowest.powi(2) / 4e5).min(3600.0),
+            Case::Gyre => (narrowest.powi(2) / 4e5).min(3000.0),
             _ => (narrowest / 16.0).min(3600.0),
         }
     }

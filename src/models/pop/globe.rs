@@ -93,7 +93,7 @@ impl Globe {
         let fineness = (columns as f64 / 320.0).max(rows as f64 / 384.0).max(levels as f64 / 120.0);
         let waves = fineness * earth.radius / planet.radius
             * (planet.gravity / earth.gravity).sqrt().max(1.0);
-        5400.0 / (2.0 * waves + (planet.rotation / earth.rotation).abs().max(1.0))
+        5400.0 / (1.8 * waves + 1.2 * (planet.rotation / earth.rotation).abs().max(1.0))
     }
 
     /// The latitude of a row that is counted on evenly to the north pole.

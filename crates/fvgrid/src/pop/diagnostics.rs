@@ -7,8 +7,12 @@ use ndarray::{Array3, ArrayView3, Axis};
 
 use super::mesh::Metrics;
 use super::state::{SALINITY, TEMPERATURE, U, V};
-use super::{DENSITY, FILTER, Pop};
+use super::{DENSITY, Pop};
 use crate::{Ghosts, Position};
+
+/// The most radians by which a wave may turn in a step. Plain leapfrog allows 1, and the filter and the
+/// coupling with the implicit surface take off the rest.
+const STABLE_PHASE: f64 = 0.75;
 
 /// A field that [`Pop::level`] gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -191,8 +195,7 @@ impl Pop {
                     };
                     rate(&metrics.corners).max(rate(&metrics.centres))
                 });
-                let filtered = waves * ((1.0 + FILTER) / (1.0 - FILTER)).sqrt();
-                fastest = (filtered + x.max(y)).max(x + y).max(fastest);
+                fastest = (waves / STABLE_PHASE + x.max(y)).max(x + y).max(fastest);
             }
         }
         let longest = 1.0 / self.blocks().comm().reduce(fastest, f64::max)?;
