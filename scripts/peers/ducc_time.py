@@ -25,7 +25,8 @@ def rings(name: str) -> dict[str, Any]:
     from_pole = numpy.minimum(numpy.arange(2 * size), numpy.arange(2 * size)[::-1])
     points = (20 + 4 * from_pole).astype(numpy.uint64)
     starts = points.cumsum() - points
-    return {"theta": misc.GL_thetas(2 * size), "nphi": points, "phi0": numpy.zeros(2 * size), "ringstart": starts}
+    return {"theta": misc.GL_thetas(2 * size), "nphi": points, "phi0": numpy.zeros(2 * size),
+            "ringstart": starts}
 
 
 def main() -> None:
@@ -37,7 +38,8 @@ def main() -> None:
     size, levels = arguments.truncation + 1, arguments.levels
     grid = rings(arguments.grid) if arguments.grid else {"geometry": "GL"}
     plane = [int(grid["nphi"].sum())] if arguments.grid else [size, 2 * size]
-    forth, back = (sht.synthesis, sht.adjoint_synthesis) if arguments.grid else (sht.synthesis_2d, sht.analysis_2d)
+    forth = sht.synthesis if arguments.grid else sht.synthesis_2d
+    back = sht.adjoint_synthesis if arguments.grid else sht.analysis_2d
     values = numpy.random.default_rng(0).uniform(-0.5, 0.5, (levels, 1, size * (size + 1)))
     given = values.view(numpy.complex128)
     found, fields = numpy.zeros_like(given), numpy.zeros((levels, 1, *plane))
