@@ -35,7 +35,7 @@ pub(crate) unsafe fn read<T: Default + Serialize + DeserializeOwned>(
     // SAFETY: the caller makes the same promise.
     let settings = unsafe { text(settings) };
     comm.require_same("a plan's settings", &settings)?;
-    if settings.ends_with(".toml") {
+    if settings.to_lowercase().ends_with(".toml") {
         return measure::load(comm, &settings, &[]);
     }
     let joined = settings.split('=').map(str::trim).collect::<Vec<_>>().join("=");

@@ -116,3 +116,23 @@ fn a_window_that_would_not_fit_is_refused_on_mpi() {
         assert_says(Plan::<u8>::new(&comm, &round.into(), options("shared")), "enlarge it");
     });
 }
+
+/// Without its run path, a binary that was built with a second MPI loads the system's library.
+#[test]
+fn the_build_script_passes_on_the_wrappers_run_path() {
+    use std::os::unix::fs::PermissionsExt;
+    use std::process::Command;
+    let folder = tempfile::tempdir().unwrap();
+    let (wrapper, script) = (folder.path().join("mpicc"), folder.path().join("build"));
+    std::fs::write(&wrapper, "#!/bin/sh\necho cc -L/mpi -Wl,-rpath -Wl,/mpi -lmpi\n").unwrap();
+    std::fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755)).unwrap();
+    let mut compile = Command::new("rustc");
+    compile.args(["--edition", "2024", concat!(env!("CARGO_MANIFEST_DIR"), "/build.rs"), "-o"]);
+    assert!(run_limited(compile.arg(&script), LIMIT).unwrap().status.success());
+
+    let mut build = Command::new(script);
+    build.env_clear().env("MPICC", wrapper).env("CARGO_FEATURE_MPI", "1");
+    let output = String::from_utf8(run_limited(&mut build, LIMIT).unwrap().stdout).unwrap();
+    let passed = output.lines().filter_map(|line| line.strip_prefix("cargo::rustc-link-arg="));
+    assert_eq!(Vec::from_iter(passed), ["-Wl,-rpath", "-Wl,/mpi"]);
+}
