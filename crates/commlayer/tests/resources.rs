@@ -82,7 +82,7 @@ mod soak {
     fn nothing_grows_in_a_soak_on_mpi() {
         crate::on_mpi(&[2], |comm| {
             let swap = Schedule::swap(1 - comm.rank(), 16);
-            for kind in crate::transports(&comm) {
+            for (index, kind) in crate::transports(&comm).enumerate() {
                 let work = |exchanges, plans| {
                     let mut plan = Plan::new(&comm, &swap, kind).unwrap();
                     (0..exchanges).for_each(|turn| exchange(&mut plan, turn));
@@ -90,7 +90,8 @@ mod soak {
                         exchange(&mut Plan::new(&comm, &swap, kind).unwrap(), turn);
                     }
                 };
-                work(2000, 20);
+                // The first plans also fill the MPI library's own buffers, which have a fixed size.
+                work(2000, if index == 0 { 2000 } else { 20 });
                 let before = held(&comm);
                 work(100_000, 1000);
                 let after = held(&comm);

@@ -12,7 +12,7 @@ use crate::Result;
 pub struct Transport {
     /// The mean of <(v²/2) h d(J phi)/dy>.
     pub heat_flux: f64,
-    /// The mean of <g h>/2, which the nonlinear term conserves.
+    /// The mean of `<g h>/2`, which the nonlinear term conserves.
     pub free_energy: f64,
 }
 

@@ -1,4 +1,4 @@
-//! The gyro-average, and the equation for the potential: (2 - <J²>) phi - [phi] = <J g>.
+//! The gyro-average, and the equation for the potential: `(2 - <J²>) phi - [phi] = <J g>`.
 
 use commlayer::simd::vectorized;
 use commlayer::{
