@@ -16,7 +16,8 @@ const SAMPLE_SECONDS: f64 = 0.002;
 /// A simulation pauses about this often, so that it sees a signal soon.
 const PAUSE_SECONDS: f64 = 0.1;
 /// Where a job's few cache lines happen to lie moves a short operation by up to a tenth. So an
-/// operation shorter than this gets a new job every few samples, if setting one up is cheap.
+/// operation shorter than this gets a new job for every sample if setting one up takes less than a
+/// sample, and every few samples if it is still cheap.
 const SHORT_SECONDS: f64 = 50e-6;
 const SAMPLES_PER_JOB: usize = 5;
 const CHEAP_SET_UP_SECONDS: f64 = 0.05;
@@ -251,7 +252,8 @@ impl Trial {
 
     /// Takes a sample of the calibrated length. A simulation that has used up its steps starts again.
     pub fn brief_sample(&mut self, bench: &Bench) -> Result<()> {
-        let is_due = !self.samples.is_empty() && self.samples.len().is_multiple_of(SAMPLES_PER_JOB);
+        let per_job = if self.set_up < SAMPLE_SECONDS { 1 } else { SAMPLES_PER_JOB };
+        let is_due = !self.samples.is_empty() && self.samples.len().is_multiple_of(per_job);
         let is_short = self.length == Length::Open && self.pace < SHORT_SECONDS;
         if is_due && is_short && self.set_up < CHEAP_SET_UP_SECONDS && self.left() > 0 {
             self.renew(bench)?;

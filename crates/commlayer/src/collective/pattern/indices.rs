@@ -147,7 +147,7 @@ impl Indices {
                     let (array, width) = (&array[start * block..], width * block);
                     unrolled!(width, {
                         for (row, values) in part.chunks_exact_mut(width).enumerate() {
-                            values.copy_from_slice(&array[row * stride * block..][..width]);
+                            copy_row(values, &array[row * stride * block..][..width]);
                         }
                     });
                 }
@@ -177,7 +177,7 @@ impl Indices {
     /// If either is too short.
     #[inline]
     pub fn scatter<T: Copy>(&self, block: usize, message: &[T], array: &mut [T]) {
-        self.unpack(block, message, array, <[T]>::copy_from_slice);
+        self.unpack(block, message, array, copy_row);
     }
 
     /// Sets the points of `array`, in order, to `combine(old value, value in message)`.
@@ -241,6 +241,20 @@ impl Indices {
             }
         }
     }
+}
+
+/// `memcpy` hands a long row to a string instruction, which some processors run at half speed unless
+/// both rows have the same alignment. A caller's array often has another than the message, so such a
+/// row is copied in pieces that stay on the vector path.
+#[inline(always)]
+fn copy_row<T: Copy>(to: &mut [T], from: &[T]) {
+    const PIECE_BYTES: usize = 2048;
+    let is_aligned = to.as_ptr().addr() % 64 == from.as_ptr().addr() % 64;
+    if size_of_val(from) <= PIECE_BYTES || is_aligned {
+        return to.copy_from_slice(from);
+    }
+    let piece = (PIECE_BYTES / size_of::<T>()).max(1);
+    to.chunks_mut(piece).zip(from.chunks(piece)).for_each(|(to, from)| to.copy_from_slice(from));
 }
 
 /// Prefetches some `points` of `array`.
