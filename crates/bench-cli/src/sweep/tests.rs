@@ -171,10 +171,8 @@ fn the_slowest_rank_sets_the_time_and_pauses_are_untimed() {
     let seconds = record.seconds.as_ref().unwrap();
     assert_eq!(seconds.samples.len(), 5);
     assert!((seconds.median / 3e-6 - 1.0).abs() < 1e-9, "{}", seconds.median);
-    assert!(
-        record.metrics.get(DONE).unwrap() as f64 * 3e-6 > 5.0 * 0.002,
-        "samples are calibrated"
-    );
+    // So cheap a job is renewed for every sample, and counts only the last one and its lead-in.
+    assert!(record.metrics.get(DONE).unwrap() as f64 * 3e-6 > 0.002, "samples are calibrated");
 }
 
 #[test]
