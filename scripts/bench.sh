@@ -10,7 +10,7 @@ peers=${CARGO_TARGET_DIR:-target}/peers
 if ! "$peers/bin/python" -c 'import ducc0, numpy, _shtns' >/dev/null 2>&1; then
     echo "Installing SHTns and ducc0 from PyPI in $peers"
     python3 -m venv "$peers"
-    "$peers/bin/pip" install --quiet numpy shtns==3.7.5 ducc0==0.42.0
+    "$peers/bin/pip" install --quiet numpy shtns==3.8 ducc0==0.42.0
 fi
 "$peers/bin/python" -c 'import dinosaur' >/dev/null 2>&1 || "$peers/bin/pip" install --quiet dinosaur==1.5.1
 "$peers/bin/python" -c 'import netCDF4, veros' >/dev/null 2>&1 || "$peers/bin/pip" install --quiet netCDF4 veros==1.7.0

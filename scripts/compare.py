@@ -26,7 +26,7 @@ Times = dict[str, float]
 LATITUDES = {42: 64, 63: 96, 85: 128, 106: 160, 170: 256, 341: 512}
 # The grids of the last two have factors of 3 and 5.
 MANY_LEVELS = ((42, 16), (85, 16), (170, 16), (341, 16), (63, 9), (106, 16))
-HIGH_DEGREES = (255, 511, 1023, 2047)
+HIGH_DEGREES = (255, 511, 1023)
 # Truncation, levels and grid.
 RING_PROBLEMS = ((319, 16, "O320"), (319, 1, "O320"), (511, 1, "H256"))
 SIZES = {8: "8 B", 1024: "1 KiB", 8192: "8 KiB", 131072: "128 KiB", 2097152: "2 MiB"}
@@ -43,8 +43,8 @@ KEEP_MEMORY = ["env", "MALLOC_ARENA_MAX=1", "MALLOC_MMAP_MAX_=0", f"MALLOC_TRIM_
 OCEAN = "`pop` 320x384x40"
 CORES = sorted(os.sched_getaffinity(0))
 TWO_RANKS = [*shlex.split(os.environ.get("MPIRUN", "mpirun")), "-n", "2"]
-GROUPS = "shtns one-level ducc ectrans rings single scaling mpi window petsc osu ccm balance dinosaur".split()
-GROUPS += ["veros", "land", "ocean-scaling", "fftw", "gyro", "fortran", "python"]
+GROUPS = "shtns one-level one-field ectrans rings single scaling mpi window petsc osu ccm balance".split()
+GROUPS += ["dinosaur", "veros", "land", "ocean-scaling", "fftw", "gyro", "fortran", "python"]
 GHOSTING = "ghosting of one 576x361x55 array from Fortran, 2 ranks"
 FROM_PYTHON = "a round trip at T85L16 from Python, one core"
 
@@ -89,20 +89,25 @@ class Programs:
     def pair(self, launcher: list[str], problem: str) -> float:
         return self.seconds(launcher, f"transform --problem {problem} --threads 1")
 
+    def peer(self, script: str, arguments: str) -> Any:
+        """What one of the peers' Python scripts reports on one core."""
+        path = str(Path(__file__).parent / "peers" / script)
+        return json.loads(output([*on_cores(CORES[0]), str(self.peers / "python"), path, *arguments.split()]))
+
     def ducc(self, truncation: int) -> Times:
-        script = str(Path(__file__).parent / "peers" / "ducc_time.py")
-        command = [*on_cores(CORES[0]), str(self.peers / "python"), script, str(truncation)]
-        return one_field_row(truncation, json.loads(output(command)))
+        return one_field_row(truncation, self.peer("ducc_time.py", str(truncation)))
+
+    def shtns_one_field(self, truncation: int) -> Times:
+        size = f"--truncation {truncation} --nlat {truncation + 1} --levels 1 --no-step"
+        return one_field_row(truncation, self.peer("shtns_time.py", size)["pair_seconds"])
 
     def one_field(self, truncation: int) -> Times:
         problem = f"T{truncation}@{2 * truncation + 2}x{truncation + 1}"
         return one_field_row(truncation, self.pair(on_cores(CORES[0]), problem))
 
     def ducc_on_rings(self, truncation: int, levels: int, grid: str) -> Times:
-        script = str(Path(__file__).parent / "peers" / "ducc_time.py")
-        arguments = [str(truncation), "--levels", str(levels), "--grid", grid]
-        report = output([*on_cores(CORES[0]), str(self.peers / "python"), script, *arguments])
-        return ring_row(truncation, levels, grid, json.loads(report))
+        seconds = self.peer("ducc_time.py", f"{truncation} --levels {levels} --grid {grid}")
+        return ring_row(truncation, levels, grid, seconds)
 
     def on_rings(self, truncation: int, levels: int, grid: str) -> Times:
         problem = f"T{truncation}L{levels}@{grid} --iterations 0"
@@ -115,8 +120,7 @@ class Programs:
         return {GHOSTING: self.seconds(TWO_RANKS, "ghost --size 576x361x55 --fields 1 --threads 1")}
 
     def python_pair(self) -> Times:
-        script = str(Path(__file__).parent / "peers" / "python_time.py")
-        return {FROM_PYTHON: float(output([*on_cores(CORES[0]), str(self.peers / "python"), script]))}
+        return {FROM_PYTHON: self.peer("python_time.py", "")}
 
     def rust_pair(self) -> Times:
         return {FROM_PYTHON: self.pair(on_cores(CORES[0]), "T85L16")}
@@ -126,10 +130,8 @@ class Programs:
         return {"`transform` T170L16 in f32, one core": seconds}
 
     def shtns(self, truncation: int, levels: int) -> Times:
-        script = str(Path(__file__).parent / "peers" / "shtns_time.py")
         size = f"--truncation {truncation} --nlat {LATITUDES[truncation]} --levels {levels}"
-        python = str(self.peers / "python")
-        report = json.loads(output([*on_cores(CORES[0]), python, script, *size.split()]))
+        report = self.peer("shtns_time.py", size)
         return one_core_rows(truncation, levels, report["step_seconds"], report["pair_seconds"])
 
     def one_core(self, truncation: int, levels: int) -> Times:
@@ -143,10 +145,8 @@ class Programs:
 
     def dry_peer(self, script: str, share: float, truncation: int) -> Times:
         """`share` scales the peer's step to the eleven transforms of ours."""
-        path = str(Path(__file__).parent / "peers" / script)
         size = f"--truncation {truncation} --nlat {LATITUDES[truncation]} --levels 18"
-        report = json.loads(output([*on_cores(CORES[0]), str(self.peers / "python"), path, *size.split()]))
-        return dry_row(truncation, share * report["step_seconds"])
+        return dry_row(truncation, share * self.peer(script, size)["step_seconds"])
 
     def two_rank_pair(self, truncation: int) -> Times:
         problem = f"T{truncation}L16"
@@ -325,7 +325,8 @@ def contests(programs: Programs) -> Iterator[Contest]:
             yield Contest(group, "SHTns", theirs, partial(programs.one_core, truncation, levels))
     for truncation in HIGH_DEGREES:
         ours = partial(programs.one_field, truncation)
-        yield Contest("ducc", "ducc0", partial(programs.ducc, truncation), ours)
+        yield Contest("one-field", "SHTns", partial(programs.shtns_one_field, truncation), ours)
+        yield Contest("one-field", "ducc0", partial(programs.ducc, truncation), ours)
     for truncation in (85, 170):
         ours = partial(programs.two_rank_pair, truncation)
         yield Contest("ectrans", "ecTrans", partial(ectrans, truncation), ours)
@@ -387,7 +388,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bench_cli")
     parser.add_argument("--peers", type=Path, required=True, help="holds python and mpi_time")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
     arguments = parser.parse_args()
     if len(CORES) < 2:

@@ -49,7 +49,7 @@ def median_seconds(work: Callable[[], None]) -> float:
     return statistics.median(samples)
 
 
-def measure(truncation: int, nlat: int, levels: int, layout: int) -> tuple[float, float]:
+def measure(truncation: int, nlat: int, levels: int, layout: int, with_step: bool) -> tuple[float, float]:
     plan = ctypes.c_void_p(lib.shtns_create(truncation, truncation, 1, _shtns.sht_orthonormal))
     flags = _shtns.sht_gauss | _shtns.SHT_LOAD_SAVE_CFG | layout
     points = lib.shtns_set_grid(plan, flags, ctypes.c_double(1e-14), nlat, 2 * nlat)
@@ -73,7 +73,7 @@ def measure(truncation: int, nlat: int, levels: int, layout: int) -> tuple[float
             lib.SH_to_spat(plan, t, u)
             lib.spat_to_SHsphtor(plan, u, v, s_out, t_out)
 
-    return median_seconds(pair), median_seconds(step)
+    return median_seconds(pair), median_seconds(step) if with_step else 0.0
 
 
 if __name__ == "__main__":
@@ -82,6 +82,7 @@ if __name__ == "__main__":
     parser.add_argument("--nlat", type=int, required=True)
     parser.add_argument("--levels", type=int, default=16)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--no-step", action="store_true", help="time only the pair")
     args = parser.parse_args()
     report = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # SHTns prints a banner on standard output.
@@ -89,7 +90,8 @@ if __name__ == "__main__":
     os.makedirs(tuning, exist_ok=True)
     os.chdir(tuning)
     lib.shtns_use_threads(args.threads)
-    runs = {name: measure(args.truncation, args.nlat, args.levels, flag) for name, flag in LAYOUTS.items()}
+    size = args.truncation, args.nlat, args.levels
+    runs = {name: measure(*size, flag, not args.no_step) for name, flag in LAYOUTS.items()}
     best = [min(times) for times in zip(*runs.values())]
     json.dump({**vars(args), "pair_seconds": best[0], "step_seconds": best[1], "layouts": runs}, report)
     report.write("\n")

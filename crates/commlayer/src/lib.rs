@@ -2,6 +2,7 @@
 
 #[allow(unsafe_code)]
 mod backend;
+mod caches;
 mod choice;
 mod collective;
 mod comm;
@@ -22,11 +23,13 @@ pub mod testing;
 mod threads;
 pub mod transport;
 
+pub use backend::Collective;
 #[cfg(feature = "mpi")]
 pub use backend::mpi::ControlVariable;
+pub use caches::Caches;
 #[cfg(feature = "mpi")]
 pub use collective::bare::BarePair;
-pub use collective::bare::{Access, BareCollective, BareWindow, Collective};
+pub use collective::bare::{Access, BareCollective, BareWindow};
 pub use collective::pattern::{Broadcast, FieldShape, Indices, Link, Pattern, Reduce, combine};
 pub use collective::{Accumulator, ExactSum};
 pub use collective::{ArrayLayout, Redistribute};

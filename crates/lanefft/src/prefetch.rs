@@ -3,18 +3,37 @@
 //! The hardware's prefetcher starts only once a stream is being read, and a burst of prefetches
 //! stalls as long as the reads themselves would.
 
+use std::collections::VecDeque;
+
 use commlayer::simd::prefetch;
 
 const LINE: usize = 64;
 /// Memory is asked for in runs of this many bytes.
 const RUN: usize = 4 * LINE;
 
+/// Evenly spaced runs.
+#[derive(Clone, Copy, Debug, Default)]
+struct Runs {
+    address: usize,
+    stride: usize,
+    count: usize,
+}
+
+impl Runs {
+    #[inline]
+    fn over<T>(start: *const T, len: usize) -> Self {
+        Self { address: start.addr(), stride: RUN, count: (size_of::<T>() * len).div_ceil(RUN) }
+    }
+}
+
 /// A queue of memory that will be needed soon. Nothing is read through its addresses.
 #[derive(Debug, Default)]
 pub struct Prefetcher {
-    runs: Vec<usize>,
-    /// How many of them have been asked for.
-    done: usize,
+    /// The runs that are asked for next, and those that come after them.
+    current: Runs,
+    waiting: VecDeque<Runs>,
+    /// How many runs have been added.
+    added: usize,
     /// How many one [`Self::step`] asks for.
     quota: usize,
     /// What one [`Self::tick`] adds to `credit`. A run is asked for whenever that overflows.
@@ -26,55 +45,67 @@ impl Prefetcher {
     /// Forgets all that has been added.
     #[inline]
     pub fn clear(&mut self) {
-        self.runs.clear();
-        self.done = 0;
+        self.waiting.clear();
+        (self.current.count, self.added) = (0, 0);
     }
 
     /// Adds `count` stretches of `len` values, `stride` values apart.
     #[inline]
     pub fn add_strided<T>(&mut self, start: *const T, len: usize, stride: usize, count: usize) {
-        if size_of::<T>() * len <= RUN {
-            let starts = (0..count).map(|index| start.wrapping_add(stride * index).addr());
-            return self.runs.extend(starts);
-        }
-        for index in 0..count {
-            self.add(start.wrapping_add(stride * index), len);
+        let runs = (size_of::<T>() * len).div_ceil(RUN);
+        if len == stride {
+            self.add(start, len * count);
+        } else if runs >= count {
+            (0..count).for_each(|index| self.add(start.wrapping_add(stride * index), len));
+        } else {
+            for address in (0..runs).map(|run| start.addr().wrapping_add(run * RUN)) {
+                self.push(Runs { address, stride: stride.wrapping_mul(size_of::<T>()), count });
+            }
         }
     }
 
     /// Adds `len` contiguous values.
     #[inline]
     pub fn add<T>(&mut self, start: *const T, len: usize) {
-        let runs = 0..(size_of::<T>() * len).div_ceil(RUN);
-        self.runs.extend(runs.map(|run| start.addr().wrapping_add(run * RUN)));
+        self.push(Runs::over(start, len));
     }
 
     /// As [`Self::add`], for values that are needed before those that are still waiting.
     #[inline]
     pub fn add_first<T>(&mut self, start: *const T, len: usize) {
-        let (waiting, before) = (self.runs.len() - self.done, self.runs.len());
-        self.add(start, len);
-        let added = self.runs.len() - before;
-        for index in 0..added.min(waiting) {
-            self.runs.swap(self.done + index, before + added - 1 - index);
+        let later = std::mem::replace(&mut self.current, Runs::over(start, len));
+        self.added += self.current.count;
+        if later.count > 0 {
+            self.waiting.push_front(later);
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, runs: Runs) {
+        if runs.count > 0 {
+            self.added += runs.count;
+            self.waiting.push_back(runs);
         }
     }
 
     /// Asks for the next run, if there is one.
     #[inline(always)]
     pub fn next_run(&mut self) {
-        if let Some(&run) = self.runs.get(self.done) {
-            for line in 0..RUN / LINE {
-                prefetch(run.wrapping_add(line * LINE));
-            }
-            self.done += 1;
+        if self.current.count == 0 {
+            let Some(next) = self.waiting.pop_front() else { return };
+            self.current = next;
         }
+        let Runs { address, stride, count } = &mut self.current;
+        for line in 0..RUN / LINE {
+            prefetch(address.wrapping_add(line * LINE));
+        }
+        (*address, *count) = (address.wrapping_add(*stride), *count - 1);
     }
 
     /// Shares what has been added among `ticks` calls of [`Self::tick`], as far as they go.
     #[inline]
     pub fn pace(&mut self, ticks: usize) {
-        let pace = ((self.runs.len() as u64) << 32) / ticks.max(1) as u64;
+        let pace = ((self.added as u64) << 32) / ticks.max(1) as u64;
         self.pace = u32::try_from(pace).unwrap_or(u32::MAX);
     }
 
@@ -91,7 +122,7 @@ impl Prefetcher {
     /// Shares what has been added among `steps` calls of [`Self::step`].
     #[inline]
     pub fn spread(&mut self, steps: usize) {
-        self.quota = self.runs.len().div_ceil(steps.max(1));
+        self.quota = self.added.div_ceil(steps.max(1));
     }
 
     /// Asks for one share of what [`Self::spread`] has divided.

@@ -1,6 +1,6 @@
 //! The gyro-average, and the equation for the potential: `(2 - <J²>) phi - [phi] = <J g>`.
 
-use commlayer::simd::vectorized;
+use commlayer::simd::{Cpu, dispatch};
 use commlayer::{
     ArrayLayout, Buffer, Comm, Options, Redistribute, Transpose, TransposeAlgorithm, share,
 };
@@ -122,14 +122,11 @@ fn add_up(comm: &Comm, weights: &[f64], len: usize, terms: &[f64], means: &mut [
     let modes = terms.chunks(weights.len() * len).zip(means.chunks_mut(len));
     comm.threads().for_each(modes, |(terms, means)| {
         means.fill(0.0);
-        vectorized(
-            #[inline(always)]
-            || {
-                for (terms, weight) in terms.chunks(len).zip(weights) {
-                    means.iter_mut().zip(terms).for_each(|(mean, term)| *mean += weight * term);
-                }
-            },
-        );
+        dispatch!(Cpu::detect(), _ => {
+            for (terms, weight) in terms.chunks(len).zip(weights) {
+                means.iter_mut().zip(terms).for_each(|(mean, term)| *mean += weight * term);
+            }
+        });
     });
 }
 

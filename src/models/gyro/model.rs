@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use commlayer::simd::vectorized;
+use commlayer::simd::{Cpu, dispatch};
 use commlayer::{Buffer, Comm, Options, ProcessGrid, Report, TransposeAlgorithm};
 
 use super::collisions::Collisions;
@@ -191,23 +191,20 @@ impl Gyro {
             g.chunks_exact_mut(grid.size.block()).zip(field.moments.chunks_exact_mut(2 * row));
         comm.threads().for_each(all.enumerate(), |(block, (g, moments))| {
             let potential = &potential[block / blocks.speeds.len() * 2 * row..];
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (index, g) in g.chunks_exact_mut(row).enumerate() {
-                        let (pitch, part) = (index / 2, index % 2 * row..(index % 2 + 1) * row);
-                        let bessel = bessel.row(grid, block, pitch);
-                        for ((g, bessel), phi) in
-                            g.iter_mut().zip(bessel).zip(&potential[part.clone()])
-                        {
-                            *g += factor * bessel * phi;
-                        }
-                        if MOMENTS {
-                            add_moment(grid, pitch, bessel, g, &mut moments[part]);
-                        }
+            dispatch!(Cpu::detect(), _ => {
+                for (index, g) in g.chunks_exact_mut(row).enumerate() {
+                    let (pitch, part) = (index / 2, index % 2 * row..(index % 2 + 1) * row);
+                    let bessel = bessel.row(grid, block, pitch);
+                    for ((g, bessel), phi) in
+                        g.iter_mut().zip(bessel).zip(&potential[part.clone()])
+                    {
+                        *g += factor * bessel * phi;
                     }
-                },
-            );
+                    if MOMENTS {
+                        add_moment(grid, pitch, bessel, g, &mut moments[part]);
+                    }
+                }
+            });
         });
     }
 

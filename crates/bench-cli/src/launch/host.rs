@@ -77,16 +77,6 @@ pub fn address_space() -> Option<u64> {
     Some(limit.saturating_sub(used.unwrap_or(0)))
 }
 
-/// The bytes of the largest cache.
-pub fn cache() -> Option<u64> {
-    let size = |level| {
-        let text =
-            fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{level}/size"));
-        crate::units::parse_bytes(&text.ok()?).ok()
-    };
-    (0..8).filter_map(size).max()
-}
-
 /// The id that a batch system gave this job.
 pub fn batch_job() -> Option<String> {
     let names = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "JOB_ID"];

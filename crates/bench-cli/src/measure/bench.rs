@@ -5,17 +5,14 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use commlayer::measure::Stopwatch;
-use commlayer::{Comm, Threads};
+use commlayer::{Caches, Comm, Threads};
 use halospec::run::StopRequests;
 use rustix::process::Signal;
 
 use super::Trace;
 use crate::error::{Result, agree};
-use crate::launch::{Session, host};
+use crate::launch::Session;
 use crate::workloads::Context;
-
-/// Assumed where the system does not say how large its caches are.
-const UNKNOWN_CACHE: u64 = 64 << 20;
 
 pub struct Bench<'a> {
     pub session: &'a Session,
@@ -112,7 +109,7 @@ impl<'a> Bench<'a> {
 
     /// The bytes that a rank sweeps to flush its caches: twice the largest.
     pub fn flush_bytes() -> u64 {
-        2 * host::cache().unwrap_or(UNKNOWN_CACHE).min(256 << 20)
+        2 * (Caches::shared_by(1, 1).last as u64).min(256 << 20)
     }
 
     /// Pushes everything else out of the caches of this rank's threads.

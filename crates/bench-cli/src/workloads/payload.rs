@@ -1,6 +1,6 @@
 //! Messages whose every word depends on the sender, the position and the iteration.
 
-use commlayer::simd::Cpu;
+use commlayer::simd::{Cpu, dispatch};
 
 use crate::error::{Error, Result};
 
@@ -24,6 +24,11 @@ impl Payload {
     #[inline]
     pub fn write(self, simd: Cpu, message: &mut [u8]) {
         let (words, tail) = message.as_chunks_mut::<8>();
+        // The time of the shortest swap would otherwise show the set-up of the loops.
+        if let ([word], []) = (&mut *words, &*tail) {
+            *word = self.0.to_le_bytes();
+            return;
+        }
         let last = self.0.wrapping_add(words.len() as u64).to_le_bytes();
         tail.iter_mut().zip(last).for_each(|(byte, value)| *byte = value);
         ramp(simd, words, self.0, 1);
@@ -65,10 +70,7 @@ pub fn ramp(simd: Cpu, words: &mut [[u8; 8]], first: u64, step: u64) {
     if words.len() <= FEW_WORDS {
         return fill(words, first, step);
     }
-    simd.vectorize(
-        #[inline(always)]
-        || fill(words, first, step),
-    );
+    dispatch!(simd, _ => fill(words, first, step));
 }
 
 /// Reads every byte of a message, and gives the sum of its words.
@@ -79,14 +81,14 @@ pub fn fold(simd: Cpu, message: &[u8]) -> u64 {
         words.iter().fold(0, |sum, word| sum.wrapping_add(u64::from_le_bytes(*word)))
     }
     let (words, tail) = message.as_chunks::<8>();
+    if let ([word], []) = (words, tail) {
+        return u64::from_le_bytes(*word);
+    }
     let tail = tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
     if words.len() <= FEW_WORDS {
         return sum(words).wrapping_add(tail);
     }
-    let sum = simd.vectorize(
-        #[inline(always)]
-        || sum(words),
-    );
+    let sum = dispatch!(simd, _ => sum(words));
     sum.wrapping_add(tail)
 }
 

@@ -6,11 +6,14 @@
 pub(crate) mod local;
 #[cfg(feature = "mpi")]
 pub(crate) mod mpi;
+mod operation;
 #[cfg(feature = "shmem")]
 pub(crate) mod shmem;
 mod window;
 mod wire;
 
+pub use operation::Collective;
+pub(crate) use operation::Layout;
 pub use window::{Fence, RankSet, Synchronization, Window, WindowRequest};
 pub use wire::{Call, Mode};
 pub(crate) use wire::{Transfer, Wire};

@@ -43,6 +43,14 @@ impl Comm {
 }
 
 #[cfg(feature = "mpi")]
+impl crate::ControlVariable {
+    /// Finds a variable of this process's library. Not collective; `comm` must have MPI ranks.
+    pub fn find(comm: &Comm, name: &str) -> Result<Self> {
+        Self::of_group(&*comm.mpi_group()?, name)
+    }
+}
+
+#[cfg(feature = "mpi")]
 impl Comm {
     /// Collective. A duplicate of the MPI communicator, for MPI calls of the caller's own. The
     /// duplicate returns errors instead of aborting, and must be dropped before MPI is finalized.
@@ -120,14 +128,20 @@ impl Waiter {
     /// Tells `peer` that what it polls for may have changed.
     #[inline]
     pub fn wake(&self, peer: usize) {
+        self.wake_all([peer].into_iter());
+    }
+
+    /// As [`Self::wake`], for several `peers`. Under MPI nobody sleeps, and they are not even listed.
+    #[inline]
+    pub fn wake_all(&self, peers: impl Iterator<Item = usize>) {
         if self.sleeps {
-            self.wake_thread(peer);
+            self.wake_threads(peers);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn wake_thread(&self, peer: usize) {
-        self.group.wake(peer);
+    fn wake_threads(&self, peers: impl Iterator<Item = usize>) {
+        peers.for_each(|peer| self.group.wake(peer));
     }
 }

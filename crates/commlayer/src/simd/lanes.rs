@@ -17,35 +17,74 @@ use super::{MAX_LANES, Vector};
 /// Evaluates an expression with a name for the [`Vector`] type of a [`Cpu`](crate::simd::Cpu).
 ///
 /// `dispatch!(cpu, V => kernel::<V>(..))` compiles the expression once for each instruction set.
-/// It is the body of a closure, so `return` and `?` end only the expression.
+/// It is the body of a closure, so `return` and `?` end only the expression. For plain loops that the
+/// compiler can vectorise by itself, write `_` in place of the name.
+///
+/// A profiler shows each version under the name of the enclosing function, as in `axpy::avx2`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __simd_dispatch {
+    ($cpu:expr, _ => $body:expr) => {
+        $crate::__simd_dispatch!($cpu, _Unused => $body)
+    };
     ($cpu:expr, $vector:ident => $body:expr) => {
         match $crate::simd::Cpu::__proof($cpu) {
-            $crate::simd::__support::Proof::Scalar => $crate::simd::__support::out_of_line(|| {
-                type $vector = $crate::simd::__support::Lanes<()>;
-                $body
-            }),
+            $crate::simd::__support::Proof::Scalar => {
+                let body = $crate::simd::__support::once(
+                    #[inline(always)]
+                    || {
+                        type $vector = $crate::simd::__support::Lanes<()>;
+                        $body
+                    },
+                );
+                {
+                    // This keeps the scalar version out of its caller's stack frame.
+                    #[inline(never)]
+                    fn scalar<R>(body: impl FnOnce() -> R) -> R {
+                        body()
+                    }
+                    scalar(body)
+                }
+            }
             #[cfg(target_arch = "aarch64")]
             $crate::simd::__support::Proof::Neon(proof) => {
-                $crate::__simd_dispatch!(@proven proof, aarch64::Neon, $vector => $body)
+                $crate::__simd_dispatch!(@proven proof, aarch64::Neon, neon, $vector => $body)
             }
             #[cfg(target_arch = "x86_64")]
             $crate::simd::__support::Proof::Avx2(proof) => {
-                $crate::__simd_dispatch!(@proven proof, x86::V3, $vector => $body)
+                $crate::__simd_dispatch!(@proven proof, x86::V3, avx2, $vector => $body)
             }
             #[cfg(target_arch = "x86_64")]
             $crate::simd::__support::Proof::Avx512(proof) => {
-                $crate::__simd_dispatch!(@proven proof, x86::V4, $vector => $body)
+                $crate::__simd_dispatch!(@proven proof, x86::V4, avx512, $vector => $body)
             }
         }
     };
-    (@proven $proof:ident, $family:ident::$set:ident, $vector:ident => $body:expr) => {
-        $crate::simd::__support::pulp::$family::$set::vectorize($proof, $crate::simd::__support::once(
+    // Declares the function that runs a closure with the features of one of pulp's sets.
+    (@runner Neon, $name:ident) => { $crate::__simd_dispatch!(@features $name, "neon"); };
+    (@runner V3, $name:ident) => {
+        $crate::__simd_dispatch!(@features $name, "avx2,fma,bmi1,bmi2,lzcnt,popcnt");
+    };
+    (@runner V4, $name:ident) => {
+        $crate::__simd_dispatch!(
+            @features $name,
+            "avx2,fma,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl"
+        );
+    };
+    (@features $name:ident, $features:literal) => {
+        #[target_feature(enable = $features)]
+        #[inline]
+        fn $name<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+    };
+    (@proven $proof:ident, $family:ident::$set:ident, $name:ident, $vector:ident => $body:expr) => {{
+        let _: $crate::simd::__support::pulp::$family::$set = $proof;
+        let body = $crate::simd::__support::once(
             #[inline(always)]
             || {
                 #[derive(Clone, Copy)]
+                #[allow(dead_code)]
                 struct Proven;
                 // SAFETY: only this closure can name the type, and it runs under the set's proof.
                 unsafe impl $crate::simd::__support::Detected for Proven {
@@ -58,8 +97,14 @@ macro_rules! __simd_dispatch {
                     $body
                 }
             },
-        ))
-    };
+        );
+        {
+            $crate::__simd_dispatch!(@runner $set, $name);
+            // SAFETY: the proof stands for all the features of its set.
+            #[allow(unused_unsafe)]
+            unsafe { $name(body) }
+        }
+    }};
 }
 
 /// Makes a closure `FnOnce` alone. Any other is called through a shim that is compiled without the
@@ -67,12 +112,6 @@ macro_rules! __simd_dispatch {
 #[inline(always)]
 pub fn once<R, F: FnOnce() -> R>(body: F) -> F {
     body
-}
-
-/// Keeps the scalar version of a kernel out of its caller's stack frame.
-#[inline(never)]
-pub fn out_of_line<R>(body: impl FnOnce() -> R) -> R {
-    body()
 }
 
 /// A marker of an instruction set that has been detected.
@@ -205,6 +244,14 @@ impl<D: Detected> Vector for Lanes<D> {
     }
 
     #[inline(always)]
+    fn no_larger_than(self, limit: Self) -> Self {
+        match set::<D>().no_larger_than(self.0, limit.0) {
+            Some(result) => Self(result),
+            None => self.abs().min(limit.abs()).times_sign(self),
+        }
+    }
+
+    #[inline(always)]
     fn less_than(self, other: Self) -> Self::Mask {
         set::<D>().less_than_f64s(self.0, other.0)
     }
@@ -222,6 +269,11 @@ impl<D: Detected> Vector for Lanes<D> {
     #[inline(always)]
     fn zip(a: Self, b: Self) -> [Self; 2] {
         cast(set::<D>().zip(a.0, b.0))
+    }
+
+    #[inline(always)]
+    fn predecessors(before: Self, a: Self) -> Self {
+        Self(set::<D>().predecessors(before.0, a.0))
     }
 
     #[inline(always)]

@@ -19,8 +19,8 @@
 //! assert_eq!(y, [5.0; 11]);
 //! ```
 //!
-//! For plain loops that the compiler can vectorise by itself, [`vectorized`] is enough. A kernel
-//! for both precisions is generic over [`Packed`] instead, and is called through [`dispatch_packed!`].
+//! A kernel for both precisions is generic over [`Packed`] instead, and is called through
+//! [`dispatch_packed!`].
 //!
 //! **A kernel, and every function and closure that it calls, must be `#[inline(always)]`.** A part
 //! that is not inlined is compiled for the oldest processors. That part gives the same result, but
@@ -54,7 +54,7 @@ pub use crate::__simd_dispatch_packed as dispatch_packed;
 pub mod __support {
     pub use pulp;
 
-    pub use super::lanes::{Detected, Lanes, once, out_of_line};
+    pub use super::lanes::{Detected, Lanes, once};
     pub use super::sets::Proof;
 }
 
@@ -148,30 +148,9 @@ impl Cpu {
         }
     }
 
-    /// Runs plain loops, compiled for these instructions. Mark the closure `#[inline(always)]`.
-    #[inline(always)]
-    pub fn vectorize<R>(self, kernel: impl FnOnce() -> R) -> R {
-        match self.0 {
-            Proof::Scalar => lanes::out_of_line(kernel),
-            #[cfg(target_arch = "aarch64")]
-            Proof::Neon(proof) => proof.vectorize(kernel),
-            #[cfg(target_arch = "x86_64")]
-            Proof::Avx2(proof) => proof.vectorize(kernel),
-            #[cfg(target_arch = "x86_64")]
-            Proof::Avx512(proof) => proof.vectorize(kernel),
-        }
-    }
-
     #[doc(hidden)]
     #[inline(always)]
     pub fn __proof(self) -> Proof {
         self.0
     }
-}
-
-/// Runs plain loops, compiled for the widest instructions that this CPU has. Mark the closure
-/// `#[inline(always)]`.
-#[inline(always)]
-pub fn vectorized<R>(kernel: impl FnOnce() -> R) -> R {
-    Cpu::detect().vectorize(kernel)
 }

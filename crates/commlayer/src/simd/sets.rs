@@ -67,6 +67,19 @@ pub trait InstructionSet: pulp::Simd {
         halves
     }
 
+    /// `None` unless one instruction does it.
+    #[inline(always)]
+    fn no_larger_than(self, _: Self::f64s, _: Self::f64s) -> Option<Self::f64s> {
+        None
+    }
+
+    #[inline(always)]
+    fn predecessors(self, before: Self::f64s, a: Self::f64s) -> Self::f64s {
+        let both = [before, a];
+        let values: &[f64] = cast_slice(&both);
+        bytemuck::pod_read_unaligned(cast_slice(&values[Self::F64_LANES - 1..][..Self::F64_LANES]))
+    }
+
     #[inline(always)]
     fn transpose(self, rows: &mut [Self::f64s; MAX_LANES]) {
         let values: &mut [f64] = cast_slice_mut(rows);
@@ -140,6 +153,12 @@ mod x86 {
         }
 
         #[inline(always)]
+        fn predecessors(self, before: Self::f64s, a: Self::f64s) -> Self::f64s {
+            let middle = self.avx._mm256_permute2f128_pd::<0x21>(cast(before), cast(a));
+            cast(self.avx._mm256_shuffle_pd::<0b0101>(middle, cast(a)))
+        }
+
+        #[inline(always)]
         fn transpose(self, rows: &mut [Self::f64s; MAX_LANES]) {
             let top = self.interleave(rows[0], rows[1]);
             let bottom = self.interleave(rows[2], rows[3]);
@@ -186,6 +205,19 @@ mod x86 {
                 avx._mm512_permutex2var_pd(a, cast([0u64, 8, 1, 9, 2, 10, 3, 11]), b),
                 avx._mm512_permutex2var_pd(a, cast([4u64, 12, 5, 13, 6, 14, 7, 15]), b),
             ])
+        }
+
+        #[inline(always)]
+        fn predecessors(self, before: Self::f64s, a: Self::f64s) -> Self::f64s {
+            cast(self.avx512f._mm512_alignr_epi64::<7>(cast(a), cast(before)))
+        }
+
+        #[inline(always)]
+        fn no_larger_than(self, a: Self::f64s, limit: Self::f64s) -> Option<Self::f64s> {
+            // SAFETY: `self` proves that the CPU has AVX-512DQ.
+            Some(cast(unsafe {
+                std::arch::x86_64::_mm512_range_pd::<0b0010>(cast(a), cast(limit))
+            }))
         }
 
         #[inline(always)]

@@ -43,6 +43,8 @@ fn shuffles_move_the_lanes_they_name() {
                 check(V::interleave(a, b)[half], |i| (i / 2 * 2 + half + i % 2 * 10) as f64);
                 check(V::zip(a, b)[half], |i| ((half * V::LANES + i) / 2 + i % 2 * 10) as f64);
             }
+            check(V::predecessors(a, b), |i| if i == 0 { V::LANES - 1 } else { 9 + i } as f64);
+            check((a - 2.0).no_larger_than(V::splat(-1.5)), |i| (i as f64 - 2.0).clamp(-1.5, 1.5));
             let mut rows = std::array::from_fn(|row| ramp::<V>(10.0 * row as f64));
             V::transpose(&mut rows);
             for (row, &found) in rows.iter().enumerate().take(V::LANES) {

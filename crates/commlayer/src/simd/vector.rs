@@ -63,6 +63,9 @@ pub trait Vector:
     /// Negated in the lanes where `other` has its sign bit set.
     fn times_sign(self, other: Self) -> Self;
 
+    /// The smaller of the two magnitudes, with the sign of `self`.
+    fn no_larger_than(self, limit: Self) -> Self;
+
     /// Where `self < other`.
     fn less_than(self, other: Self) -> Self::Mask;
 
@@ -80,6 +83,10 @@ pub trait Vector:
 
     /// `[a0, b0, a1, b1, ..]` and its second half
     fn zip(a: Self, b: Self) -> [Self; 2];
+
+    /// The last lane of `before`, and then all but the last of `a`. If the two are successive vectors
+    /// of a row, each lane gets its predecessor.
+    fn predecessors(before: Self, a: Self) -> Self;
 
     /// Transposes the square made by the first [`Self::LANES`] rows.
     fn transpose(rows: &mut [Self; MAX_LANES]);

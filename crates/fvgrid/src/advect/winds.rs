@@ -4,7 +4,7 @@
 //! no divergence on the grid either.
 
 use commlayer::Threads;
-use commlayer::simd::{prefetch, vectorized};
+use commlayer::simd::{Cpu, dispatch, prefetch};
 
 use super::GHOST_ROWS;
 use super::case::Flow;
@@ -110,10 +110,7 @@ impl Winds {
         let (wave, bytes) = (&self.wave, 32 * mesh.nlon * self.rows.len());
         each(threads, bytes, self.rows.chunks_mut(8), |rows| {
             for row in rows {
-                vectorized(
-                    #[inline(always)]
-                    || row.update(wave),
-                );
+                dispatch!(Cpu::detect(), _ => row.update(wave));
             }
         });
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use commlayer::simd::vectorized;
+use commlayer::simd::{Cpu, dispatch};
 use commlayer::{Comm, Error, Mapping, Options, Report, Result, Shape};
 use ndarray::Array3;
 
@@ -144,21 +144,18 @@ impl Ghosting {
         });
         each(self.cells.comm().threads(), bytes, planes, |(field, k, plane)| {
             let plane = plane.into_slice().expect("made in row-major order");
-            vectorized(
-                #[inline(always)]
-                || {
-                    for Region { lat, lon } in on_level(edges, k) {
-                        for j in lat.clone() {
-                            let (row, first) =
-                                (&mut plane[j * columns.len()..], label(field, k, j));
-                            for (cell, i) in row[lon.clone()].iter_mut().zip(&columns[lon.clone()])
-                            {
-                                *cell = first + i;
-                            }
+            dispatch!(Cpu::detect(), _ => {
+                for Region { lat, lon } in on_level(edges, k) {
+                    for j in lat.clone() {
+                        let (row, first) =
+                            (&mut plane[j * columns.len()..], label(field, k, j));
+                        for (cell, i) in row[lon.clone()].iter_mut().zip(&columns[lon.clone()])
+                        {
+                            *cell = first + i;
                         }
                     }
-                },
-            );
+                }
+            });
         });
     }
 

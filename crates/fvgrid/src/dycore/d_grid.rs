@@ -211,15 +211,8 @@ fn kinetic_energy<'a>(
         => (*ub, *vb) = ((south + north) * 0.5, (west + east) * 0.5));
     });
     let method = (profile, Points::CORNERS);
-    Crossing::by(ub.view(), seconds).zonal(mesh, method, u, rows.clone(), &mut out, scratch.lend());
-    Crossing::by(vb.view(), seconds).meridional(
-        mesh,
-        profile,
-        v,
-        rows.clone(),
-        &mut northward,
-        scratch,
-    );
+    Crossing::by(ub.view(), seconds).zonal(mesh, method, u, rows.clone(), &mut out, scratch);
+    Crossing::by(vb.view(), seconds).meridional(mesh, profile, v, rows.clone(), &mut northward);
 
     let damping = fixed.settings.damping * fixed.settings.radius * mesh.dlon * mesh.dy / seconds;
     dispatch!(mesh.cpu, V => for j in rows {

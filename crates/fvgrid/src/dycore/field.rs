@@ -1,70 +1,96 @@
 //! A rank's rows of all levels, and their division into pieces of work.
 
-use commlayer::{Result, share};
-use ndarray::{Array3, ArrayView3, ArrayViewMut3, Axis, s};
+use std::ops::Range;
+
+use commlayer::{Buffer, Result, share};
+use ndarray::{ArrayView3, ArrayViewMut3, Axis, s};
 
 use super::health::Health;
 use super::plane::{MARGIN, Plane, Rows, View, ViewMut, stride};
-use crate::{Decomposition, Ghosts};
+use crate::Decomposition;
 
 /// An edge's flux needs the parabola of the cell beyond it, and that needs two more cells.
 pub(super) const GHOST_ROWS: usize = 3;
 
 const CONTIGUOUS: &str = "whole rows of one level are contiguous";
+const FITS: &str = "the memory was made for the shape";
+
+/// The values in a huge page, and in a small one.
+const HUGE_PAGE: usize = (2 << 20) / size_of::<f64>();
+const PAGE: usize = 4096 / size_of::<f64>();
 
 /// One variable, with ghost rows and margins. A variable that a model lacks has no levels.
 pub(super) struct Field {
-    values: Array3<f64>,
+    memory: Buffer<f64>,
+    /// Where the values start in it.
+    start: usize,
+    /// Levels, rows and columns.
+    shape: [usize; 3],
     /// The global number of the southernmost ghost row.
     first: isize,
     nlon: usize,
 }
 
 impl Field {
-    /// Collective.
-    pub fn zeros(cells: &Decomposition, levels: usize) -> Result<Self> {
-        let nlon = cells.grid().nlon;
-        let room = Ghosts::new(MARGIN, stride(nlon) - nlon - MARGIN, GHOST_ROWS, GHOST_ROWS);
-        let first = cells.share().lat.start as isize - GHOST_ROWS as isize;
-        Ok(Self { values: cells.filled(levels, room, 0.0)?, first, nlon })
+    /// Collective. Fields that are used together should have different `number`s, which keep the same
+    /// rows of each out of the same sets of the caches.
+    pub fn zeros(cells: &Decomposition, levels: usize, number: usize) -> Result<Self> {
+        let (nlon, own) = (cells.grid().nlon, &cells.share().lat);
+        let shape = [levels, own.len() + 2 * GHOST_ROWS, stride(nlon)];
+        let len = shape.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));
+        // A stage reads a dozen fields at once, and small pages would cost it a twentieth of its time.
+        let (start, unit) = if len < HUGE_PAGE { (0, 1) } else { (3 * PAGE * number, HUGE_PAGE) };
+        let room = len.saturating_add(start).checked_next_multiple_of(unit);
+        let memory = cells.comm().agree(Buffer::new(room.unwrap_or(len)))?;
+        Ok(Self { memory, start, shape, first: own.start as isize - GHOST_ROWS as isize, nlon })
     }
 
     pub fn levels(&self) -> usize {
-        self.values.len_of(Axis(0))
+        self.shape[0]
     }
 
     /// The distance between levels in memory.
     pub fn level_bytes(&self) -> usize {
-        self.values.len_of(Axis(1)) * stride(self.nlon) * size_of::<f64>()
+        self.shape[1] * self.shape[2] * size_of::<f64>()
     }
 
     /// The rank's own rows, and `ghosts` more on each side.
     pub fn rows(&self, ghosts: usize) -> Rows {
         let skipped = (GHOST_ROWS - ghosts) as isize;
-        self.first + skipped..self.first + self.values.len_of(Axis(1)) as isize - skipped
+        self.first + skipped..self.first + self.shape[1] as isize - skipped
+    }
+
+    /// Where a level lies in the memory. It is empty if the field lacks the level.
+    fn place(&self, k: usize) -> Range<usize> {
+        let len = self.shape[1] * self.shape[2];
+        if k < self.levels() { self.start + k * len..self.start + (k + 1) * len } else { 0..0 }
     }
 
     /// A level, or nothing if the field lacks it.
     pub fn level(&self, k: usize) -> View<'_> {
-        let len = self.values.len_of(Axis(1)) * stride(self.nlon);
-        let values = self.values.as_slice().expect(CONTIGUOUS).get(k * len..(k + 1) * len);
-        Plane::new(values.unwrap_or_default(), self.first, self.nlon)
+        Plane::new(&self.memory[self.place(k)], self.first, self.nlon)
     }
 
     pub fn level_mut(&mut self, k: usize) -> ViewMut<'_> {
-        let values = self.values.index_axis_mut(Axis(0), k).into_slice().expect(CONTIGUOUS);
-        Plane::new(values, self.first, self.nlon)
+        let place = self.place(k);
+        Plane::new(&mut self.memory[place], self.first, self.nlon)
+    }
+
+    fn all_mut(&mut self) -> ArrayViewMut3<'_, f64> {
+        ArrayViewMut3::from_shape(self.shape, &mut self.memory[self.start..]).expect(FITS)
     }
 
     /// The rank's own cells, with `ghosts` rows on each side.
     pub fn cells(&self, ghosts: usize) -> ArrayView3<'_, f64> {
-        let rows = GHOST_ROWS - ghosts..self.values.len_of(Axis(1)) - GHOST_ROWS + ghosts;
-        self.values.slice(s![.., rows, MARGIN..MARGIN + self.nlon])
+        let rows = GHOST_ROWS - ghosts..self.shape[1] - GHOST_ROWS + ghosts;
+        let all = ArrayView3::from_shape(self.shape, &self.memory[self.start..]).expect(FITS);
+        all.slice_move(s![.., rows, MARGIN..MARGIN + self.nlon])
     }
 
     pub fn cells_mut(&mut self, ghosts: usize) -> ArrayViewMut3<'_, f64> {
-        let rows = GHOST_ROWS - ghosts..self.values.len_of(Axis(1)) - GHOST_ROWS + ghosts;
-        self.values.slice_mut(s![.., rows, MARGIN..MARGIN + self.nlon])
+        let rows = GHOST_ROWS - ghosts..self.shape[1] - GHOST_ROWS + ghosts;
+        let window = s![.., rows, MARGIN..MARGIN + self.nlon];
+        self.all_mut().slice_move(window)
     }
 
     /// Fills the margins of `rows` on every level.
@@ -77,12 +103,12 @@ impl Field {
 
     fn band(&mut self, rows: &Rows) -> Band<'_> {
         let window = s![.., rows.start - self.first..rows.end - self.first, ..];
-        Band { values: self.values.slice_mut(window), first: rows.start, nlon: self.nlon }
+        Band { first: rows.start, nlon: self.nlon, values: self.all_mut().slice_move(window) }
     }
 }
 
 /// `rows`, cut into pieces of `height`.
-fn pieces(rows: Rows, height: usize) -> impl Iterator<Item = Rows> + Clone {
+pub(super) fn pieces(rows: Rows, height: usize) -> impl Iterator<Item = Rows> + Clone {
     rows.clone().step_by(height).map(move |start| start..rows.end.min(start + height as isize))
 }
 

@@ -4,9 +4,13 @@
 
 use commlayer::simd::{Vector, dispatch};
 
-use super::fluxes::{Crossing, Points, Profile, column_upwind, largest, upwind};
+use super::field::pieces;
+use super::fluxes::{Crossing, Points, Profile, column_upwind, exceeds, upwind};
 use super::mesh::Mesh;
 use super::plane::{Rows, Scratch, View, ViewMut, for_vectors};
+
+/// So few rows stay in the nearest cache between their half step and their zonal fluxes.
+const ROWS_AT_ONCE: usize = 4;
 
 /// Winds on the C grid that blow for some time.
 #[derive(Clone, Copy)]
@@ -59,16 +63,19 @@ impl Flow<'_> {
             |side: usize| Crossing { wind: winds[side], seconds, carrier: carriers[side] };
         let reach = if profile == Profile::Parabolic { 3 } else { 1 };
         let (faces, edges) = (mesh.faces(out.rows.clone()), out.edges.clone());
-        let mut moved = scratch.plane(&(out.rows.start - 3..out.rows.end + 3));
 
-        self.half_step_north(q, faces.clone(), &mut moved);
-        let method = (profile, Points::FACES);
-        crossing(0).zonal(mesh, method, moved.view(), faces, &mut out.east, scratch.lend());
-
+        for rows in pieces(faces, ROWS_AT_ONCE) {
+            let mut scratch = scratch.lend();
+            let mut moved = scratch.plane(&rows);
+            self.half_step_north(q, rows.clone(), &mut moved);
+            let method = (profile, Points::FACES);
+            crossing(0).zonal(mesh, method, moved.view(), rows, &mut out.east, scratch);
+        }
         if !edges.is_empty() {
+            let mut moved = scratch.plane(&(out.rows.start - 3..out.rows.end + 3));
             self.half_step_east(q, edges.start - reach..edges.end + reach - 1, &mut moved);
             out.courant =
-                crossing(1).meridional(mesh, profile, moved.view(), edges, &mut out.north, scratch);
+                crossing(1).meridional(mesh, profile, moved.view(), edges, &mut out.north);
         }
     }
 
@@ -99,7 +106,7 @@ impl Flow<'_> {
                 fastest = fastest.max(half.abs());
                 *out = half.abs().mul_add(upwind(half, west, east) - here, here);
             });
-            if largest(fastest) > 0.5 {
+            if exceeds(fastest, 0.5) {
                 long_half_step(q.row(j), u.row(j), 2.0 * scale, &mut out.row_mut(j)[..mesh.nlon]);
             }
         });

@@ -5,8 +5,10 @@
 
 use commlayer::simd::{MAX_LANES, Vector, dispatch};
 
+use super::ahead::{Fetcher, LONG_LOOP};
 use super::mesh::{Mesh, Metrics};
-use super::plane::{Rows, Scratch, View, ViewMut, for_vectors};
+use super::parabola::{Eastward, LEAD_IN, Northward, Sweep, crossing};
+use super::plane::{Rows, Scratch, View, ViewMut, for_vectors, stride};
 use crate::transport::ppm::{outflow_mean, slope};
 
 /// The profile of a value within its cell.
@@ -24,17 +26,10 @@ pub(super) fn largest<V: Vector>(vector: V) -> f64 {
     vector.lanes().iter().fold(f64::NEG_INFINITY, |a, &b| if b > a { b } else { a })
 }
 
-/// The mean of what crosses the middle of four `cells`, if the Courant number is between -1 and 1.
+/// Whether any lane is above `limit`.
 #[inline(always)]
-fn crossing<V: Vector>(courant: V, cells: [V; 4], slopes: [V; 4]) -> V {
-    #[inline(always)]
-    fn in_order_of_flow<V: Vector>(backward: V::Mask, [a, b, c, d]: [V; 4]) -> [V; 3] {
-        [V::select(backward, d, a), V::select(backward, c, b), V::select(backward, b, c)]
-    }
-    let backward = courant.less_than(V::zero());
-    let sign = V::select(backward, V::splat(-1.0), V::splat(1.0));
-    let (cells, slopes) = (in_order_of_flow(backward, cells), in_order_of_flow(backward, slopes));
-    outflow_mean(cells, slopes, courant.abs(), sign, true)
+pub(super) fn exceeds<V: Vector>(vector: V, limit: f64) -> bool {
+    vector.lanes().iter().fold(false, |any, &lane| any | (lane > limit))
 }
 
 /// The value on the upwind side of a point between `before` and `after`.
@@ -87,9 +82,6 @@ impl Crossing<'_> {
         mut scratch: Scratch,
     ) {
         let (mut slopes, shift) = (scratch.plane(&(0..1)), points.shift);
-        if profile == Profile::Constant {
-            slopes.fill(0, 0.0);
-        }
         dispatch!(mesh.cpu, V => for j in rows {
             let (scale, mut fastest) = (self.seconds * (points.per_dx)(mesh.row(j)), V::zero());
             let (wind, carrier) = (self.wind.row(j), self.carrier.row(j));
@@ -101,22 +93,23 @@ impl Crossing<'_> {
                     *flux = carrier * upwind(wind, west, east);
                 });
             } else {
-                for_vectors!(V, mesh, mut out = slopes.row_mut(0);
-                    west = q.west(j), here = q.row(j), east = q.east(j)
-                => *out = slope([west, here, east], true));
-                slopes.wrap(0);
-                for_vectors!(V, mesh, LONG_LOOP, mut flux = out.row_mut(j);
-                    wind = wind, carrier = carrier,
-                    q0 = q.from(j, shift - 2), q1 = q.from(j, shift - 1),
-                    q2 = q.from(j, shift), q3 = q.from(j, shift + 1),
-                    s0 = slopes.from(0, shift - 2), s1 = slopes.from(0, shift - 1),
-                    s2 = slopes.from(0, shift), s3 = slopes.from(0, shift + 1)
+                let mut sweep = Sweep::new();
+                for vectors in (1..LEAD_IN.div_ceil(V::LANES) + 1).rev() {
+                    let cells = q.from(j, shift - (vectors * V::LANES) as isize);
+                    sweep.step::<Eastward>([V::load(cells), V::load(&cells[1..]), V::load(&cells[2..])]);
+                }
+                for_vectors!(V, mesh, LONG_LOOP, mut flux = out.row_mut(j); wind = wind, carrier = carrier,
+                    here = q.from(j, shift), next = q.from(j, shift + 1), beyond = q.from(j, shift + 2)
                 => {
                     fastest = fastest.max(wind.abs());
-                    *flux = carrier * crossing(wind * scale, [q0, q1, q2, q3], [s0, s1, s2, s3]);
+                    *flux = carrier * crossing(wind * scale, sweep.step::<Eastward>([here, next, beyond]));
                 });
             }
-            if largest(fastest) * scale > 1.0 {
+            if exceeds(fastest * scale, 1.0) {
+                for_vectors!(V, mesh, mut out = slopes.row_mut(0);
+                    west = q.west(j), here = q.row(j), east = q.east(j)
+                => *out = if profile == Profile::Constant { V::zero() } else { slope([west, here, east], true) });
+                slopes.wrap(0);
                 let cells = [q.west(j), slopes.west(0)];
                 long_fluxes(mesh, cells, shift, [wind, carrier], scale, out.row_mut(j));
             }
@@ -132,10 +125,8 @@ impl Crossing<'_> {
         q: View,
         edges: Rows,
         out: &mut ViewMut,
-        mut scratch: Scratch,
     ) -> f64 {
-        // The slopes of the last four rows. Those of row j are at j mod 4.
-        let (mut slopes, scale) = (scratch.plane(&(0..4)), self.seconds / mesh.dy);
+        let (scale, pitch) = (self.seconds / mesh.dy, stride(mesh.nlon));
         dispatch!(mesh.cpu, V => {
             let mut fastest = V::zero();
             if profile == Profile::Constant {
@@ -147,21 +138,28 @@ impl Crossing<'_> {
                 }
                 return 0.0;
             }
-            for j in edges.start - 2..edges.start + 1 {
-                for_vectors!(V, mesh, mut out = slopes.row_mut(j & 3);
-                    south = q.row(j - 1), here = q.row(j), north = q.row(j + 1)
-                => *out = slope([south, here, north], true));
-            }
-            for j in edges {
-                let [s0, s1, s2, s3] = slopes.ring(j - 2);
-                for_vectors!(V, mesh, LONG_LOOP, mut flux = out.row_mut(j), mut s3 = s3;
-                    wind = self.wind.row(j), carrier = self.carrier.row(j), s0 = s0, s1 = s1, s2 = s2,
-                    q0 = q.row(j - 2), q1 = q.row(j - 1), q2 = q.row(j), q3 = q.row(j + 1), q4 = q.row(j + 2)
-                => {
-                    *s3 = slope([q2, q3, q4], true);
-                    fastest = fastest.max(wind.abs());
-                    *flux = carrier * crossing(wind * scale, [q0, q1, q2, q3], [s0, s1, s2, *s3]);
-                });
+            // Each vector of meridians goes through all rows. The slices start at the row that they
+            // are first needed in, and have one length, so that the loop checks few bounds.
+            let (count, first, pitch) = (edges.len(), edges.start, pitch / V::LANES);
+            let Some(last) = count.checked_sub(1) else { return 0.0 };
+            let len = last * pitch + mesh.nlon.div_ceil(V::LANES);
+            let (lead_in, cells) = (V::slice(q.row(first - LEAD_IN as isize)), &V::slice(q.row(first + 2))[..len]);
+            let (wind, carrier) = (&V::slice(self.wind.row(first))[..len], &V::slice(self.carrier.row(first))[..len]);
+            let out = &mut V::slice_mut(out.row_mut(first))[..len];
+            for mut at in 0..mesh.nlon.div_ceil(V::LANES) {
+                let (mut sweep, mut three) = (Sweep::new(), [V::zero(), lead_in[at], lead_in[at + pitch]]);
+                for row in 2..LEAD_IN + 2 {
+                    three = [three[1], three[2], lead_in[at + row * pitch]];
+                    sweep.step::<Northward>(three);
+                }
+                let mut soon = Fetcher::from_list(LONG_LOOP * V::LANES, count);
+                while at < len {
+                    soon.fetch();
+                    three = [three[1], three[2], cells[at]];
+                    fastest = fastest.max(wind[at].abs());
+                    out[at] = carrier[at] * crossing(wind[at] * scale, sweep.step::<Northward>(three));
+                    at += pitch;
+                }
             }
             largest(fastest) * scale
         })
@@ -189,7 +187,7 @@ fn long_fluxes(
     let nlon = mesh.nlon;
     dispatch!(mesh.cpu, V => for start in (0..nlon).step_by(V::LANES) {
         let courant = V::load(&wind[start..]) * scale;
-        if largest(courant.abs()) <= 1.0 {
+        if !exceeds(courant.abs(), 1.0) {
             continue;
         }
         let mut gathered = [[0.0; MAX_LANES]; 8];

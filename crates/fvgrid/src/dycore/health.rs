@@ -1,6 +1,6 @@
 //! Noticing that a run has gone wrong, and saying why.
 
-use commlayer::simd::vectorized;
+use commlayer::simd::{Cpu, dispatch};
 use commlayer::{Error, Result};
 
 use super::{Dycore, Equations, Settings, State};
@@ -50,10 +50,7 @@ impl Dycore {
         let finite = [mass, theta, u, v, tracers].iter().all(|field| {
             field.cells(0).rows().into_iter().all(|row| {
                 let row = row.to_slice().expect("a row is contiguous");
-                vectorized(
-                    #[inline(always)]
-                    || row.iter().fold(true, |all, value| all & value.is_finite()),
-                )
+                dispatch!(Cpu::detect(), _ => row.iter().fold(true, |all, value| all & value.is_finite()))
             })
         });
         let fault = self.fault.or((!finite).then_some([self.steps, u64::MAX, NOT_FINITE]));

@@ -45,6 +45,7 @@ mod fluxes;
 mod health;
 mod initial;
 mod mesh;
+mod parabola;
 mod plane;
 mod pressure;
 #[cfg(test)]
@@ -127,7 +128,11 @@ impl Dycore {
         settings.check(comm.size())?;
         // The rows beyond a pole are mirrored where they are needed, so halos stop at the caps.
         let cells = Decomposition::by_latitude(comm, Grid::channel(settings.nlon, settings.nlat))?;
-        let field = |count: usize| Field::zeros(&cells, count * settings.levels);
+        let mut number = 0;
+        let mut field = |count: usize| {
+            number += 1;
+            Field::zeros(&cells, count * settings.levels, number)
+        };
         let thetas = usize::from(settings.equations == Equations::Hydrostatic);
         let sums = settings.tracers.min(1);
         let mut state = State {
@@ -150,9 +155,9 @@ impl Dycore {
             settings,
             filter: PolarFilter::new(&mesh),
             mesh,
-            coriolis: Field::zeros(&cells, 1)?,
-            corner_coriolis: Field::zeros(&cells, 1)?,
-            surface_geopotential: Field::zeros(&cells, 1)?,
+            coriolis: Field::zeros(&cells, 1, 0)?,
+            corner_coriolis: Field::zeros(&cells, 1, 0)?,
+            surface_geopotential: Field::zeros(&cells, 1, 0)?,
         };
         let halos = Halos::new(&cells, settings.options, &mut state, &mut work)?;
         let workers = Workers::new(comm, &settings, &fixed.filter)?;

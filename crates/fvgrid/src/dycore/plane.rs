@@ -99,20 +99,6 @@ impl ViewMut<'_> {
             .map(|(j, row)| (j, &mut row[MARGIN..]))
     }
 
-    /// Of a plane of four rows that are used in turn: row `j` mod 4 and the three after it.
-    #[inline(always)]
-    pub fn ring(&mut self, j: isize) -> [&mut [f64]; 4] {
-        let (low, high) = self.values.split_at_mut(2 * stride(self.nlon));
-        let ((a, b), (c, d)) = (low.split_at_mut(low.len() / 2), high.split_at_mut(high.len() / 2));
-        let (a, b, c, d) = (&mut a[MARGIN..], &mut b[MARGIN..], &mut c[MARGIN..], &mut d[MARGIN..]);
-        match j & 3 {
-            0 => [a, b, c, d],
-            1 => [b, c, d, a],
-            2 => [c, d, a, b],
-            _ => [d, a, b, c],
-        }
-    }
-
     /// Repeats the ends of row `j` in its margins. A row needs this before its neighbours are read.
     #[inline(always)]
     pub fn wrap(&mut self, j: isize) {

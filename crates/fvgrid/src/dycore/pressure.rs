@@ -39,6 +39,29 @@ impl Interface<'_> {
         self.geopotential.wrap(j);
         self.exner.wrap(j);
     }
+
+    /// Fills row `j` of the `corners` from the centres around them.
+    #[inline(always)]
+    fn average_to_corners<V: Vector>(
+        &self,
+        mesh: &Mesh,
+        settings: &Settings,
+        j: isize,
+        corners: &mut Self,
+    ) {
+        let count = if settings.equations == Equations::Hydrostatic { 2 } else { 1 };
+        let planes =
+            [(&self.geopotential, &mut corners.geopotential), (&self.exner, &mut corners.exner)];
+        for (from, to) in planes.into_iter().take(count) {
+            let (mut before, (south, north)) =
+                (V::splat(from.west(j - 1)[0] + from.west(j)[0]), (from.row(j - 1), from.row(j)));
+            for_vectors!(V, mesh, mut mean = to.row_mut(j); south = south, north = north => {
+                *mean = (V::predecessors(before, south + north) + (south + north)) * 0.25;
+                before = south + north;
+            });
+            to.wrap(j);
+        }
+    }
 }
 
 /// The force in some rows, found layer by layer from the ground up.
@@ -90,14 +113,23 @@ impl<'a> PressureForce<'a> {
         };
         if settings.equations == Equations::Hydrostatic {
             force.weigh_columns();
-            force.average_to_corners();
         }
         force
     }
 
     /// Starts from the surface pressure, which is the weight of all layers.
     fn weigh_columns(&mut self) {
-        let Self { mesh, settings, air, pressure, centre_rows, centres: [top, _], .. } = self;
+        let Self {
+            mesh,
+            settings,
+            air,
+            pressure,
+            centre_rows,
+            centres: [top, _],
+            corners: [corners, _],
+            ..
+        } = self;
+        let has_corners = self.staggering == Staggering::D;
         let kappa = settings.kappa();
         centre_rows.clone().for_each(|j| pressure.fill(j, settings.top_pressure));
         dispatch!(mesh.cpu, V => {
@@ -112,6 +144,9 @@ impl<'a> PressureForce<'a> {
                     p = pressure.row(j), ground = air.surface_geopotential.row(j)
                 => (*s, *h) = (exp(ln(p) * kappa), ground));
                 top.wrap(j);
+                if has_corners && j > centre_rows.start {
+                    top.average_to_corners::<V>(mesh, settings, j, corners);
+                }
             }
         });
     }
@@ -125,7 +160,17 @@ impl<'a> PressureForce<'a> {
     pub fn rise(&mut self, k: usize) {
         self.centres.swap(0, 1);
         self.corners.swap(0, 1);
-        let Self { mesh, settings, air, pressure, log_pressure, centres: [top, bottom], .. } = self;
+        let Self {
+            mesh,
+            settings,
+            air,
+            pressure,
+            log_pressure,
+            centres: [top, bottom],
+            corners: [corners, _],
+            ..
+        } = self;
+        let has_corners = self.staggering == Staggering::D;
         let (mass, theta) = (air.mass.level(k), air.theta.level(k));
         let (kappa, cp, gravity) = (settings.kappa(), settings.heat_capacity, settings.gravity);
         dispatch!(mesh.cpu, V => for j in self.centre_rows.clone() {
@@ -152,69 +197,54 @@ impl<'a> PressureForce<'a> {
                 });
             }
             top.wrap(j);
+            if has_corners && j > self.centre_rows.start {
+                top.average_to_corners::<V>(mesh, settings, j, corners);
+            }
         });
-        self.average_to_corners();
-    }
-
-    fn average_to_corners(&mut self) {
-        if self.staggering == Staggering::C {
-            return;
-        }
-        let Self { mesh, centres: [from, _], corners: [to, _], .. } = self;
-        let count = if self.settings.equations == Equations::Hydrostatic { 2 } else { 1 };
-        let planes = [(&from.geopotential, &mut to.geopotential), (&from.exner, &mut to.exner)];
-        for (from, to) in planes.into_iter().take(count) {
-            dispatch!(mesh.cpu, V => for j in mesh.edges(self.rows.start..self.rows.end + 1) {
-                for_vectors!(V, mesh, mut mean = to.row_mut(j);
-                    a = from.west(j - 1), b = from.row(j - 1), c = from.west(j), d = from.row(j)
-                => *mean = ((a + b) + (c + d)) * 0.25);
-                to.wrap(j);
-            });
-        }
     }
 
     /// Adds `factor` times the current layer's force on a unit of mass to `u` and `v`.
     pub fn add(&self, factor: f64, [u, v]: [&mut ViewMut; 2]) {
         let (mesh, per_dy) = (self.mesh, factor / self.mesh.dy);
         let (faces, edges) = (mesh.faces(self.rows.clone()), mesh.edges(self.rows.clone()));
-        match self.staggering {
-            Staggering::C => {
-                self.add_between(faces, u, &|j| ((j, -1), (j, 0), factor * mesh.row(j).per_dx));
-                self.add_between(edges, v, &|j| ((j - 1, 0), (j, 0), per_dy));
+        // Each row gets both components at once, while its values are in the nearest cache.
+        dispatch!(mesh.cpu, V => for j in self.rows.clone() {
+            let (row, is_c_grid) = (mesh.row(j), self.staggering == Staggering::C);
+            let (zonal, meridional) = match is_c_grid {
+                true => (([(j, -1), (j, 0)], factor * row.per_dx), ([(j - 1, 0), (j, 0)], per_dy)),
+                false => (([(j, 0), (j, 1)], factor * row.per_edge_dx), ([(j, 0), (j + 1, 0)], per_dy)),
+            };
+            if if is_c_grid { &faces } else { &edges }.contains(&j) {
+                self.add_between::<V>(zonal, u.row_mut(j));
             }
-            Staggering::D => {
-                self.add_between(edges, u, &|j| ((j, 0), (j, 1), factor * mesh.row(j).per_edge_dx));
-                self.add_between(faces, v, &|j| ((j, 0), (j + 1, 0), per_dy));
+            if if is_c_grid { &edges } else { &faces }.contains(&j) {
+                self.add_between::<V>(meridional, v.row_mut(j));
             }
-        }
+        });
     }
 
-    /// `path` gives a row's two points, and the factor over their distance.
-    fn add_between(
+    /// Adds the force between two points to a row. `scale` is the factor over their distance.
+    #[inline(always)]
+    fn add_between<V: Vector>(
         &self,
-        rows: Rows,
-        out: &mut ViewMut,
-        path: &dyn Fn(isize) -> (Point, Point, f64),
+        ([(j1, i1), (j2, i2)], scale): ([Point; 2], f64),
+        out: &mut [f64],
     ) {
         let [top, bottom] =
             if self.staggering == Staggering::C { &self.centres } else { &self.corners };
-        dispatch!(self.mesh.cpu, V => for j in rows {
-            let ((j1, i1), (j2, i2), scale) = path(j);
-            let (h1, h2) = (top.geopotential.from(j1, i1), top.geopotential.from(j2, i2));
-            if self.settings.equations == Equations::ShallowWater {
-                for_vectors!(V, self.mesh, mut out = out.row_mut(j); h1 = h1, h2 = h2
-                => *out = (h1 - h2).mul_add(V::splat(scale), *out));
-                continue;
-            }
-            for_vectors!(V, self.mesh, mut out = out.row_mut(j); h1 = h1, h2 = h2,
-                s1 = top.exner.from(j1, i1), s2 = top.exner.from(j2, i2),
-                h1_below = bottom.geopotential.from(j1, i1), h2_below = bottom.geopotential.from(j2, i2),
-                s1_below = bottom.exner.from(j1, i1), s2_below = bottom.exner.from(j2, i2)
-            => {
-                let (rising, falling) = (s1_below - s2, s2_below - s1);
-                let work = (h1_below - h2).mul_add(falling, (h1 - h2_below) * rising);
-                *out = (work / (rising + falling)).mul_add(V::splat(scale), *out);
-            });
+        let (h1, h2) = (top.geopotential.from(j1, i1), top.geopotential.from(j2, i2));
+        if self.settings.equations == Equations::ShallowWater {
+            return for_vectors!(V, self.mesh, mut out = out; h1 = h1, h2 = h2
+            => *out = (h1 - h2).mul_add(V::splat(scale), *out));
+        }
+        for_vectors!(V, self.mesh, mut out = out; h1 = h1, h2 = h2,
+            s1 = top.exner.from(j1, i1), s2 = top.exner.from(j2, i2),
+            h1_below = bottom.geopotential.from(j1, i1), h2_below = bottom.geopotential.from(j2, i2),
+            s1_below = bottom.exner.from(j1, i1), s2_below = bottom.exner.from(j2, i2)
+        => {
+            let (rising, falling) = (s1_below - s2, s2_below - s1);
+            let work = (h1_below - h2).mul_add(falling, (h1 - h2_below) * rising);
+            *out = (work / (rising + falling)).mul_add(V::splat(scale), *out);
         });
     }
 }

@@ -11,9 +11,9 @@ use super::health::Health;
 use super::plane::{Scratch, stride};
 use super::{Settings, remap};
 
-/// A piece has about this many cells of a level, so that its working planes stay in the
-/// second-level cache. But it is never so low that the rows around it are most of the work.
-const PIECE_CELLS: usize = 4000;
+/// A piece has a cell of a level for each this many bytes of the second-level cache, so that its
+/// working planes stay there. But it is never so low that the rows around it are most of the work.
+const BYTES_PER_CELL: usize = 170;
 const LEAST_HEIGHT: usize = 16;
 
 /// The most planes that a piece holds at once, and the most rows that one has beyond the piece's.
@@ -35,7 +35,8 @@ impl Workers {
     /// Collective.
     pub fn new(comm: &Comm, settings: &Settings, filter: &PolarFilter) -> Result<Self> {
         let Settings { nlon, nlat, levels, tracers, .. } = *settings;
-        let tallest = (PIECE_CELLS / stride(nlon)).max(LEAST_HEIGHT).min(nlat);
+        let cells = comm.caches()?.second / BYTES_PER_CELL;
+        let tallest = (cells / stride(nlon)).max(LEAST_HEIGHT).min(nlat);
 
         let planes = PLANES * (tallest + EXTRA_ROWS) * stride(nlon) + filter.scratch_len();
         let len = planes.max(remap::scratch_len(nlon, levels, tracers));

@@ -16,9 +16,6 @@ use super::planes::{Rectangle, Source, Table, Target};
 use super::stages::{Messages, Stages};
 use crate::Result;
 
-/// A rank's array of at most this many bytes is expected to be in the caches.
-const CACHED_BYTES: usize = 2 << 20;
-
 pub(super) struct Engine {
     comm: Comm,
     real_size: usize,
@@ -114,7 +111,7 @@ impl Engine {
         });
         let exchanges = comm.agree(exchanges.collect())?;
 
-        let are_far = shape[0] * batches.values(0) * real_size > CACHED_BYTES;
+        let are_far = shape[0] * batches.values(0) * real_size > 2 * comm.caches()?.second;
         let flags = [is_real, is_3d && pencils.is_none(), are_far];
         let front = Front {
             stages: comm.agree(Stages::new(comm, vectors, shape, flags, 2 * kept))?,

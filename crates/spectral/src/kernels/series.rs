@@ -73,18 +73,34 @@ impl Series {
         0..self.padded / V::LANES
     }
 
-    /// The first `N` series of `panel`, to read.
-    #[inline(always)]
-    pub fn view<V: Packed, const N: usize>(self, panel: &[f64]) -> View<'_, V, N> {
-        // SAFETY: the panel is borrowed for as long as the view lives, which only reads it.
-        unsafe { View::new(self, std::ptr::from_ref(panel).cast_mut()) }
-    }
-
     /// The first `N` series of `panel`, to read and write.
     #[inline(always)]
     pub fn view_mut<V: Packed, const N: usize>(self, panel: &mut [f64]) -> ViewMut<'_, V, N> {
         // SAFETY: the panel is borrowed mutably for as long as the view lives.
         ViewMut(unsafe { View::new(self, panel) })
+    }
+
+    /// The first `N` series of each of `count` levels, which are `step` values apart in `panel`.
+    #[inline(always)]
+    pub fn views<V: Packed, const N: usize>(
+        self,
+        panel: &[f64],
+        (step, count): (usize, usize),
+    ) -> impl Iterator<Item = View<'_, V, N>> + Clone {
+        // SAFETY: the panel is borrowed for as long as the views live, which only read it.
+        unsafe { View::each(self, std::ptr::from_ref(panel).cast_mut(), step, count) }
+    }
+
+    /// As [`Self::views`], to read and write.
+    #[inline(always)]
+    pub fn views_mut<V: Packed, const N: usize>(
+        self,
+        panel: &mut [f64],
+        (step, count): (usize, usize),
+    ) -> impl Iterator<Item = ViewMut<'_, V, N>> {
+        assert!(step >= N * self.words());
+        // SAFETY: as in `view_mut`, and the levels do not overlap.
+        unsafe { View::each(self, panel, step, count) }.map(ViewMut)
     }
 
     /// The series of degrees up to T, as numbers.
@@ -205,6 +221,23 @@ impl<V: Packed, const N: usize> View<'_, V, N> {
         let vectors = series.padded / V::LANES;
         assert!(vectors < panel.len() / (N * 2 * size_of::<V>() / size_of::<f64>()));
         Self { start: panel.cast(), vectors, _borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// As for [`Self::new`].
+    #[inline(always)]
+    unsafe fn each(
+        series: Series,
+        panel: *mut [f64],
+        step: usize,
+        count: usize,
+    ) -> impl Iterator<Item = Self> + Clone {
+        let (vectors, last) =
+            (series.padded / V::LANES, step.saturating_mul(count.saturating_sub(1)));
+        let room = panel.len().saturating_sub(last) / (N * 2 * size_of::<V>() / size_of::<f64>());
+        assert!(count == 0 || vectors < room);
+        let start = move |level: usize| panel.cast::<f64>().wrapping_add(level * step).cast();
+        (0..count).map(move |level| Self { start: start(level), vectors, _borrow: PhantomData })
     }
 
     /// The two parts of vector `i` of a series. They lie in the panel, a vector or more from its ends.

@@ -66,17 +66,21 @@ impl Stencil {
         self.weights.contents()
     }
 
-    /// Applies some `weights` to vector `i` of two series, each given with its neighbours in degree:
+    /// Those of some [`Self::weights`] that belong to vector `i`.
+    #[inline(always)]
+    pub fn at<V: Packed>(weights: &[f64], i: usize) -> [V; 3] {
+        V::slice(weights).as_chunks().0[i]
+    }
+
+    /// Applies the weights of a vector of degrees to two series, each given with its neighbours in degree:
     /// `(vorticity, divergence)` gives `(u, v)`, or `(u, v)` gives `(vorticity, divergence)`. Both
     /// maps have this one form.
     #[inline(always)]
     pub fn apply<V: Packed>(
-        weights: &[f64],
+        [same, below, above]: [V; 3],
         [a_below, a, a_above]: [Split<V>; 3],
         [b_below, b, b_above]: [Split<V>; 3],
-        i: usize,
     ) -> (Split<V>, Split<V>) {
-        let [same, below, above] = V::slice(weights).as_chunks().0[i];
         let slope_a = (a_below * below).plus(a_above, above);
         let slope_b = (b_below * below).plus(b_above, above);
         let first =
@@ -93,9 +97,9 @@ impl Stencil {
         dispatch_packed!(vectors, V => {
             let (mut panel, vectors) = (self.series.view_mut::<V, 2>(panel), self.series.vectors::<V>());
             // A vector is written only once the next, which reads its last degree, has been made.
-            let mut made = Self::apply(self.weights(), panel.around(0, 0), panel.around(1, 0), 0);
+            let mut made = Self::apply(Self::at(self.weights(), 0), panel.around(0, 0), panel.around(1, 0));
             for i in vectors.clone() {
-                let next = if i + 1 == vectors.end { made } else { Self::apply(self.weights(), panel.around(0, i + 1), panel.around(1, i + 1), i + 1) };
+                let next = if i + 1 == vectors.end { made } else { Self::apply(Self::at(self.weights(), i + 1), panel.around(0, i + 1), panel.around(1, i + 1)) };
                 panel.put(0, i, made.0);
                 panel.put(1, i, made.1);
                 made = next;

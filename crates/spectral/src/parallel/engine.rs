@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use commlayer::{Overlap, ProcessGrid, ProfileMode};
 
+use super::budgets::Budgets;
 use super::decomposition::Decomposition;
 use super::job::{Batch, Counts, Job};
 use super::local::{LocalKernels, ThreadScratch, Workers};
@@ -40,14 +41,14 @@ pub(crate) struct Engine {
 impl Engine {
     /// Collective.
     pub fn new(
-        vectors: Vectors,
+        machine: (Vectors, Budgets),
         parts: Decomposition,
         grid: ProcessGrid,
         rings: &Rings,
         settings: &Settings,
         tables: TableUse,
     ) -> Result<Self> {
-        let local = LocalKernels::new(vectors, parts, (grid.x(), grid.y()), rings, tables);
+        let local = LocalKernels::new(machine, parts, (grid.x(), grid.y()), rings, tables);
         let threads = 0..grid.comm().threads().count();
         Ok(Self {
             local: grid.comm().agree(local)?,

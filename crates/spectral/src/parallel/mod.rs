@@ -5,6 +5,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `layout`, `decomposition` | who holds what |
+//! | `budgets` | what the caches hold |
 //! | `job` | what a caller of the engine supplies |
 //! | `local` | the loops that one rank runs by itself |
 //! | `stages` | the traits that an algorithm implements |
@@ -36,6 +37,7 @@ macro_rules! algorithm_table {
     };
 }
 
+mod budgets;
 mod decomposition;
 mod engine;
 mod fft;
@@ -48,12 +50,13 @@ mod settings;
 mod single_rank;
 mod stages;
 
+pub(crate) use budgets::Budgets;
 pub(crate) use decomposition::Decomposition;
 pub(crate) use engine::Engine;
 pub use fft::FftAlgorithm;
 pub(crate) use job::{Counts, INPUT_OFFSET, Job, Patch};
 pub use layout::Layout;
 pub use legendre::LegendreAlgorithm;
-pub(crate) use local::{CACHE_BYTES, take_front};
+pub(crate) use local::take_front;
 pub use settings::{Algorithm, Settings};
 pub(crate) use stages::{FieldBytes, Methods};

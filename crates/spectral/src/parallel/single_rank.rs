@@ -3,7 +3,7 @@
 use commlayer::{ProfileMode, Threads};
 
 use super::job::{Batch, Counts};
-use super::local::{CACHE_BYTES, LocalKernels, Workers, timed};
+use super::local::{LocalKernels, Workers, timed};
 use crate::Result;
 use crate::kernels::scratch::Scratch;
 
@@ -35,7 +35,8 @@ pub(super) fn share(threads: usize, levels: usize, batch: usize) -> (usize, usiz
 /// A batch that fits the cache is transformed in place, if its analysis fills the cells without gaps.
 fn lengths(local: &LocalKernels, counts: Counts, levels: usize) -> [usize; 2] {
     let len = |fields| local.cells_len(local.waves().len(), local.own_blocks() * levels * fields);
-    if counts.analyzed < counts.synthesized || len(counts.analyzed) * size_of::<f64>() > CACHE_BYTES
+    if counts.analyzed < counts.synthesized
+        || len(counts.analyzed) * size_of::<f64>() > local.budgets.cached
     {
         return [len(counts.synthesized), len(counts.analyzed)];
     }

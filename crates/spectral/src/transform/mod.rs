@@ -28,7 +28,7 @@ pub use self::resolve::{PassCost, PassFields, Resolved};
 use self::sizes::Sizes;
 use crate::error::accept;
 use crate::kernels::simd::{Cpu, Vectors};
-use crate::parallel::{Counts, Engine};
+use crate::parallel::{Budgets, Counts, Engine};
 use crate::{Complex, EARTH_RADIUS, Error, Layout, Problem, Real, Result, Rings, Settings, Simd};
 
 /// Batched transforms between a grid of [`Rings`] and spherical harmonics, over a process grid.
@@ -101,13 +101,15 @@ impl Transform {
             return Self::measured(comm, problem, &grid, settings, radius);
         }
         let parts = comm.agree(settings.decide(problem, grid.lengths().to_vec(), comm.size()))?;
-        let (resolved, (simd, cpu)) = (settings.resolved(&parts), common_cpu(comm, settings.simd)?);
-        let vectors = Vectors { cpu, precision: settings.precision };
+        let (budgets, (simd, cpu)) =
+            (Budgets::new(comm.caches()?), common_cpu(comm, settings.simd)?);
+        let resolved = settings.resolved(&parts, budgets);
+        let machine = (Vectors { cpu, precision: settings.precision }, budgets);
         let processes = ProcessGrid::new(comm, resolved.process_grid, settings.mapping)?;
         let (x, y) = (processes.x(), processes.y());
-        let portion = Portion::new(vectors, radius, parts.layout(x, y), &grid);
+        let portion = Portion::new(machine, radius, parts.layout(x, y), &grid);
         let tables = Sizes::new(&parts, settings).table_use();
-        let mut engine = Engine::new(vectors, parts, processes, &grid, settings, tables)?;
+        let mut engine = Engine::new(machine, parts, processes, &grid, settings, tables)?;
         for counts in [Counts::synthesis(1), Counts::analysis(1)] {
             engine.prepare(counts, 0..problem.levels(), resolved.transform_batch)?;
         }
@@ -215,7 +217,7 @@ impl Transform {
 
     /// The levels that travel together, if each has these many fields.
     fn batch(&self, fields: usize) -> usize {
-        Sizes::new(self.engine.parts(), &self.settings).batch(fields)
+        Sizes::new(self.engine.parts(), &self.settings).batch(fields, self.portion.budgets)
     }
 
     /// Checks the arrays of a collective call. Those with three axes are of the grid, and the others

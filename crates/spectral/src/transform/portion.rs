@@ -8,10 +8,12 @@ use crate::kernels::legendre::Direction;
 use crate::kernels::series::Series;
 use crate::kernels::simd::{MAX_LANES, Vectors};
 use crate::kernels::winds::Stencil;
+use crate::parallel::Budgets;
 use crate::{Layout, Rings};
 
 pub(super) struct Portion {
     pub vectors: Vectors,
+    pub budgets: Budgets,
     pub radius: f64,
     pub layout: Layout,
     /// How many northern latitudes this rank has, the equator included.
@@ -35,7 +37,12 @@ pub(super) struct Portion {
 }
 
 impl Portion {
-    pub fn new(vectors: Vectors, radius: f64, layout: Layout, grid: &Rings) -> Self {
+    pub fn new(
+        (vectors, budgets): (Vectors, Budgets),
+        radius: f64,
+        layout: Layout,
+        grid: &Rings,
+    ) -> Self {
         let (truncation, pairs) = (layout.truncation, layout.latitudes.len().div_ceil(2));
         let (mut starts, mut start) = (vec![None; truncation + 1], 0);
         for &m in &layout.wavenumbers {
@@ -52,6 +59,7 @@ impl Portion {
         let places = layout.spans.iter().enumerate().map(place).collect();
         let mut new = Self {
             vectors,
+            budgets,
             radius,
             layout,
             pairs,

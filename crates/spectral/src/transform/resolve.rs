@@ -1,10 +1,10 @@
 //! Turning settings into decisions, without communication.
 
-use commlayer::{Overlap, Shape};
+use commlayer::{Caches, Overlap, Shape};
 
 use super::sizes::Sizes;
 use crate::kernels::legendre::TableUse;
-use crate::parallel::{Counts, Decomposition};
+use crate::parallel::{Budgets, Counts, Decomposition};
 use crate::{Error, Precision, Problem, Result, Settings};
 
 /// What [`Settings`] come to for one problem and number of ranks.
@@ -48,11 +48,18 @@ pub struct PassCost {
     pub bytes: u64,
 }
 
+fn budgets(ranks: usize) -> Budgets {
+    Budgets::new(Caches::shared_by(ranks, 1))
+}
+
 impl Settings {
     /// Decides what is left open, or says why `ranks` ranks cannot run `problem` this way.
     /// Not collective, and quick at any size.
+    ///
+    /// The default batch depends on the caches. This call takes the ranks to fill nodes like the
+    /// caller's, whereas a [`Transform`](crate::Transform) asks where its ranks are.
     pub fn resolve(&self, problem: Problem, ranks: usize) -> Result<Resolved> {
-        Ok(self.resolved(&self.decide(problem, problem.lengths()?, ranks)?))
+        Ok(self.resolved(&self.decide(problem, problem.lengths()?, ranks)?, budgets(ranks)))
     }
 
     /// As [`Self::resolve`], for a model with these `fields`.
@@ -67,7 +74,7 @@ impl Settings {
         let PassFields { state, inputs, outputs, tendencies } = fields;
         let counts = Counts { synthesized: inputs, analyzed: outputs, kept: tendencies };
         let sizes = Sizes::new(&parts, self);
-        let batch = sizes.batch(counts.rows());
+        let batch = sizes.batch(counts.rows(), budgets(ranks));
         Ok(PassCost {
             batch,
             bytes: (sizes.job_bytes(batch, counts) + sizes.state_bytes(state)) as u64,
@@ -91,9 +98,9 @@ impl Settings {
         Ok(self.decompose(problem, lengths, self.shape(problem, ranks)?))
     }
 
-    pub(super) fn resolved(&self, parts: &Decomposition) -> Resolved {
+    pub(super) fn resolved(&self, parts: &Decomposition, budgets: Budgets) -> Resolved {
         let (sizes, shape) = (Sizes::new(parts, self), parts.shape);
-        let transform_batch = sizes.batch(1);
+        let transform_batch = sizes.batch(1, budgets);
         let takes_turns = transform_batch > 1 || self.methods(shape).legendre.overlaps_itself();
         let both_ways = Counts { synthesized: 1, ..Counts::analysis(1) };
         Resolved {

@@ -3,7 +3,7 @@
 use commlayer::Overlap;
 
 use crate::kernels::legendre::TableUse;
-use crate::parallel::{Counts, Decomposition, FieldBytes, Methods};
+use crate::parallel::{Budgets, Counts, Decomposition, FieldBytes, Methods};
 use crate::{Precision, Settings};
 
 /// From each of these truncations on, the recurrence in registers is faster than tables for at most
@@ -18,12 +18,11 @@ const RECURRENCE_PAIRS: f64 = 64.0;
 /// The fields of a batch that make its cost small.
 const RECURRENCE_FIELDS: usize = 4;
 const DEFAULT_TABLE_LIMIT: u64 = 256 << 20;
-/// The Fourier coefficients of a default batch should stay in the last-level cache...
-const BATCH_BYTES: f64 = 6e6;
-/// ...but each pass over the tables should serve at least this many fields...
+/// Each pass over the tables should serve at least this many fields, and twice as many if the tables
+/// are too large for the caches, or made on the fly.
 const BATCH_FIELDS: usize = 16;
-/// ...and twice as many if the tables are larger than this, or made on the fly.
-const LARGE_TABLE_BYTES: f64 = 24e6;
+/// More fields than this save only messages, and a single rank sends none.
+const AMPLE_FIELDS: usize = 40;
 /// For plans, stencils, threads' working memory, and pages that are partly used.
 const OVERHEAD_BYTES: f64 = 8e6;
 
@@ -78,7 +77,7 @@ impl<'a> Sizes<'a> {
     }
 
     /// The levels in one exchange of a job with these many fields on each.
-    pub fn batch(&self, fields: usize) -> usize {
+    pub fn batch(&self, fields: usize, budgets: Budgets) -> usize {
         let fields = fields.max(1);
         let levels = self.parts.problem.levels();
         if let Some(batch) = self.settings.batch {
@@ -86,12 +85,14 @@ impl<'a> Sizes<'a> {
         }
         let least = match self.table_use() {
             TableUse::None => RECURRENCE_FIELDS.div_ceil(fields),
-            TableUse::Stored if self.table_bytes() <= LARGE_TABLE_BYTES => {
+            TableUse::Stored if self.table_bytes() <= budgets.tables as f64 => {
                 BATCH_FIELDS.div_ceil(fields)
             }
             _ => 2 * BATCH_FIELDS.div_ceil(fields),
         };
-        let held = least.max((BATCH_BYTES / (self.fourier_bytes() * fields as f64)) as usize);
+        let fitting = (budgets.batch as f64 / (self.fourier_bytes() * fields as f64)) as usize;
+        let most = if self.parts.shape.ranks() == 1 { AMPLE_FIELDS / fields } else { usize::MAX };
+        let held = fitting.min(most).max(least);
         let unit = self.sharers() * if self.settings.overlap == Overlap::Compute { 2 } else { 1 };
         // Equal batches need only one set of plans.
         let fewest = levels.div_ceil(held * unit);

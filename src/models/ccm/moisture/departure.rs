@@ -161,10 +161,7 @@ impl Departures {
 
     /// Finds the places of points that are given by a direction and a fractional level.
     fn locate(&self, places: &mut Places, point: impl Fn(usize) -> ([f64; 3], f64)) {
-        self.wide.vectorize(
-            #[inline(always)]
-            || self.locate_each(places, point),
-        );
+        dispatch!(self.wide, _ => self.locate_each(places, point));
     }
 
     #[inline(always)]

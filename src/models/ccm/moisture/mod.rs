@@ -12,6 +12,7 @@ mod tests;
 
 use std::f64::consts::PI;
 
+use commlayer::simd::dispatch;
 use commlayer::{Broadcast, Options};
 use spectral::Transform;
 use spectral::ndarray::{Array2, Array3, Array4, ArrayViewMut3, Axis, s};
@@ -153,10 +154,8 @@ impl Moisture {
     fn fastest_wind(&self, transform: &Transform) -> f64 {
         // The bits of numbers that are not negative sort as the numbers do, with NaN last.
         let square = |[x, y, z, _]: &Wind| (x * x + y * y + z * z).abs().to_bits();
-        let most = cpu(transform).vectorize(
-            #[inline(always)]
-            || self.halo_winds.iter().map(square).fold(0, u64::max),
-        );
+        let most =
+            dispatch!(cpu(transform), _ => self.halo_winds.iter().map(square).fold(0, u64::max));
         f64::from_bits(most.min(f64::INFINITY.to_bits())).sqrt()
     }
 

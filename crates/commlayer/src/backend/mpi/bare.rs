@@ -2,9 +2,9 @@
 //! [`BareCollective`](crate::BareCollective).
 
 use super::{MpiGroup, count};
-use crate::collective::bare::Layout;
+use crate::Result;
+use crate::backend::{Collective, Layout};
 use crate::memory::Pages;
-use crate::{Collective, Result};
 use mpi::ffi::{self, MPI_Request, RSMPI_FLOAT as FLOAT, RSMPI_SUM as SUM, RSMPI_UINT8_T as BYTE};
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;

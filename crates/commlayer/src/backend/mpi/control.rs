@@ -1,7 +1,7 @@
 //! The MPI library's own settings, through its tool interface.
 
-use super::{check_running, is_finalized};
-use crate::{Comm, Error, Result};
+use super::{MpiGroup, check_running, is_finalized};
+use crate::{Error, Result};
 use mpi::ffi;
 use std::ffi::{CStr, CString, c_int};
 use std::ptr::null_mut;
@@ -29,9 +29,8 @@ fn text(bytes: &[u8]) -> String {
 }
 
 impl ControlVariable {
-    /// Finds a variable of this process's library. Not collective; `comm` must have MPI ranks.
-    pub fn find(comm: &Comm, name: &str) -> Result<Self> {
-        let mut object = comm.mpi_group()?.raw()?;
+    pub(crate) fn of_group(group: &MpiGroup, name: &str) -> Result<Self> {
+        let mut object = group.raw()?;
         let key = CString::new(name).map_err(|cause| Error::Invalid(cause.to_string()))?;
         let (mut level, mut variable) =
             (0, Self { handle: null_mut(), description: String::new(), choices: Vec::new() });

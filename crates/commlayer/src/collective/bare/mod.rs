@@ -7,9 +7,7 @@ mod pair;
 #[allow(unsafe_code)]
 mod window;
 
-#[cfg(feature = "mpi")]
-pub(crate) use collective::Layout;
-pub use collective::{BareCollective, Collective};
+pub use collective::BareCollective;
 #[cfg(feature = "mpi")]
 pub use pair::BarePair;
 pub use window::{Access, BareWindow};

@@ -1,7 +1,9 @@
 //! One rank's terms of a sum, added without rounding.
+// The lint sees into `dispatch!` in the crate that defines it.
+#![allow(unsafe_code)]
 
 use super::digits::{DIGIT_BITS, DIGITS, Digits};
-use crate::simd::vectorized;
+use crate::simd::{Cpu, dispatch};
 use crate::{Comm, Result};
 
 /// Enough limbs for every finite exponent.
@@ -58,13 +60,10 @@ impl Accumulator {
         let mut chunk = [0.0; CHUNK];
         for terms in terms.chunks(CHUNK) {
             let chunk = &mut chunk[..terms.len()];
-            vectorized(
-                #[inline(always)]
-                || {
-                    let largest = fill(chunk, terms.iter().copied());
-                    self.add_chunk(chunk, largest);
-                },
-            );
+            dispatch!(Cpu::detect(), _ => {
+                let largest = fill(chunk, terms.iter().copied());
+                self.add_chunk(chunk, largest);
+            });
         }
     }
 
@@ -77,13 +76,10 @@ impl Accumulator {
         let mut chunk = [0.0; CHUNK];
         for (a, b) in a.chunks(CHUNK).zip(b.chunks(CHUNK)) {
             let chunk = &mut chunk[..a.len()];
-            vectorized(
-                #[inline(always)]
-                || {
-                    let largest = fill(chunk, a.iter().zip(b).map(|(a, b)| a * b));
-                    self.add_chunk(chunk, largest);
-                },
-            );
+            dispatch!(Cpu::detect(), _ => {
+                let largest = fill(chunk, a.iter().zip(b).map(|(a, b)| a * b));
+                self.add_chunk(chunk, largest);
+            });
         }
     }
 

@@ -102,20 +102,25 @@ fn edge_blocks(side: &Side, edge: usize, memory: &Block, start: usize) -> Vec<Bl
 impl<Far: BetweenNodes, const SPANS_NODES: bool> Exchange for NodeAware<Far, SPANS_NODES> {
     #[inline(always)]
     fn reserve(&mut self, round: usize) -> Result<()> {
-        self.order.step(Phase::Reserve, round, || {
-            if SPANS_NODES && let Some(far) = &mut self.far {
-                // SAFETY: the call is in order.
-                unsafe { far.reserve(round)? };
-            }
-            self.near.reserve(round)
-        })
+        self.order.step(
+            Phase::Reserve,
+            round,
+            #[inline(always)]
+            || {
+                if SPANS_NODES && let Some(far) = &mut self.far {
+                    // SAFETY: the call is in order.
+                    unsafe { far.reserve(round)? };
+                }
+                self.near.reserve(round)
+            },
+        )
     }
 
     #[inline(always)]
     fn buffers(&mut self, sending: Option<usize>, received: Option<usize>) -> Buffers<'_> {
         self.order.assert_lendable(sending, received);
         let blocks = |round: Option<usize>, half: usize| {
-            round.map_or(&[][..], |round| &self.blocks[round][self.near.turn(round)][half])
+            round.map_or(&[][..], |round| &self.blocks[round][self.near.turn()][half])
         };
         // SAFETY: one round is reserved and the other has arrived, so their blocks are this rank's.
         // Each covers one message, and no byte that a peer may be writing.
@@ -137,13 +142,18 @@ impl<Far: BetweenNodes, const SPANS_NODES: bool> Exchange for NodeAware<Far, SPA
 
     #[inline(always)]
     fn wait(&mut self, round: usize) -> Result<()> {
-        self.order.step(Phase::Wait, round, || {
-            if SPANS_NODES && let Some(far) = &mut self.far {
-                // SAFETY: the call is in order.
-                unsafe { far.wait(round)? };
-            }
-            self.near.wait(round)
-        })
+        self.order.step(
+            Phase::Wait,
+            round,
+            #[inline(always)]
+            || {
+                if SPANS_NODES && let Some(far) = &mut self.far {
+                    // SAFETY: the call is in order.
+                    unsafe { far.wait(round)? };
+                }
+                self.near.wait(round)
+            },
+        )
     }
 
     fn release(&mut self, round: usize) -> Result<()> {

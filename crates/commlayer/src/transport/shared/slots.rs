@@ -58,11 +58,31 @@ impl std::ops::Deref for Counter {
     }
 }
 
-/// One cache line.
+/// One cache line: the words of a short payload, the latest acknowledgement, and the number.
 struct Notice {
-    payload: Block,
-    acknowledged: Counter,
-    number: Counter,
+    words: *mut u64,
+}
+
+impl Notice {
+    /// # Safety
+    /// The line at `offset` must be used as a notice alone, and not after `memory` has been freed.
+    unsafe fn new(memory: &Block, offset: usize) -> Self {
+        let words = memory.part(offset, ALIGN).start().cast::<u64>();
+        assert!(words.is_aligned(), "misplaced notice");
+        Self { words }
+    }
+
+    #[inline(always)]
+    fn acknowledged(&self) -> &AtomicU64 {
+        // SAFETY: `new` checked that the word is aligned and in bounds. Only this method reaches it.
+        unsafe { AtomicU64::from_ptr(self.words.add(INLINE_BYTES / 8)) }
+    }
+
+    #[inline(always)]
+    fn number(&self) -> &AtomicU64 {
+        // SAFETY: as above.
+        unsafe { AtomicU64::from_ptr(self.words.add(ALIGN / 8 - 1)) }
+    }
 }
 
 /// A peer. Postings between two ranks are numbered from 1, through all rounds.
@@ -96,8 +116,6 @@ struct IncomingEdge {
 struct RoundEdges {
     outgoing: Vec<OutgoingEdge>,
     incoming: Vec<IncomingEdge>,
-    /// Moves on when the round is released.
-    turn: usize,
 }
 
 /// By round and turn: the blocks of the sends, and those of the receives.
@@ -112,6 +130,8 @@ pub(super) struct Slots {
     waiter: Waiter,
     neighbors: Vec<Neighbor>,
     rounds: Vec<RoundEdges>,
+    /// Moves on when the last round is released.
+    turn: usize,
     awaits_acknowledgements: bool,
     messages: usize,
     bytes: usize,
@@ -132,11 +152,8 @@ impl Slots {
         let own = segment(comm.rank())?;
         // SAFETY: the layout gives each counter bytes of its own, and `close` drops them all.
         let counter = |segment: &Block, offset| unsafe { Counter::new(segment, offset) };
-        let notice = |segment: &Block, offset: usize| Notice {
-            payload: segment.part(offset, INLINE_BYTES),
-            acknowledged: counter(segment, offset + INLINE_BYTES),
-            number: counter(segment, offset + ALIGN - 8),
-        };
+        // SAFETY: likewise, and `memory` keeps every segment until then.
+        let notice = |segment: &Block, offset| unsafe { Notice::new(segment, offset) };
 
         let mut neighbors = Vec::new();
         for &(rank, offset) in &layout.counts {
@@ -155,7 +172,7 @@ impl Slots {
         let (mut rounds, mut blocks) = (Vec::new(), MessageBlocks::new());
         for (round, (offsets, told)) in layout.edges.iter().zip(&told).enumerate() {
             let (sends, receives) = (route.sends(round), route.receives(round));
-            let mut edges = RoundEdges { outgoing: Vec::new(), incoming: Vec::new(), turn: 0 };
+            let mut edges = RoundEdges { outgoing: Vec::new(), incoming: Vec::new() };
             let mut by_turn: [[Vec<Block>; 2]; TURNS] = Default::default();
             // In odd turns, two ranks that trade each pack into the other's block.
             let is_traded = |edge: usize| offsets[edge].storage == Storage::Traded;
@@ -195,6 +212,7 @@ impl Slots {
         }
         let slots = Self {
             waiter: comm.waiter(),
+            turn: 0,
             awaits_acknowledgements: Safeguard::Acknowledgement.is_kept(),
             messages: (0..route.rounds()).map(|round| route.sends(round).messages().len()).sum(),
             bytes: layout.bytes,
@@ -216,8 +234,8 @@ impl Slots {
     }
 
     #[inline(always)]
-    pub fn turn(&self, round: usize) -> usize {
-        self.rounds[round].turn % TURNS
+    pub fn turn(&self) -> usize {
+        self.turn % TURNS
     }
 
     /// Waits until the neighbours have read what last lay in this turn's slots.
@@ -246,36 +264,36 @@ impl Slots {
     /// The round must be reserved, and its send blocks no longer lent.
     #[inline(always)]
     pub unsafe fn post(&mut self, round: usize) {
-        let RoundEdges { outgoing, turn, .. } = &mut self.rounds[round];
-        for OutgoingEdge { neighbor, notices, numbers, inline, .. } in outgoing {
-            let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[*turn % TURNS]);
-            neighbor.posted += 1;
-            *numbers = [neighbor.posted, numbers[0]];
-            let inline = &inline[*turn % TURNS];
-            let [from, to] = [inline, &notice.payload].map(|block| block.start().cast::<u64>());
-            for word in 0..inline.len() / 8 {
-                // SAFETY: both blocks are aligned and hold the word, and `reserve` saw that the
+        let (turn, neighbors) = (self.turn(), &mut self.neighbors[..]);
+        let outgoing = &mut self.rounds[round].outgoing;
+        for OutgoingEdge { neighbor, notices, numbers, inline, .. } in &mut *outgoing {
+            let (neighbor, notice) = (&mut neighbors[*neighbor], &notices[turn]);
+            let (number, read) = (neighbor.posted + 1, neighbor.read);
+            let (from, words) = (inline[turn].start().cast::<u64>(), inline[turn].len() / 8);
+            for word in (0..INLINE_BYTES / 8).take_while(|&word| word < words) {
+                // SAFETY: both places are aligned and hold the word, and `reserve` saw that the
                 // neighbour is done with this notice. A wider load would stall on the packing.
-                unsafe { to.add(word).write_volatile(from.add(word).read()) };
+                unsafe { notice.words.add(word).write_volatile(from.add(word).read()) };
             }
-            notice.acknowledged.store(neighbor.read, Relaxed);
-            notice.number.store(neighbor.posted, Release);
+            notice.acknowledged().store(read, Relaxed);
+            notice.number().store(number, Release);
+            (neighbor.posted, *numbers) = (number, [number, numbers[0]]);
             // This store only fetches the next notice's cache line, in the shadow of the wait.
-            notices[(*turn + 1) % TURNS].acknowledged.store(0, Relaxed);
-            self.waiter.wake(neighbor.rank);
+            notices[(turn + 1) % TURNS].acknowledged().store(0, Relaxed);
         }
+        self.waiter.wake_all(outgoing.iter().map(|edge| neighbors[edge.neighbor].rank));
     }
 
     /// Waits for the neighbours' notices.
     #[inline(always)]
     pub fn wait(&mut self, round: usize) -> Result<()> {
-        let RoundEdges { incoming, turn, .. } = &self.rounds[round];
-        for IncomingEdge { neighbor, notices } in incoming {
-            let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[*turn % TURNS]);
-            let (number, read) = (&*notice.number, neighbor.read);
+        let turn = self.turn();
+        for IncomingEdge { neighbor, notices } in &self.rounds[round].incoming {
+            let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[turn]);
+            let (number, read) = (notice.number(), neighbor.read);
             let arrived = move || Ok(number.load(Acquire) > read);
             self.waiter.wait_until(Cause::Message, neighbor.rank, arrived)?;
-            neighbor.acknowledged = neighbor.acknowledged.max(notice.acknowledged.load(Relaxed));
+            neighbor.acknowledged = neighbor.acknowledged.max(notice.acknowledged().load(Relaxed));
         }
         Ok(())
     }
@@ -286,14 +304,14 @@ impl Slots {
     /// The round must have arrived, and its receive blocks be no longer lent.
     #[inline(always)]
     pub unsafe fn release(&mut self, round: usize) {
-        let RoundEdges { incoming, turn, .. } = &mut self.rounds[round];
-        *turn = (*turn + 1) % TURNS;
+        let (incoming, neighbors) = (&self.rounds[round].incoming, &mut self.neighbors[..]);
+        self.turn += usize::from(round + 1 == self.rounds.len());
         for IncomingEdge { neighbor, .. } in incoming {
-            let neighbor = &mut self.neighbors[*neighbor];
+            let neighbor = &mut neighbors[*neighbor];
             neighbor.read += 1;
             neighbor.own_count.store(neighbor.read, Release);
-            self.waiter.wake(neighbor.rank);
         }
+        self.waiter.wake_all(incoming.iter().map(|edge| neighbors[edge.neighbor].rank));
     }
 
     /// Collective.

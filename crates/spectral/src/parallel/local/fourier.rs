@@ -8,15 +8,6 @@ use crate::kernels::legendre::Direction;
 use crate::kernels::prefetch::Prefetcher;
 use crate::parallel::job::{Batch, INPUT_OFFSET, Patch};
 
-/// A rank's own cells up to this size are still in cache, where prefetching only costs time.
-const NEAR_BYTES: usize = 768 << 10;
-/// Beyond this size they leave the cache before they are read, so they are written past it.
-pub(crate) const CACHE_BYTES: usize = 16 << 20;
-/// That pays sooner for messages, whose lines another core has read last.
-const SHARED_BYTES: usize = 2 << 20;
-/// Rows of a patch beyond this size fill the second-level cache, and would push out what is fetched
-/// for the next patch before it is used.
-const PATCH_BYTES: usize = 512 << 10;
 /// One patch in this many has its time on the grid measured. Reading the clock for all of them
 /// would slow a small transform by a twentieth.
 const SAMPLED: usize = 7;
@@ -34,7 +25,7 @@ impl LocalKernels {
     /// Whether cells are fetched only a row ahead, and not a whole patch.
     fn fetches_by_row(&self, batch: &Batch<'_>) -> bool {
         let rows = batch.job.rows();
-        rows > 2 && rows * self.row_pitch(self.widest) * size_of::<f64>() > PATCH_BYTES
+        rows > 2 && rows * self.row_pitch(self.widest) * size_of::<f64>() > self.budgets.patch
     }
 
     /// The wavenumbers that matter in the `index`-th patch.
@@ -78,13 +69,8 @@ impl LocalKernels {
             let (cells, row) =
                 (input.row(field, reach), self.row_of(batch, Direction::Synthesis, block, field));
             if let Some(all) = by_row {
-                self.fetch_row(
-                    all,
-                    index * batch.spacing + field + 1,
-                    block,
-                    reach,
-                    &mut own.prefetcher,
-                );
+                let next = index * batch.spacing + field + 1;
+                self.fetch_row(all, next, block, reach, &mut own.prefetcher);
             }
             let points = &mut points[INPUT_OFFSET..];
             self.fft.synthesize(row, cells, points, &mut own.fourier, &mut own.prefetcher);
@@ -144,7 +130,11 @@ impl Workers<'_> {
     /// in cache. `input` and `output` have a piece for each group of wavenumbers, or none.
     pub fn through_grid(&mut self, batch: &Batch<'_>, input: &[&[f64]], output: Vec<&mut [f64]>) {
         let (local, counts, turn) = (self.local, batch.counts, self.threads.count());
-        let most = if local.parts.transposes_column() { SHARED_BYTES } else { CACHE_BYTES };
+        let most = if local.parts.transposes_column() {
+            local.budgets.messages
+        } else {
+            local.budgets.cached
+        };
         let streams = output.iter().map(|piece| size_of_val(*piece)).sum::<usize>() > most;
         let input = Cells::new(local.vectors, input, &local.groups);
         let mut output = CellsMut::new(local.vectors, output, &local.groups, streams);
@@ -177,7 +167,7 @@ impl Workers<'_> {
     /// As [`Self::through_grid`], where each patch's output replaces its input.
     pub fn through_grid_in_place(&mut self, batch: &Batch<'_>, cells: &mut [f64]) {
         let (local, turn) = (self.local, self.threads.count());
-        let is_far = size_of_val(cells) > NEAR_BYTES;
+        let is_far = size_of_val(cells) > local.budgets.near;
         let mut cells = CellsMut::new(local.vectors, vec![cells], &local.groups, false);
         let (patches, addresses) = (local.patches(batch), cells.addresses());
         let by_row = local.fetches_by_row(batch).then_some(&addresses);

@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use commlayer::{Comm, Profiler, Shape, Span, Threads, share};
 
-pub(crate) use self::fourier::CACHE_BYTES;
 pub(super) use self::fourier::timed;
 use self::scales::Scales;
+use super::budgets::Budgets;
 use super::decomposition::Decomposition;
 use super::job::Batch;
 use crate::kernels::fourier::{self as rows, LaneRows, LineRows, Row, Rows};
@@ -25,6 +25,7 @@ use crate::{Result, Rings};
 /// All that the serial stages of one rank read.
 pub(crate) struct LocalKernels {
     pub vectors: Vectors,
+    pub budgets: Budgets,
     pub parts: Decomposition,
     /// This rank's place on the process grid.
     pub x: usize,
@@ -49,7 +50,7 @@ pub(crate) struct LocalKernels {
 
 impl LocalKernels {
     pub fn new(
-        vectors: Vectors,
+        (vectors, budgets): (Vectors, Budgets),
         parts: Decomposition,
         (x, y): (usize, usize),
         rings: &Rings,
@@ -82,6 +83,7 @@ impl LocalKernels {
         };
         Ok(Self {
             vectors,
+            budgets,
             x,
             y,
             groups,

@@ -8,7 +8,7 @@ use ndarray::{ArrayView3, ArrayViewMut3};
 use super::{Claims, Untyped, bytes};
 use crate::kernels::prefetch::Prefetcher;
 use crate::kernels::simd::{MAX_PACKED_LANES, Packed, Real, dispatch_packed, finish_streaming};
-use crate::parallel::{CACHE_BYTES, Patch};
+use crate::parallel::Patch;
 use crate::transform::portion::Portion;
 
 /// Which part of a grid array a row stands for, and in which order.
@@ -43,7 +43,8 @@ impl<'a> GridWriter<'a> {
         Self {
             portion,
             claims,
-            streams: portion.has_lanes && bytes(array.element, &array.shape) >= CACHE_BYTES,
+            streams: portion.has_lanes
+                && bytes(array.element, &array.shape) >= portion.budgets.cached,
             array,
         }
     }
@@ -112,11 +113,17 @@ impl Untyped<'_, 3> {
         block: usize,
         prefetcher: &mut Prefetcher,
     ) {
-        if self.is_prefetched {
-            let lines = Lines::new(portion, self, level, block);
-            for line in 0..2 * lines.count {
-                let (start, len) = lines.line(line / 2, line % 2);
-                self.prefetch(start, len, prefetcher);
+        if !self.is_prefetched {
+            return;
+        }
+        let lines = Lines::new(portion, self, level, block);
+        if portion.layout.is_rectangular {
+            for (start, len) in [lines.line(0, 0), lines.line(lines.count - 1, 1)] {
+                self.prefetch(start, len, (lines.row, lines.count), prefetcher);
+            }
+        } else {
+            for (start, len) in (0..2 * lines.count).map(|line| lines.line(line / 2, line % 2)) {
+                self.prefetch(start, len, (0, 1), prefetcher);
             }
         }
     }

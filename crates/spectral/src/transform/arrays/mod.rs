@@ -64,11 +64,24 @@ impl<'a, const N: usize> Untyped<'a, N> {
         self.origin.cast()
     }
 
-    /// Asks for `len` elements along the last axis from `offset` on.
+    /// Asks for `len` elements along the last axis from `offset` on, in `count` places that are
+    /// `stride` elements apart.
     #[inline]
-    fn prefetch(&self, offset: isize, len: usize, prefetcher: &mut lanefft::Prefetcher) {
-        let start = self.origin.wrapping_offset(offset * self.element as isize);
-        prefetcher.add(start, len * self.element);
+    fn prefetch(
+        &self,
+        offset: isize,
+        len: usize,
+        (stride, count): (isize, usize),
+        prefetcher: &mut lanefft::Prefetcher,
+    ) {
+        let lowest = offset + stride.min(0) * count.saturating_sub(1) as isize;
+        let start = self.origin.wrapping_offset(lowest * self.element as isize);
+        prefetcher.add_strided(
+            start,
+            len * self.element,
+            stride.unsigned_abs() * self.element,
+            count,
+        );
     }
 }
 

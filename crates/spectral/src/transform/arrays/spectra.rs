@@ -33,10 +33,11 @@ impl Untyped<'_, 2> {
         held: Range<usize>,
         prefetcher: &mut Prefetcher,
     ) {
-        if self.is_prefetched {
-            for start in self.starts(portion, series, held) {
-                self.prefetch(start, series.count - 1, prefetcher);
-            }
+        let levels = (self.strides[0], held.len());
+        if let Some(start) =
+            self.starts(portion, series, held).next().filter(|_| self.is_prefetched)
+        {
+            self.prefetch(start, series.count - 1, levels, prefetcher);
         }
     }
 }

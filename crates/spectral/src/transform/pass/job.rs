@@ -175,9 +175,8 @@ impl Setup<'_> {
         prefetcher: &mut Prefetcher,
     ) {
         let (start, size) = (self.state.address(series, &held), series.size());
-        for level in 0..held.len() * self.given(0).len() {
-            prefetcher.add(start.wrapping_add(level * self.state_fields[0] * size), count * size);
-        }
+        let levels = held.len() * self.given(0).len();
+        prefetcher.add_strided(start, count * size, self.state_fields[0] * size, levels);
     }
 }
 

@@ -153,34 +153,37 @@ impl Recipe {
     ) {
         let (size, stencil) =
             (series.size(), portion.stencil(series, Direction::Synthesis, false).weights());
-        let (from_step, to_step) = (fields * size, self.input_is_vector.len() * size);
-        let levels = 0..panel.len() / to_step.max(1);
+        let levels = panel.len() / (self.input_is_vector.len() * size).max(1);
+        let (from, to) = ((fields * size, levels), (self.input_is_vector.len() * size, levels));
         dispatch!(portion.vectors.cpu, V => {
             let (series, mut start) = (series, 0);
             for input in &self.inputs {
-                for level in levels.clone() {
-                    let (state, out) = (&state[level * from_step..], &mut panel[level * to_step + start..]);
-                    match *input {
-                        Input::Value(field) => {
-                            let from = series.view::<V, 1>(&state[field * size..]);
-                            let (mut to, keep) = (series.view_mut::<V, 1>(out), &portion.ones[series.m..]);
+                let out = &mut panel[start..];
+                match *input {
+                    Input::Value(field) => {
+                        let keep = &V::slice(&portion.ones[series.m..])[series.vectors::<V>()];
+                        for (value, mut out) in series.views::<V, 1>(&state[field * size..], from).zip(series.views_mut::<V, 1>(out, to)) {
                             // Whatever a kernel has left beyond the truncation must not be synthesised.
-                            for (i, &keep) in series.vectors::<V>().zip(V::slice(keep)) {
-                                to.put(0, i, from.at(0, i) * keep);
-                            }
-                        }
-                        Input::Wind(vorticity, divergence) => {
-                            let a = series.view::<V, 1>(&state[vorticity * size..]);
-                            let b = series.view::<V, 1>(&state[divergence * size..]);
-                            let mut to = series.view_mut::<V, 2>(out);
                             for i in series.vectors::<V>() {
-                                let (u, v) = Stencil::apply(stencil, a.around(0, i), b.around(0, i), i);
-                                to.put(0, i, u);
-                                to.put(1, i, v);
+                                out.put(0, i, value.at(0, i) * keep[i]);
                             }
                         }
-                        Input::Gradient(field) => load_gradient(portion, series, &state[field * size..], out),
                     }
+                    Input::Wind(vorticity, divergence) => {
+                        let a = series.views::<V, 1>(&state[vorticity * size..], from);
+                        let b = series.views::<V, 1>(&state[divergence * size..], from);
+                        for ((a, b), mut out) in a.zip(b).zip(series.views_mut::<V, 2>(out, to)) {
+                            for i in series.vectors::<V>() {
+                                let (u, v) = Stencil::apply(Stencil::at(stencil, i), a.around(0, i), b.around(0, i));
+                                out.put(0, i, u);
+                                out.put(1, i, v);
+                            }
+                        }
+                    }
+                    Input::Gradient(field) => for level in 0..levels {
+                        let out = &mut panel[level * to.0 + start..];
+                        load_gradient(portion, series, &state[level * from.0 + field * size..], out);
+                    },
                 }
                 start += size * if matches!(input, Input::Value(_)) { 1 } else { 2 };
             }
@@ -198,20 +201,18 @@ impl Recipe {
     pub fn combine(&self, portion: &Portion, series: Series, analyzed: &[f64], sums: &mut [f64]) {
         let (size, stencil) =
             (series.size(), portion.stencil(series, Direction::Analysis, false).weights());
-        let (from_step, to_step) =
-            (self.output_is_vector.len() * size, self.tendencies.len() * size);
-        let levels = 0..sums.len() / to_step.max(1);
+        let levels = sums.len() / (self.tendencies.len() * size).max(1);
+        let from = (self.output_is_vector.len() * size, levels);
+        let to = (self.tendencies.len() * size, levels);
         dispatch!(portion.vectors.cpu, V => {
             for (index, tendency) in self.tendencies.iter().enumerate() {
                 for (number, term) in tendency.0.iter().enumerate() {
-                    let factor = V::splat(term.factor);
+                    let (series, factor) = (series, V::splat(term.factor));
+                    let (outputs, sums) = (&analyzed[term.output * size..], &mut sums[index * size..]);
                     // Adds the value of `$from`, a view of `$count` series, at each vector `$i`.
                     macro_rules! add_each {
                         ($from:ident, $count:literal, $i:ident => $value:expr) => {
-                            for level in levels.clone() {
-                                let from = &analyzed[level * from_step + term.output * size..];
-                                let sum = &mut sums[level * to_step + index * size..];
-                                let ($from, mut sum) = (series.view::<V, $count>(from), series.view_mut::<V, 1>(sum));
+                            for ($from, mut sum) in series.views::<V, $count>(outputs, from).zip(series.views_mut::<V, 1>(sums, to)) {
                                 for $i in series.vectors::<V>() {
                                     let before = if number == 0 { Split::zero() } else { sum.at(0, $i) };
                                     sum.put(0, $i, before.plus($value, factor));
@@ -223,14 +224,14 @@ impl Recipe {
                         Operator::Value | Operator::Laplacian => {
                             let is_value = term.operator == Operator::Value;
                             let weights = if is_value { &portion.ones } else { &portion.laplacians };
-                            let weights = V::slice(&weights[series.m..]);
+                            let weights = &V::slice(&weights[series.m..])[series.vectors::<V>()];
                             add_each!(from, 1, i => from.at(0, i) * weights[i]);
                         }
                         Operator::Curl => {
-                            add_each!(from, 2, i => Stencil::apply(stencil, from.around(0, i), from.around(1, i), i).0);
+                            add_each!(from, 2, i => Stencil::apply(Stencil::at(stencil, i), from.around(0, i), from.around(1, i)).0);
                         }
                         Operator::Divergence => {
-                            add_each!(from, 2, i => Stencil::apply(stencil, from.around(0, i), from.around(1, i), i).1);
+                            add_each!(from, 2, i => Stencil::apply(Stencil::at(stencil, i), from.around(0, i), from.around(1, i)).1);
                         }
                     }
                 }

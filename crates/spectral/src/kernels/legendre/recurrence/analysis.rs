@@ -1,12 +1,10 @@
 //! Analysis by the recurrence: the sums of a few steps stay in registers while it runs through the
 //! latitudes. Each lane has its own sum, and the lanes are added up at the end.
 
-use std::ops::Range;
-
 use bytemuck::cast_slice_mut;
 
 use super::{
-    ALONE, FIRST, LATER, RecurrenceScratch, Recurrences, Role, Wave, advance, tile_vectors,
+    ALONE, FIRST, LATER, RecurrenceScratch, Recurrences, Role, STRIDE, Wave, advance, tile_vectors,
 };
 use crate::kernels::legendre::{CELL, CellsIn};
 use crate::kernels::prefetch::Prefetcher;
@@ -60,43 +58,69 @@ impl Recurrences {
         self.read_cells(input, first * V::LANES, cells);
         let terms = scratch.terms.values(fields * 2 * len);
         V::slice_mut(terms).fill(V::zero());
-        let (coming, stored) =
-            cast_slice_mut::<f64, V>(scratch.p.values((G + 1) * end * V::LANES)).split_at_mut(end);
-        let stored = stored.as_chunks_mut::<G>().0;
+        let places = scratch.p.values(end * size_of::<Place<V>>() / size_of::<f64>());
+        let (places, squares) = (cast_slice_mut::<f64, Place<V>>(places), V::slice(&self.squares));
         for (tile, seeds) in V::slice(wave.seeds).chunks_exact(2 * per_tile).enumerate() {
             for vector in 0..per_tile {
                 let at = first + tile * per_tile + vector;
-                (coming[at], stored[at][G - 1]) = (seeds[vector], seeds[per_tile + vector]);
+                (places[at][SQUARE], places[at][COMING]) = (squares[at], seeds[vector]);
+                places[at][G - 1] = seeds[per_tile + vector];
             }
         }
 
-        let (squares, polar_end) = (V::slice(&self.squares), self.polar_tiles * per_tile);
-        let mut state = State { squares, coming, stored, polar_end };
         let groups = wave.steps.as_chunks::<G>().0;
         prefetcher.spread(groups.len() * fields);
         // Sweeps are counted from the equator, so that only the one nearest the pole is short.
         for sweep_end in (first + 1..=end).rev().step_by(LATITUDES_PER_SWEEP / V::LANES) {
             let sweep_start = sweep_end.saturating_sub(LATITUDES_PER_SWEEP / V::LANES);
-            let mut waiting = wave.starts.len();
-            for (group, steps) in groups.iter().enumerate() {
-                while waiting > 0 && wave.starts[waiting - 1] <= group * G {
-                    waiting -= 1;
-                }
+            // The groups between the starts of two tiles all have the same live vectors.
+            for (waiting, &start) in wave.starts.iter().enumerate().rev() {
+                let until =
+                    waiting.checked_sub(1).map_or(groups.len(), |tile| wave.starts[tile] / G);
                 let live = sweep_start.max(first + waiting * per_tile)..sweep_end;
                 if live.is_empty() {
                     continue;
                 }
-                for field in 0..fields {
-                    prefetcher.step();
-                    let cells = &cells[field * CELL * pitch..][..CELL * pitch];
-                    let sums = match field {
-                        _ if fields == 1 => state.integrate::<ALONE>(steps, cells, live.clone()),
-                        0 => state.integrate::<FIRST>(steps, cells, live.clone()),
-                        _ => state.integrate::<LATER>(steps, cells, live.clone()),
-                    };
-                    let start = 2 * field * len + MAX_LANES + 2 * G * group;
-                    add_lanes(&sums, 0, V::slice_mut(&mut terms[start..][..2 * G]));
-                    add_lanes(&sums, 1, V::slice_mut(&mut terms[start + len..][..2 * G]));
+                let polar = (self.polar_tiles * per_tile).clamp(live.start, live.end) - live.start;
+                let (places, stretch) = (&mut places[live.clone()], start / G..until);
+                let of_field = |field: usize| {
+                    let (mut parts, all) =
+                        ([squares; CELL], V::slice(&cells[field * CELL * pitch..]));
+                    for part in 0..CELL {
+                        parts[part] = &all[part * pitch / V::LANES + live.start..][..live.len()];
+                    }
+                    parts
+                };
+                if fields == 1 {
+                    let (parts, (real, imaginary)) = (of_field(0), terms.split_at_mut(len));
+                    let [real, imaginary] = [real, imaginary].map(|part| {
+                        part[MAX_LANES + 2 * G * stretch.start..].chunks_exact_mut(2 * G)
+                    });
+                    for ((steps, real), imaginary) in
+                        groups[stretch].iter().zip(real).zip(imaginary)
+                    {
+                        prefetcher.step();
+                        let sums = integrate::<V, G, ALONE>(steps, places, polar, parts);
+                        add_lanes(&sums, 0, V::slice_mut(real));
+                        add_lanes(&sums, 1, V::slice_mut(imaginary));
+                    }
+                    continue;
+                }
+                for group in stretch {
+                    for field in 0..fields {
+                        prefetcher.step();
+                        let sums = match field {
+                            0 => {
+                                integrate::<V, G, FIRST>(&groups[group], places, polar, of_field(0))
+                            }
+                            _ => {
+                                integrate::<V, G, LATER>(&groups[group], places, 0, of_field(field))
+                            }
+                        };
+                        let start = 2 * field * len + MAX_LANES + 2 * G * group;
+                        add_lanes(&sums, 0, V::slice_mut(&mut terms[start..][..2 * G]));
+                        add_lanes(&sums, 1, V::slice_mut(&mut terms[start + len..][..2 * G]));
+                    }
                 }
             }
         }
@@ -104,68 +128,50 @@ impl Recurrences {
     }
 }
 
-/// The recurrence at every vector of latitudes, between two groups of steps.
-struct State<'a, V, const G: usize> {
-    squares: &'a [V],
-    /// p at the next step.
-    coming: &'a mut [V],
-    /// p at the last `G` steps. A single field keeps only the very last.
-    stored: &'a mut [[V; G]],
-    /// The vectors before this one are polar.
-    polar_end: usize,
-}
+/// The recurrence at one vector of latitudes, between two groups of steps. It starts with p at the
+/// steps of the last group, of which a single field keeps only the very last.
+type Place<V> = [V; STRIDE + 2];
+/// Where it has p at the next step, and the variable of the recurrence.
+const COMING: usize = STRIDE;
+const SQUARE: usize = STRIDE + 1;
 
-impl<V: Vector, const G: usize> State<'_, V, G> {
-    /// For each of `steps`: the sums of one field's `cells` times p, over the `live` vectors.
-    #[inline(always)]
-    fn integrate<const ROLE: Role>(
-        &mut self,
-        steps: &[[f64; 3]; G],
-        cells: &[f64],
-        live: Range<usize>,
-    ) -> [[V; CELL]; G] {
-        let mut sums = [[V::zero(); CELL]; G];
-        let (cells, pitch) = (V::slice(cells), cells.len() / (CELL * V::LANES));
-        let middle =
-            if ROLE == LATER { live.start } else { self.polar_end.clamp(live.start, live.end) };
-        for b in [2, 1] {
-            let zone = if b == 2 { live.start..middle } else { middle..live.end };
-            if zone.is_empty() {
-                continue;
-            }
-            let (mut factors, mut parts) = ([[V::zero(); 2]; G], [cells; CELL]);
+/// For each of `steps`: the sums of the `parts` of one field's cells times p, over all `places`. The
+/// first `polar` of those are in polar tiles.
+#[inline(always)]
+fn integrate<V: Vector, const G: usize, const ROLE: Role>(
+    steps: &[[f64; 3]; G],
+    places: &mut [Place<V>],
+    polar: usize,
+    parts: [&[V]; CELL],
+) -> [[V; CELL]; G] {
+    let (mut sums, count) = ([[V::zero(); CELL]; G], places.len());
+    let parts = [&parts[0][..count], &parts[1][..count], &parts[2][..count], &parts[3][..count]];
+    for (b, zone) in [(2, 0..polar.min(count)), (1, polar..count)] {
+        let mut factors = [[V::zero(); 2]; G];
+        for step in 0..G {
+            factors[step] = [V::splat(steps[step][0]), V::splat(steps[step][b])];
+        }
+        for at in zone {
+            let place = &mut places[at];
+            let (mut p, mut before, square) = (place[COMING], place[G - 1], place[SQUARE]);
+            let values = [parts[0][at], parts[1][at], parts[2][at], parts[3][at]];
             for step in 0..G {
-                factors[step] = [V::splat(steps[step][0]), V::splat(steps[step][b])];
-            }
-            let (start, count) = (zone.start, zone.len());
-            for part in 0..CELL {
-                parts[part] = &cells[part * pitch + start..][..count];
-            }
-            let (squares, coming) =
-                (&self.squares[start..][..count], &mut self.coming[start..][..count]);
-            let stored = &mut self.stored[start..][..count];
-            for at in 0..count {
-                let (mut p, mut before) = (coming[at], stored[at][G - 1]);
-                let values = [parts[0][at], parts[1][at], parts[2][at], parts[3][at]];
-                let square = squares[at];
-                for step in 0..G {
-                    if ROLE == LATER {
-                        p = stored[at][step];
-                    } else if ROLE == FIRST || step == G - 1 {
-                        stored[at][step] = p;
-                    }
-                    for part in 0..CELL {
-                        sums[step][part] = p.mul_add(values[part], sums[step][part]);
-                    }
-                    (before, p) = (p, advance(square, factors[step], p, before));
+                if ROLE == LATER {
+                    p = place[step];
+                } else if ROLE == FIRST || step == G - 1 {
+                    place[step] = p;
                 }
-                if ROLE != LATER {
-                    coming[at] = p;
+                for part in 0..CELL {
+                    sums[step][part] = p.mul_add(values[part], sums[step][part]);
                 }
+                (before, p) = (p, advance(square, factors[step], p, before));
+            }
+            if ROLE != LATER {
+                place[COMING] = p;
             }
         }
-        sums
     }
+    sums
 }
 
 /// Adds the lanes of the real (0) or imaginary (1) `sums` to `terms`, in the order of the degrees.

@@ -1,0 +1,38 @@
+//! How much of each kind of data the caches hold. The budgets change the speed, and never a result.
+
+use commlayer::Caches;
+
+/// A virtual machine reports all of its host's last-level cache, but shares that with other guests.
+const LARGEST_SHARE: usize = 32 << 20;
+
+/// Sizes in bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budgets {
+    /// Larger rows of a patch fill the second-level cache, and would push out what is fetched for the
+    /// next patch before it is used.
+    pub patch: usize,
+    /// A rank's own cells up to this size are still in that cache, where prefetching only costs time.
+    pub near: usize,
+    /// Larger arrays leave the last-level cache before they are read, so they are written past it.
+    pub cached: usize,
+    /// That pays sooner for messages, whose lines another core has read last.
+    pub messages: usize,
+    /// The Fourier coefficients of a default batch, which should stay in the last-level cache.
+    pub batch: usize,
+    /// Larger tables come from memory for each batch.
+    pub tables: usize,
+}
+
+impl Budgets {
+    pub fn new(Caches { second, last, .. }: Caches) -> Self {
+        let last = last.min(LARGEST_SHARE).max(second);
+        Self {
+            patch: second / 2,
+            near: second * 3 / 4,
+            cached: last / 2,
+            messages: 2 * second,
+            batch: last * 3 / 16,
+            tables: last * 3 / 4,
+        }
+    }
+}
