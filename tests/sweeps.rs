@@ -30,10 +30,24 @@ fn lists_make_a_cross_product_that_every_output_holds() {
     assert!(rows[1]["reason"].as_str().unwrap().contains("needs MPI"));
 
     let seconds = &rows[0]["seconds"];
-    let mut samples: Vec<f64> = serde_json::from_value(seconds["samples"].clone()).unwrap();
-    samples.sort_by(f64::total_cmp);
-    let summary = json!([seconds["low"], seconds["median"], seconds["high"]]);
-    assert_eq!((samples.len(), summary), (7, json!([samples[0], samples[3], samples[6]])));
+    let samples: Vec<f64> = serde_json::from_value(seconds["samples"].clone()).unwrap();
+    assert_eq!(samples.len(), 7);
+    let disturbed = seconds["disturbed"].as_array().cloned().unwrap_or_default();
+    let sorted = |is_kept: &dyn Fn(&usize) -> bool| {
+        let mut kept = Vec::from_iter((0..7).filter(is_kept).map(|pass| samples[pass]));
+        kept.sort_by(f64::total_cmp);
+        kept
+    };
+    let (all, steady) = (sorted(&|_| true), sorted(&|pass| !disturbed.contains(&json!(pass))));
+    let middle = if steady.is_empty() { &all } else { &steady };
+    let median = (middle[(middle.len() - 1) / 2] + middle[middle.len() / 2]) / 2.0;
+    // The interval of six or seven samples is their range.
+    let range = if steady.len() < 6 { &all } else { &steady };
+    assert_eq!(
+        json!([seconds["low"], seconds["median"], seconds["high"]]),
+        json!([range[0], median, range[range.len() - 1]]),
+        "{seconds}"
+    );
 
     let table = sandbox.read("a.csv");
     let mut table = csv::Reader::from_reader(&table[..]);

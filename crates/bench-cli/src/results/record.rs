@@ -97,7 +97,7 @@ pub struct Record {
 }
 
 /// Per operation, on the slowest rank. `low` and `high` bound the median at 95%. All three are
-/// those of the undisturbed samples, if there are any.
+/// those of the undisturbed samples. If too few are undisturbed, the bounds are those of all samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seconds {
     pub median: f64,

@@ -43,10 +43,21 @@ pub fn lower_median(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 /// The [`estimate`] of the undisturbed samples, or of all samples if every one was disturbed.
+///
+/// With fewer than [`FEWEST_FOR_INTERVAL`] undisturbed samples, the interval is the range of all
+/// samples, because the range of so few would claim a confidence that they cannot give.
 pub fn steady_estimate(samples: &[Sample]) -> Option<Estimate> {
-    let all_disturbed = samples.iter().all(|sample| sample.disturbed);
-    let steady = samples.iter().filter(|sample| all_disturbed || !sample.disturbed);
-    estimate(&steady.map(|sample| sample.seconds).collect::<Vec<_>>())
+    let all: Vec<f64> = samples.iter().map(|sample| sample.seconds).collect();
+    let steady = samples.iter().filter(|sample| !sample.disturbed);
+    let steady: Vec<f64> = steady.map(|sample| sample.seconds).collect();
+    if steady.len() >= FEWEST_FOR_INTERVAL {
+        return estimate(&steady);
+    }
+    Some(Estimate {
+        median: median(&steady).or_else(|| median(&all))?,
+        low: all.iter().copied().reduce(f64::min)?,
+        high: all.iter().copied().reduce(f64::max)?,
+    })
 }
 
 /// The largest k for which at most k of n samples lie below the median with a chance of 2.5%
@@ -91,5 +102,20 @@ mod tests {
         };
         let held = (0..4000).filter(holds).count();
         assert!((3800..3900).contains(&held), "{held} of 4000");
+    }
+
+    #[test]
+    fn too_few_undisturbed_samples_give_the_range_of_all_samples() {
+        // The samples take from 1 to 9 seconds.
+        let with_steady = |steady: std::ops::Range<u8>| {
+            let sample = |n| Sample { seconds: f64::from(n), disturbed: !steady.contains(&n) };
+            let found = steady_estimate(&Vec::from_iter((1..=9).map(sample))).unwrap();
+            [found.low, found.median, found.high]
+        };
+        assert_eq!(with_steady(0..0), [1.0, 5.0, 9.0]);
+        assert_eq!(with_steady(2..3), [1.0, 2.0, 9.0]);
+        assert_eq!(with_steady(2..7), [1.0, 4.0, 9.0]);
+        assert_eq!(with_steady(2..8), [2.0, 4.5, 7.0]);
+        assert_eq!(steady_estimate(&[]), None);
     }
 }
