@@ -15,14 +15,9 @@ use crate::workloads::{Buffers, Common, Flow, Job, Length, Outcome, Timing};
 const SAMPLE_SECONDS: f64 = 0.002;
 /// A simulation pauses about this often, so that it sees a signal soon.
 const PAUSE_SECONDS: f64 = 0.1;
-/// Where a job's few cache lines happen to lie moves a short operation by up to a tenth. So an
-/// operation shorter than this gets a new job for every sample if setting one up takes less than a
-/// sample, and every few samples if it is still cheap.
-const SHORT_SECONDS: f64 = 50e-6;
-const SAMPLES_PER_JOB: usize = 5;
-const CHEAP_SET_UP_SECONDS: f64 = 0.05;
 /// Steps of a simulation after which its data is back in the caches.
 const LONGEST_LEAD_IN: u64 = 8;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
     Running,
@@ -224,9 +219,8 @@ impl Trial {
         }
     }
 
-    /// Refilling the caches matters only to short operations.
     fn needs_lead_in(&self) -> bool {
-        !self.cold && self.pace <= 10.0 * SAMPLE_SECONDS
+        !self.cold && self.calibration.lead_in(self.pace) > 0
     }
 
     /// How many samples its steps are good for: of six steps each, or of two if that makes few.
@@ -252,10 +246,8 @@ impl Trial {
 
     /// Takes a sample of the calibrated length. A simulation that has used up its steps starts again.
     pub fn brief_sample(&mut self, bench: &Bench) -> Result<()> {
-        let per_job = if self.set_up < SAMPLE_SECONDS { 1 } else { SAMPLES_PER_JOB };
-        let is_due = !self.samples.is_empty() && self.samples.len().is_multiple_of(per_job);
-        let is_short = self.length == Length::Open && self.pace < SHORT_SECONDS;
-        if is_due && is_short && self.set_up < CHEAP_SET_UP_SECONDS && self.left() > 0 {
+        let is_due = self.calibration.is_renewal_due(self.samples.len(), self.pace, self.set_up);
+        if is_due && self.length == Length::Open && self.left() > 0 {
             self.renew(bench)?;
         }
         loop {
@@ -267,7 +259,7 @@ impl Trial {
                 Length::Batches(_) => 0,
                 _ if !self.needs_lead_in() || self.left() < 2 => 0,
                 Length::Steps(_) => operations.min(self.left()).div_ceil(2),
-                Length::Open => operations.div_ceil(4),
+                Length::Open => self.calibration.lead_in(self.pace),
             };
             let stretch = self.time(bench, lead_in, operations)?;
             if self.calibrate(stretch) || self.state != State::Running {

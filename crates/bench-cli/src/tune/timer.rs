@@ -13,10 +13,6 @@ use crate::settings::Config;
 
 /// The samples that confirm the choice, if time allows.
 const CONFIRMING_SAMPLES: usize = 40;
-/// A confirming sample of a simulation lasts this share of the time that is left, up to so many
-/// seconds. Samples of a step or two favour whatever refills the caches soonest.
-const SHARE_OF_A_SAMPLE: f64 = 0.001;
-const LONGEST_SAMPLE: f64 = 0.05;
 
 /// Times the candidates of one problem. Every method that returns a `Result` is collective.
 pub struct Timer<'a> {
@@ -109,7 +105,7 @@ impl<'a> Timer<'a> {
         let mut runners: Vec<&mut Trial> = trials.iter_mut().flatten().collect();
         runners.iter_mut().try_for_each(|trial| trial.warm_up(self.bench, 0))?;
         let mut before = self.now()?;
-        let seconds = ((deadline - before) * SHARE_OF_A_SAMPLE).min(LONGEST_SAMPLE);
+        let seconds = measure::race_sample_seconds(deadline - before);
         runners.iter_mut().for_each(|trial| trial.lengthen(seconds));
         for pass in 1..=self.samples.unwrap_or(CONFIRMING_SAMPLES) {
             for turn in self.bench.shuffled(runners.len()) {

@@ -8,9 +8,6 @@ use std::time::{Duration, Instant};
 /// A sample lasts at least this many seconds. That is long beside the skew of a barrier, and short
 /// beside a time slice, so that some samples stay undisturbed on a busy node.
 const SAMPLE_SECONDS: f64 = 4e-4;
-/// Where a trial's few cache lines happen to lie moves a short operation by up to a tenth. So a
-/// trial is set up anew after this many samples, if that takes less time than they did.
-const SAMPLES_PER_SET_UP: u32 = 5;
 /// The default budget is this many times what a full look at every candidate takes, within bounds.
 const BUDGET_IN_SURVEYS: f64 = 2.0;
 const SHORTEST_BUDGET: f64 = 0.3;
@@ -55,9 +52,9 @@ struct Trial<'a> {
     operation: Operation<'a>,
     calibration: Calibration,
     set_up_seconds: f64,
-    /// The samples since the latest set-up, and the length of the last.
-    samples: u32,
-    sample_seconds: f64,
+    samples: usize,
+    /// The seconds of one operation in the latest lap.
+    pace: f64,
 }
 
 /// Collective. Searches within `budget`, or else within the default budget.
@@ -114,13 +111,13 @@ pub(super) fn agree_on_set_up<V>(comm: &Comm, outcome: Result<V>) -> Result<Resu
 
 impl Closures<'_> {
     /// Collective. Times operations until a lap is long enough to keep.
-    fn lap(&self, trial: &mut Trial<'_>) -> Result<(Lap, u64)> {
+    fn lap(&self, trial: &mut Trial<'_>) -> Result<Lap> {
         loop {
             let count = trial.calibration.operations();
             let lap = self.stopwatch.borrow_mut().time(|| (trial.operation)(count))?;
             if trial.calibration.accepts(lap) {
-                trial.sample_seconds = lap.seconds;
-                return Ok((lap, count));
+                trial.pace = lap.seconds / count as f64;
+                return Ok(lap);
             }
         }
     }
@@ -160,7 +157,7 @@ impl<'a> Space for Closures<'a> {
             calibration: Calibration::new(seconds.max(SAMPLE_SECONDS)),
             set_up_seconds: self.now()? - start,
             samples: 0,
-            sample_seconds: 0.0,
+            pace: f64::INFINITY,
         };
         // The first operations touch the memory.
         self.lap(&mut trial)?;
@@ -168,27 +165,24 @@ impl<'a> Space for Closures<'a> {
     }
 
     fn sample(&self, trial: &mut Trial<'a>) -> Result<Option<Sample>> {
-        let sampled = f64::from(trial.samples) * trial.sample_seconds;
-        let is_short = trial.calibration.operations() > 1;
-        if is_short && trial.samples >= SAMPLES_PER_SET_UP && trial.set_up_seconds < sampled {
-            trial.samples = 0;
+        if trial.calibration.is_renewal_due(trial.samples, trial.pace, trial.set_up_seconds) {
             // If there is no room for a second set-up, the first one goes on.
             if let Ok(fresh) = agree_on_set_up(self.comm, (self.problem.set_up)(&trial.candidate))?
             {
                 trial.operation = fresh;
             }
         }
-        // An untimed lead-in brings back into the caches what other trials pushed out.
-        if trial.sample_seconds < 50.0 * SAMPLE_SECONDS || is_short {
-            let outcome = (trial.operation)(trial.calibration.operations().div_ceil(4));
+        let lead_in = trial.calibration.lead_in(trial.pace);
+        if lead_in > 0 {
+            let outcome = (trial.operation)(lead_in);
             self.comm.agree(outcome.map_err(|error| self.comm.refuse(error)))?;
         }
-        let (lap, count) = self.lap(trial)?;
+        let lap = self.lap(trial)?;
         trial.samples += 1;
         let mut sampled = self.sampled.get();
         sampled += lap;
         self.sampled.set(sampled);
-        Ok(Some(Sample { seconds: lap.seconds / count as f64, disturbed: lap.is_disturbed() }))
+        Ok(Some(Sample { seconds: trial.pace, disturbed: lap.is_disturbed() }))
     }
 
     fn leave(&self, trial: Trial<'a>) -> Result<Option<String>> {

@@ -44,7 +44,7 @@ pub use crate::comm::Tuning;
 pub use experiment_file::load;
 pub use ranking::{Place, Verdict, WIDEST_MARGIN, is_behind, rank, unsettled};
 pub use sampling::{BUSY_SHARE, Calibration, Lap, Sample, Stopwatch, load_probe};
-pub use search::{Look, Search, Space};
+pub use search::{Look, Search, Space, race_sample_seconds};
 pub use statistics::{
     Estimate, FEWEST_FOR_INTERVAL, estimate, lower_median, median, steady_estimate,
 };

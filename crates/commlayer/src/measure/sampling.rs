@@ -131,7 +131,7 @@ pub fn load_probe(comm: &Comm, length: Duration) -> Result<f64> {
     Ok(lap.disturbed_share())
 }
 
-/// How many operations make a sample of a given length.
+/// How many operations make a sample of a given length, and what must come before a sample.
 ///
 /// Every sample corrects the count. So an interruption during the warm-up cannot leave one candidate
 /// with shorter samples than its rivals, which would escape the next interruption more often.
@@ -145,6 +145,13 @@ pub struct Calibration {
 impl Calibration {
     /// Ends the growth of the count if operations take no time at all.
     const MOST_OPERATIONS: u64 = 1 << 30;
+    /// Only an operation that takes less than this many seconds depends on where its memory lies.
+    const SHORT_OPERATION: f64 = 50e-6;
+    /// A set-up that takes longer than this many seconds is never repeated.
+    const CHEAP_SET_UP: f64 = 0.05;
+    const SAMPLES_PER_SET_UP: usize = 5;
+    /// Refilling the caches adds little to an operation that takes longer than this many seconds.
+    const LONG_OPERATION: f64 = 0.02;
 
     /// For samples of at least `seconds`. The count starts at one operation.
     pub fn new(seconds: f64) -> Self {
@@ -160,6 +167,24 @@ impl Calibration {
     /// The operations of the next sample.
     pub fn operations(&self) -> u64 {
         self.operations
+    }
+
+    /// The untimed operations to do before a sample, which bring back into the caches what other
+    /// trials pushed out. `pace` is the seconds of one operation. A long operation needs none.
+    pub fn lead_in(&self, pace: f64) -> u64 {
+        if pace <= Self::LONG_OPERATION { self.operations.div_ceil(4) } else { 0 }
+    }
+
+    /// Whether a trial that has given so many `samples` is to be set up anew before its next one.
+    /// `pace` and `set_up` are the seconds of one operation and of the set-up.
+    ///
+    /// Where a trial's few cache lines happen to lie moves a short operation by up to a tenth. So a
+    /// short operation is set up anew for every sample if that takes less time than a sample, and
+    /// for every fifth sample if the set-up is still cheap.
+    pub fn is_renewal_due(&self, samples: usize, pace: f64, set_up: f64) -> bool {
+        let period = if set_up < self.seconds { 1 } else { Self::SAMPLES_PER_SET_UP };
+        let is_worthwhile = pace < Self::SHORT_OPERATION && set_up < Self::CHEAP_SET_UP;
+        is_worthwhile && samples > 0 && samples.is_multiple_of(period)
     }
 
     /// Takes note of a `lap` of [`Self::operations`], and tells whether it was long enough to keep.
@@ -200,6 +225,18 @@ mod tests {
     }
 
     #[test]
+    fn only_short_operations_are_renewed_and_led_in() {
+        let calibration = Calibration::new(2e-3).within(9, 9);
+        let due = |pace, set_up| {
+            Vec::from_iter((0..=10).filter(|&done| calibration.is_renewal_due(done, pace, set_up)))
+        };
+        assert_eq!(due(1e-6, 1e-3), Vec::from_iter(1..=10));
+        assert_eq!(due(1e-6, 1e-2), [5, 10]);
+        assert!(due(1e-6, 0.1).is_empty() && due(1e-4, 1e-3).is_empty());
+        assert_eq!([1e-6, 0.1].map(|pace| calibration.lead_in(pace)), [3, 0]);
+    }
+
+    #[test]
     fn an_operation_that_takes_no_time_ends_its_calibration() {
         let mut calibration = Calibration::new(1.0);
         assert!((0..20).any(|_| calibration.accepts(Lap::default())));
@@ -219,6 +256,20 @@ mod tests {
             std::thread::sleep(Duration::from_millis(100));
             Ok(())
         };
-        assert!((0..20).any(|_| !Stopwatch::new(&comm).time(sleep).unwrap().is_disturbed()));
+        // On a busy machine the sleeper waits too, but that adds to the time of the whole call.
+        let begun = Instant::now();
+        let lap = Stopwatch::new(&comm).time(sleep).unwrap();
+        assert!(lap.waited < begun.elapsed().as_secs_f64() - 0.09, "{lap:?}");
+    }
+
+    #[test]
+    fn every_rank_gets_the_lap_of_the_slowest() {
+        let laps = crate::InProcess::new(3).try_run(|comm| {
+            Stopwatch::new(&comm).time(|| {
+                std::thread::sleep(Duration::from_millis(if comm.rank() == 1 { 40 } else { 0 }));
+                Ok(())
+            })
+        });
+        assert!(laps.unwrap().iter().all(|lap| lap.seconds >= 0.04));
     }
 }

@@ -20,10 +20,17 @@ const MOST_FINALISTS: usize = 6;
 const WORTHWHILE: f64 = 1.02;
 /// The passes of a race that stays close.
 const RACE_PASSES: usize = 30;
-/// Samples of a step or two favour whatever refills the caches soonest, which a real run never
-/// needs. So those of a race last this part of the time that is left, up to so many seconds.
-const SAMPLES_PER_RACE: f64 = 1000.0;
+/// A sample of a race lasts this share of the time that is left, up to so many seconds.
+const SHARE_OF_A_SAMPLE: f64 = 0.001;
 const LONGEST_SAMPLE: f64 = 0.05;
+
+/// The seconds of a sample that decides between finalists, when `left` seconds of the budget remain.
+///
+/// Samples of a step or two favour whatever refills the caches soonest, which a real run never
+/// needs. So the deciding samples are longer than those of a first look.
+pub fn race_sample_seconds(left: f64) -> f64 {
+    (left * SHARE_OF_A_SAMPLE).min(LONGEST_SAMPLE)
+}
 
 /// What a [`Search`] chooses from, and how it times a candidate.
 ///
@@ -272,7 +279,7 @@ impl<'a, S: Space> Search<'a, S> {
     /// the verdict on the fastest.
     fn race(&mut self, finalists: &[usize], end: f64) -> Result<(Vec<usize>, Verdict), S::Error> {
         let space = self.space;
-        let seconds = ((end - space.now()?) / SAMPLES_PER_RACE).min(LONGEST_SAMPLE);
+        let seconds = race_sample_seconds(end - space.now()?);
         let candidates: Vec<_> = finalists.iter().map(|&at| &self.looks[at].candidate).collect();
         let mut runners = Vec::new();
         for (place, candidate) in candidates.iter().enumerate() {
