@@ -75,6 +75,10 @@ impl Transform {
     /// It chooses the process grid, mapping, algorithms, batch, overlap and transports, wherever
     /// `settings` has the default or `measure`. Any other value stays. The arrays that it times are
     /// its own. [`Comm::with_tuning`] sets the budget, and the file in which the choice is saved.
+    ///
+    /// Wherever the default `fft` serves a [pass by column](crate::pass::Pass::by_column), the
+    /// chosen one does too. To use an `fft` that [splits the levels](FftAlgorithm::splits_levels)
+    /// there, name it in `settings`.
     pub fn tuned(
         comm: &Comm,
         problem: Problem,
@@ -106,7 +110,9 @@ impl Transform {
             open(given.legendre == default.legendre && shape(from).py > 1, all)
         };
         let fft = |from: &Settings| {
-            let all = from.varied(FftAlgorithm::ALL, |to, value| to.fft = value);
+            let mut all = from.varied(FftAlgorithm::ALL, |to, value| to.fft = value);
+            let has_columns = |one: &Settings| one.resolve_columns(problem, comm.size()).is_ok();
+            all.retain(|one| has_columns(one) || !has_columns(from));
             open(given.fft == default.fft && shape(from).px > 1, all)
         };
         let levels = problem.levels();
