@@ -63,6 +63,9 @@ pub struct Summary {
     /// The seconds of model time between checkpoints.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkpoint_every: Option<f64>,
+    /// The [unit](super::Description::time_unit) that its times have in place of the second.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_unit: Option<String>,
 }
 
 fn pstswm() -> String {

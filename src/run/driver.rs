@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::backups::{NewRun, claim};
 use super::interval::{record_due, steps_until_due};
 use super::output::{Output, plot};
-use super::{DAY, Options, Simulation, StopRequests, on_root, restart, state};
+use super::{Options, Simulation, StopRequests, on_root, restart, spell_time, state};
 use crate::io::checkpoint::Summary;
 use crate::io::files::permissions;
 use crate::io::{Date, Description, Header, Lock};
@@ -292,6 +292,7 @@ fn first_state(
         start: Date::default(),
         output_every: None,
         checkpoint_every: None,
+        time_unit: description.time_unit.clone(),
     };
     if summary.dt() != Some(dt) {
         summary.settings.insert("dt".into(), dt.into());
@@ -299,12 +300,12 @@ fn first_state(
     if let Some(path) = &options.restart {
         let saved = restart::load(path, model, options.steps)?;
         let Summary { step, origin, .. } = &saved;
-        let (day, last) = (description.seconds(*step) / DAY, options.steps);
-        say(&format!("continuing {origin} from step {step} (day {day:.2}) to step {last}"));
+        let time = spell_time(description.seconds(*step), description.time_unit.as_deref());
+        say(&format!("continuing {origin} from step {step} ({time}) to step {}", options.steps));
         let mut pairs = saved.parameters.iter().flatten().zip(&description.parameters);
         let changes_parameters = pairs.any(|(old, new)| old != new);
-        let Summary { settings, parameters, .. } = summary;
-        return Ok((Summary { settings, parameters, ..saved }, changes_parameters));
+        let Summary { settings, parameters, time_unit, .. } = summary;
+        return Ok((Summary { settings, parameters, time_unit, ..saved }, changes_parameters));
     }
     #[cfg(feature = "netcdf")]
     if let Some(request) = &options.initial {

@@ -34,6 +34,18 @@ pub use crate::io::input::Coefficients;
 /// The seconds in a day of model time, on any planet.
 pub const DAY: f64 = 86_400.0;
 
+/// A model time as messages and titles give it: `day 1.25`, or `time 0.05 R/v_t` if the model has a
+/// [unit of its own](Description::time_unit).
+fn spell_time(time: f64, unit: Option<&str>) -> String {
+    match unit {
+        Some(unit) => {
+            let six_digits = format!("{time:.5e}").parse().unwrap_or(time);
+            format!("time {six_digits} {unit}")
+        }
+        None => format!("day {}", (100.0 * time / DAY).round() / 100.0),
+    }
+}
+
 /// A model that a [`Run`] can step, write out and restart.
 ///
 /// Every method that returns a `Result` is collective, and must fail on all ranks or on none.

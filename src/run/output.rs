@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use commlayer::Comm;
 
-use super::{DAY, Record, Simulation, on_root};
+use super::{Record, Simulation, on_root, spell_time};
 use crate::io::{Description, Dimensions, Header, Map, Writer};
 use crate::{Error, Result};
 
@@ -82,14 +82,14 @@ pub fn plot(
     description: &Description,
 ) -> Result<()> {
     let Description { origin, problem, levels, latitudes, longitudes, .. } = description;
-    let day = (100.0 * description.seconds(model.steps()) / DAY).round() / 100.0;
+    let time = spell_time(description.seconds(model.steps()), description.time_unit.as_deref());
     let is_shown = |field: &crate::io::Field, level| field.name == name && level == 0;
     Record::take(model, description, is_shown, &mut |field, _, values| {
         let level = match field.dimensions {
             Dimensions::Layered => format!(", level {}", levels.label(0)),
             Dimensions::Surface | Dimensions::Constant => String::new(),
         };
-        let title = &format!("{}, day {day}{level}: {origin} at {problem}", field.long_name);
+        let title = &format!("{}, {time}{level}: {origin} at {problem}", field.long_name);
         let units = if field.units == "1" { "" } else { &field.units };
         let map = Map { title, units, latitudes, longitudes, values: values.view() };
         map.save_on(&description.horizontal, path)

@@ -5,7 +5,7 @@ use std::fs::Permissions;
 use std::path::Path;
 
 use super::state::{Direction, Source, State};
-use super::{DAY, Simulation, on_root};
+use super::{Simulation, on_root, spell_time};
 use crate::io::Description;
 use crate::io::checkpoint::{Reader, Summary, Writer};
 use crate::{Error, Result};
@@ -73,11 +73,12 @@ impl Summary {
         if self.step <= last_step {
             return Ok(());
         }
+        let time = self.step as f64 * self.dt().unwrap_or(f64::NAN);
         Err(format!(
-            "it is at step {} (day {:.2}), past the end at step {last_step}; steps and days count \
-             from the simulation's very start, so ask for more",
+            "it is at step {} ({}), past the end at step {last_step}; steps and times count from \
+             the simulation's very start, so ask for a later end",
             self.step,
-            self.step as f64 * self.dt().unwrap_or(f64::NAN) / DAY
+            spell_time(time, self.time_unit.as_deref())
         ))
     }
 }

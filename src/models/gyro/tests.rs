@@ -258,6 +258,27 @@ fn a_restart_on_other_ranks_continues_with_the_same_bits() {
 }
 
 #[test]
+fn messages_and_titles_give_the_time_in_the_unit_of_the_model() {
+    let parameters = Parameters { dt: Some(0.005), ..turbulence([4, 8, 4, 2, 6]) };
+    let folder = tempfile::tempdir().unwrap();
+    let [file, plot] = ["gyro.ckpt", "flux.svg"].map(|name| Some(folder.path().join(name)));
+    let until = |steps| run::Options { steps, ..Default::default() };
+    let (sender, said) = std::sync::mpsc::channel();
+    let run = |options| {
+        let sender = sender.clone();
+        let say = move |line: &str| sender.send(line.to_owned()).unwrap();
+        Run::start(alone(&parameters), options, say)?.to_end().map(drop)
+    };
+    run(run::Options { checkpoint: file.clone(), ..until(3) }).unwrap();
+    run(run::Options { restart: file.clone(), plot: plot.clone(), ..until(4) }).unwrap();
+    let said = String::from_iter(said.try_iter());
+    assert!(said.contains("from step 3 (time 0.015 R/v_t) to step 4"), "{said}");
+    assert!(std::fs::read_to_string(plot.unwrap()).unwrap().contains(", time 0.02 R/v_t: "));
+    let refusal = run(run::Options { restart: file, ..until(2) }).unwrap_err().to_string();
+    assert!(refusal.contains("at step 3 (time 0.015 R/v_t), past the end"), "{refusal}");
+}
+
+#[test]
 fn bad_settings_get_one_clear_message() {
     let usual = turbulence([4, 16, 8, 4, 12]);
     let says = |result: crate::Result<()>, text: &str| {
