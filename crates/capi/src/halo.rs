@@ -6,7 +6,7 @@ use commlayer::{Options, Report, Result};
 use fvgrid::{Decomposition, Field, FieldMut, Ghosts, Halo, Position, Region, Value};
 use ndarray::{ArrayView3, ArrayViewMut3, ShapeBuilder};
 
-use crate::arguments::{list, named, put, text};
+use crate::arguments::{list, named, put};
 use crate::array::{Array, HALOSPEC_F32, HALOSPEC_F64, HALOSPEC_I32, Lent, unfit};
 use crate::cells::{Cells, GhostWidths, Rectangle, read_ghosts};
 use crate::exchange::{Exchange, Phase, Plan};
@@ -156,8 +156,7 @@ pub unsafe extern "C" fn halospec_plan_halo(
     call(|| {
         handles::with(cells, |Cells { cells, options }| {
             // SAFETY: the host vouches for its pointer.
-            let (read, text) = unsafe { (settings::read(cells.comm(), settings)?, text(settings)) };
-            let on = (&*cells, if text.is_empty() { *options } else { read });
+            let on = (&*cells, unsafe { settings::read_or(cells.comm(), settings, *options)? });
             let make = |(ghosts, fields, element): (_, Vec<_>, _)| {
                 cells.comm().require_same("a halo's element type", &element)?;
                 match element {

@@ -33,8 +33,24 @@ pub(crate) unsafe fn read<T: Default + Serialize + DeserializeOwned>(
     settings: *const c_char,
 ) -> Result<T> {
     // SAFETY: the caller makes the same promise.
+    unsafe { read_or(comm, settings, T::default()) }
+}
+
+/// Collective. As [`read`], but a null or empty text stands for `usual`.
+///
+/// # Safety
+/// As for [`read`].
+pub(crate) unsafe fn read_or<T: Default + Serialize + DeserializeOwned>(
+    comm: &Comm,
+    settings: *const c_char,
+    usual: T,
+) -> Result<T> {
+    // SAFETY: the caller makes the same promise.
     let settings = unsafe { text(settings) };
     comm.require_same("a plan's settings", &settings)?;
+    if settings.is_empty() {
+        return Ok(usual);
+    }
     if settings.to_lowercase().ends_with(".toml") {
         return measure::load(comm, &settings, &[]);
     }

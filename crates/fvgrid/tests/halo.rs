@@ -341,11 +341,12 @@ fn wallcrafts_halo_delivers_on_every_torus() {
 
 #[test]
 fn the_ghosting_experiment_knows_stale_ghosts_from_fresh_ones() {
-    for (ranks, px) in [(2, 1), (2, 2), (3, 1), (6, 3)] {
-        on_ranks(ranks, |comm| {
-            let (shape, options) = ((Shape::new(px, ranks / px), 1), Options::default());
+    for (px, py, pz) in [(1, 2, 1), (2, 1, 1), (1, 3, 1), (3, 2, 1), (1, 1, 3), (2, 2, 2)] {
+        on_ranks(px * py * pz, |comm| {
+            let (shape, options) = ((Shape::new(px, py), pz), Options::default());
+            let (size, width) = if pz == 1 { ([10, 11, 2], 3) } else { ([10, 11, 7], 2) };
             let mut ghosting =
-                Ghosting::on_boxes(&comm, shape, Mapping::Row, [10, 11, 2], 3, 2, options)?;
+                Ghosting::on_boxes(&comm, shape, Mapping::Row, size, width, 2, options)?;
             for _ in 0..3 {
                 ghosting.start()?;
                 assert!(!ghosting.is_correct());

@@ -1,6 +1,5 @@
 //! Halos on process grids that cut the levels too.
 
-use fvgrid::benchmarks::Ghosting;
 use fvgrid::commlayer::{Comm, Mapping, Options, Shape};
 use fvgrid::ndarray::Array3;
 use fvgrid::{Boundary, Boxes, Ghosts, Grid, Halo, Levels, Result};
@@ -78,23 +77,4 @@ fn boxes_that_do_not_fit_are_refused() {
         let field = boxes.slab().filled(4, ghosts, 0.0)?;
         Halo::for_boxes(&boxes, ghosts, [1, 1], &[&field], Options::default())
     });
-}
-
-#[test]
-fn ghosting_on_boxes_knows_stale_ghosts_from_fresh_ones() {
-    for (px, py, pz) in [(1, 1, 3), (2, 2, 2)] {
-        on_ranks(px * py * pz, |comm| {
-            let (shape, options) = ((Shape::new(px, py), pz), Options::default());
-            let mut ghosting =
-                Ghosting::on_boxes(&comm, shape, Mapping::Row, [10, 11, 7], 2, 2, options)?;
-            for _ in 0..2 {
-                ghosting.start()?;
-                assert!(!ghosting.is_correct());
-                ghosting.finish()?;
-                assert!(ghosting.is_correct());
-                ghosting.rewrite();
-            }
-            Ok(())
-        });
-    }
 }

@@ -13,7 +13,8 @@ pub use period::Period;
 use serde::{Deserialize, Serialize};
 pub use units::{TimeUnits, seconds_in};
 
-const DAY: i64 = 86_400;
+/// In seconds.
+pub(super) const DAY: i64 = 86_400;
 
 /// A moment in UTC, to the second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,10 +7,8 @@ use super::attributes::Attributes;
 use super::coordinate::Coordinate;
 use super::layout::Layout;
 use super::plausible::{extremes, is_customary_marker};
+use crate::io::date::DAY;
 use crate::io::{Calendar, Date, Period, TimeUnits, seconds_in};
-
-/// In seconds.
-pub const DAY: i64 = 86_400;
 
 /// Turns the values of the time coordinates into dates.
 pub struct Clock<'a> {

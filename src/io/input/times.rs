@@ -8,10 +8,11 @@ use std::fmt;
 use netcdf::File;
 
 use super::attributes::Attributes;
-use super::clock::{Clock, DAY};
+use super::clock::Clock;
 use super::coordinate::{Coordinate, Kind, LONGEST};
 use super::layout::Layout;
 use super::{Selection, listed};
+use crate::io::date::DAY;
 use crate::io::{Calendar, Date, Period, seconds_in};
 
 /// How the message begins that a file lacks the date which was asked for.
