@@ -68,7 +68,7 @@ fn an_experiment_file_gives_the_same_settings_fields_and_answers() {
         assert!(new.split(',').any(|name| name == column), "the column {column} is gone");
     }
 
-    let compared = sandbox.run("compare study.json new.json --threshold 100000000%");
+    let compared = sandbox.run("compare study.json new.json --threshold 1e15%");
     assert!(compared.stdout.contains("9 unchanged"), "{compared:?}");
 }
 

@@ -160,7 +160,9 @@ fn a_sweep_keeps_the_samples_in_hand_however_it_ends() {
 fn an_interrupted_tune_gives_the_best_so_far() {
     let dir = Sandbox::new();
     dir.write("best.toml", "workload = 'halo'\n");
-    let tune = "tune halo --ranks 2 --words 2 --budget 1h --json a.json --save best.toml";
+    // With so many samples, it cannot end before the signal comes.
+    let tune = "tune halo --ranks 2 --words 2 --budget 1h --samples 100000 --json a.json \
+                --save best.toml";
     let run = Background::start(dir.command(tune));
     // It listens for signals before it locks its files.
     wait_until(|| dir.path(".a.json.lock").exists());

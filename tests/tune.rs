@@ -1,7 +1,7 @@
 //! `tune`.
 
 use commlayer::Options;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::common::Sandbox;
 
@@ -73,13 +73,15 @@ fn the_ways_between_nodes_are_tried_where_there_are_several() {
 }
 
 #[test]
-fn a_list_bounds_the_search_and_a_hopeless_default_loses() {
+fn a_list_bounds_the_search_and_its_first_value_is_the_default() {
     // The search ends long before its budget, so a busy machine does not cut it short.
     let search = "tune halo --ranks 1 --words 64 --transport shared --overlap none \
                   --mapping row --handicap 1000,0,900 --samples 6 --budget 1h";
     let rows = Sandbox::new().results(search);
     assert_eq!(labelled(&rows, "default")["config"]["handicap"], 1000);
-    assert_eq!(labelled(&rows, "opt")["config"]["handicap"], 0);
+    let tried = labelled(&rows, "opt")["metrics"]["candidates"].as_array().unwrap();
+    let changes = Value::from_iter(tried.iter().map(|one| one["changes"].clone()));
+    assert_eq!(changes, json!([{}, {"handicap": 0}, {"handicap": 900}]));
 }
 
 #[test]
@@ -119,8 +121,8 @@ fn every_candidate_is_measured() {
 #[test]
 fn the_answer_names_what_auto_became_and_times_it_once() {
     let sandbox = Sandbox::new();
-    let search =
-        "tune swap --ranks 2 --bytes 8 --transport auto,shared --overlap none --json a.json";
+    let search = "tune swap --ranks 2 --bytes 8 --transport auto,shared --overlap none \
+                  --budget 1h --json a.json";
     let run = sandbox.run(search).ok();
     assert!(run.stdout.contains("nothing to tune"), "{run:?}");
     assert!(run.stdout.contains("--transport shared"), "{run:?}");
@@ -151,7 +153,8 @@ fn every_workload_can_measure_its_transport_and_reports_its_load() {
 
 #[test]
 fn the_runners_up_name_what_auto_became() {
-    let run = Sandbox::new().run("tune halo --ranks 2 --words 4 --transport auto --samples 1").ok();
+    let search = "tune halo --ranks 2 --words 4 --transport auto --samples 1 --budget 1h";
+    let run = Sandbox::new().run(search).ok();
     let (_, runners_up) = run.stdout.split_once("Runners-up").unwrap();
     assert!(runners_up.contains("% with --") && !runners_up.contains("auto"), "{run:?}");
 }

@@ -113,11 +113,11 @@ static void rarities(void) {
     MPI_Win_free(&window);
 }
 
-/* The ranks take turns to be 100 ms late, so both compute for equally long. */
+/* The ranks take turns to be a second late, so both compute for equally long. */
 static void late(void) {
-    if (rank == 1) usleep(100000);
+    if (rank == 1) sleep(1);
     MPI_Allreduce(out, in, 1, MPI_DOUBLE, MPI_SUM, WORLD);
-    if (rank == 0) usleep(100000), MPI_Send(out, 1, MPI_DOUBLE, 1, 0, WORLD);
+    if (rank == 0) sleep(1), MPI_Send(out, 1, MPI_DOUBLE, 1, 0, WORLD);
     if (rank == 1) MPI_Recv(in, 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }
 

@@ -50,14 +50,11 @@ mod real {
     use commlayer::{ThreadSupport, Universe};
     use std::time::Duration;
 
-    /// Only a hang reaches it.
-    const LIMIT: Duration = Duration::from_secs(60);
-
     /// Runs `main` on two ranks as Rust runs a program's: its error is printed after it has
     /// returned, and so after MPI has been dropped.
     fn assert_job_fails(message: &str, main: impl FnOnce() -> Result<()>) {
         if !is_relaunched() {
-            let output = relaunch(2, LIMIT).unwrap();
+            let output = relaunch(2, crate::LIMIT).unwrap();
             let said = String::from_utf8_lossy(&output.stderr);
             return assert!(!output.status.success() && said.contains(message), "{output:?}");
         }

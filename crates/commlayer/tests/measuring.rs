@@ -67,17 +67,20 @@ fn every_plan_measures_and_gives_the_right_answer() {
 #[cfg(feature = "mpi")]
 fn every_plan_measures_on_mpi() {
     crate::on_mpi(&[2], |comm| {
-        // A registered transport is a candidate, and here the only one whose packing is not slow.
-        let quick = TransportKind::register(Renamed).unwrap();
-        let swap = Schedule::swap(1 - comm.rank(), 1);
-        let make = |options: Options| Ok((options, Plan::<u8>::new(&comm, &swap, options)?));
-        let comm = comm.with_tuning(Tuning::default().with_budget(Duration::from_secs(20)));
-        let chosen =
-            measure::plan(&comm, "swap", 1, options("measure"), make, |(options, plan)| {
-                plan.start(|_| spin(if options.transport == quick { 0 } else { 8000 }))?;
-                plan.finish(|_| ())
-            });
-        assert_eq!(chosen.unwrap().1.report().transport, "renamed");
+        // A registered transport is a candidate, and here the only one that can be planned.
+        let own = TransportKind::register(Renamed).unwrap();
+        let (swap, mut runs) = (Schedule::swap(1 - comm.rank(), 1), 0);
+        let make = |options: Options| match options.transport == own {
+            true => Plan::<u8>::new(&comm, &swap, options),
+            false => Err(Error::Unavailable("not for this test".into())),
+        };
+        let chosen = measure::plan(&comm, "swap", 1, options("measure"), make, |plan| {
+            runs += 1;
+            plan.start(|_| ())?;
+            plan.finish(|_| ())
+        });
+        assert_eq!(chosen.unwrap().report().transport, "renamed");
+        assert!(runs > 0);
         every_plan_measures(comm);
     });
 }
@@ -99,9 +102,11 @@ impl Transport for Renamed {
 
 #[test]
 fn the_slowest_rank_decides_and_a_candidate_that_cannot_run_is_skipped() {
-    // A candidate is each rank's time. They sleep, so that other tests cannot change the order.
-    let candidates = [[0, 40], [0, 0], [40, 0], [4, 4]];
+    // A candidate is each rank's sleep in milliseconds. A loser sleeps for far longer than a busy
+    // machine keeps the winner from running.
+    let candidates = [[0, 250], [0, 0], [250, 0], [4, 4]];
     let tuned = on_ranks(2, |comm| {
+        let comm = comm.with_tuning(Tuning::default().with_budget(Duration::from_secs(30)));
         let set_up = |times: &[u64; 2]| match (times, comm.rank()) {
             ([0, 0], 1) => Err("no room on this rank".into()),
             _ => Ok(Duration::from_millis(times[comm.rank()])),

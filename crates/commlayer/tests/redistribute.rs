@@ -139,13 +139,22 @@ fn threads_share_the_packing_of_large_arrays() {
 
 #[test]
 fn a_redistribution_tunes_itself_and_remembers_the_choice() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = &folder.path().join("choices");
+    let tuning = || Tuning::saved_in(path).with_budget(Duration::from_millis(50));
     let tune = |comm: Comm| {
-        let comm = comm.with_tuning(Tuning::default().with_budget(Duration::from_millis(50)));
+        let comm = comm.with_tuning(tuning());
         let layouts = |shape| [0, 1].map(|axis| ArrayLayout::slabs(&comm, shape, axis));
         let measure = (TransposeAlgorithm::Logtrans, TransportKind::Measure.into());
         check(&comm, layouts([9, 14]), measure, |n| n as u32);
         for (shape, was_saved) in [([9, 14], false), ([9, 14], true), ([14, 9], false)] {
             let [from, to] = layouts(shape);
+            // A choice that a busy node left unsure would be measured again.
+            if comm.rank() == 0 {
+                let text = std::fs::read_to_string(path).unwrap();
+                std::fs::write(path, text.replace("\"busy\":true", "\"busy\":false")).unwrap();
+            }
+            let comm = comm.with_tuning(tuning());
             let (mut plan, findings) = Redistribute::tuned(&comm, &from, &to).unwrap();
             assert_eq!((findings.was_saved, findings.timings.is_empty()), (was_saved, was_saved));
             let mut after = vec![0; to.len()];

@@ -52,7 +52,7 @@ mod guest {
     /// Runs `host` on two ranks of a program that owns its MPI, and checks the job's exit status.
     fn assert_status(status: i32, host: impl FnOnce(mpi::environment::Universe, Comm)) {
         if !is_relaunched() {
-            let output = relaunch(2, std::time::Duration::from_secs(60)).unwrap();
+            let output = relaunch(2, crate::LIMIT).unwrap();
             return assert_eq!(output.status.code(), Some(status), "{output:?}");
         }
         let universe = mpi::initialize().unwrap();

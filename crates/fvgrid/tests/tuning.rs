@@ -33,7 +33,7 @@ fn a_tuned_decomposition_fits_its_grid_and_is_saved() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("choices");
     let tune = |comm: Comm| -> Result<_> {
-        let comm = comm.with_tuning(Tuning::saved_in(&path).with_budget(Duration::from_secs(60)));
+        let comm = comm.with_tuning(Tuning::saved_in(&path).with_budget(Duration::from_secs(3600)));
         // Two columns cannot be shared among three ranks.
         let (grid, ghosts) = (Grid::closed(2, 64), Ghosts::all(1));
         let tuned =

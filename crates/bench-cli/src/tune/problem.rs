@@ -148,3 +148,35 @@ impl<'a> Problem<'a> {
         opt.metrics.set(metrics::UNTRIED, self.search.untried());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+    use crate::launch::Session;
+    use crate::measure::Bench;
+    use crate::sweep::file;
+    use crate::tune::space::Space;
+
+    #[test]
+    fn a_hopeless_default_loses() {
+        let text = "workload = 'halo'\nwords = 64\nthreads = 1\ntransport = 'shared'\n\
+                    overlap = 'none'\nmapping = 'row'\nhandicap = [1000, 0, 900]";
+        let request = file::parse("test", text).unwrap().requests.remove(0);
+        let session = Session::new(&commlayer::Comm::solo(), true).unwrap();
+        let mut bench = Bench::new(&session, 0).unwrap();
+        // The clock moves only when it is read, so a run takes one tick and its handicap.
+        let now = Cell::new(0.0);
+        bench.clock = Box::new(move || now.replace(now.get() + 0.003));
+        bench.waited = |_| 0.0;
+
+        let space = Space::of_each_problem(&request, &session).unwrap().remove(0);
+        let timer = Timer::new(&bench, &space, 3600.0, Some(6));
+        let mut problem = Problem::begin(&timer, space.starts(&session).unwrap()).unwrap();
+        problem.run(3600.0).unwrap();
+        let row = |label| problem.rows.iter().find(|row| row.label.as_deref() == Some(label));
+        let handicaps = ["default", "opt"].map(|label| row(label).unwrap().show("handicap"));
+        assert_eq!(handicaps, ["1000", "0"]);
+    }
+}

@@ -48,17 +48,7 @@ impl Workload for Compute {
     }
 
     fn set_up(&self, context: &Context) -> Result<Box<dyn Job>> {
-        let comm = &context.comm;
-        let work = || {
-            let alone = Comm::solo().with_threads(comm.threads().clone())?;
-            RoundTrips::new(&alone, self.problem, &spectral::Settings::default(), context.seed)
-        };
-        Ok(Box::new(Alone {
-            work: agree(comm, work())?,
-            comm: comm.clone(),
-            repeats: if self.slow_rank == Some(comm.rank()) { SLOWED } else { 1 },
-            times: Vec::new(),
-        }))
+        Ok(Box::new(Alone::new(&context.comm, self.problem, self.slow_rank, context.seed)?))
     }
 }
 
@@ -68,6 +58,22 @@ struct Alone {
     repeats: u64,
     /// This rank's seconds per operation in each run.
     times: Vec<f64>,
+}
+
+impl Alone {
+    /// Collective.
+    fn new(comm: &Comm, problem: Problem, slow_rank: Option<usize>, seed: u64) -> Result<Self> {
+        let work = || {
+            let alone = Comm::solo().with_threads(comm.threads().clone())?;
+            RoundTrips::new(&alone, problem, &spectral::Settings::default(), seed)
+        };
+        Ok(Self {
+            work: agree(comm, work())?,
+            comm: comm.clone(),
+            repeats: if slow_rank == Some(comm.rank()) { SLOWED } else { 1 },
+            times: Vec::new(),
+        })
+    }
 }
 
 impl Job for Alone {
@@ -148,5 +154,20 @@ mod tests {
         times[40] = time(1.3, 1.4);
         assert_eq!(slow_ranks(&times), (1.0, vec![40]));
         assert_eq!(slow_ranks(&times[39..41]), (1.0, vec![1]));
+    }
+
+    #[test]
+    fn a_rank_that_repeats_its_work_is_named() {
+        let outcomes = commlayer::InProcess::new(3).run(|comm| {
+            let mut job = Alone::new(&comm, "T5".parse().unwrap(), Some(2), 0).unwrap();
+            job.times = vec![job.repeats as f64; 9];
+            let mut outcome = Outcome::default();
+            job.finish(&Timing { median: None }, &mut outcome).unwrap();
+            outcome
+        });
+        let Outcome { metrics: found, notes, .. } = outcomes.unwrap().remove(0);
+        let slow = found.get(metrics::SLOW_RANKS).unwrap();
+        assert_eq!(Vec::from_iter(slow.iter().map(|slow| (slow.rank, slow.seconds))), [(2, 4.0)]);
+        assert!(notes[0].starts_with("slow rank: rank 2 on "), "{notes:?}");
     }
 }

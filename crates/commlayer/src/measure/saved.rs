@@ -144,3 +144,24 @@ fn append(path: &Path, line: &str) -> std::io::Result<()> {
     let separator = if last == [b'\n'] { "" } else { "\n" };
     file.write_all(format!("{separator}{line}").as_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_choice_is_remembered_without_a_file() {
+        let remember = |comm: Comm| -> Result<_> {
+            let key = Key::new(&comm, "work", 1)?;
+            for choice in ["first", "latest"].map(String::from) {
+                keep(
+                    &comm,
+                    &Entry { key: key.clone(), choice, verdict: Verdict::Best, busy: false },
+                )?;
+            }
+            assert!(recall(&comm, &Key::new(&comm, "work", 2)?)?.is_none());
+            Ok(recall(&comm, &key)?.unwrap().choice)
+        };
+        assert_eq!(crate::InProcess::new(2).try_run(remember).unwrap(), ["latest"; 2]);
+    }
+}
