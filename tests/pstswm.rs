@@ -189,7 +189,7 @@ fn what_cannot_run_is_refused_before_any_work() {
         ("--days 1 --steps 3", "not both"),
         ("--algorithm DTH --legendre ringsum", "either algorithm or those two"),
         ("--case williamson7", "williamson7"),
-        ("--case williamson4 --rotation 0", "rotation must be other than 0"),
+        ("--case williamson4 --rotation 0", "give a rotation other than 0"),
         ("--radius 0", "radius"),
         ("--dayz 3", "unexpected argument"),
         ("--asselin 3", "asselin"),

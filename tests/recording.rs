@@ -187,14 +187,14 @@ fn fortran_calls_are_counted_once_on_mpi() {
 #[test]
 fn waiting_for_a_late_rank_is_told_from_moving_data_on_mpi() {
     let sandbox = Sandbox::new();
-    // Other work on the machine can delay the rank that should be early.
+    // A launch misses the wait only if other work delays the early rank by half a second.
     let is_seen = (0..3).any(|_| {
         record(&sandbox, Some(2), &KNOWN, "late").ok();
         let recording = sandbox.json("a.json");
         ["MPI_Allreduce", "MPI_Recv"].iter().all(|name| {
             let [all, waiting] = ["seconds", "waiting_seconds"]
                 .map(|key| call(&recording, name)[key].as_f64().unwrap());
-            (0.05..=all).contains(&waiting)
+            (0.5..=all).contains(&waiting)
         })
     });
     assert!(is_seen, "{}", sandbox.json("a.json"));
@@ -234,7 +234,7 @@ fn what_cannot_be_recorded_on_mpi_is_refused_and_nothing_is_lost() {
     assert_eq!(sandbox.read("a.json"), b"kept");
     sandbox.run("swap --ranks 2 --bytes 8 --samples 1 --json a.json").ok();
     assert_eq!(record(&sandbox, Some(2), &KNOWN, "").stderr.matches("would destroy it").count(), 1);
-    sandbox.run("pattern --from a.json").refused("not a whole recording");
+    sandbox.run("pattern --from a.json").refused("not a complete recording");
     sandbox.run("record --mpicc false -- true").refused("cannot build the recorder with false");
     let round = json!({"rounds": [{"messages": [[0, 2, 8]]}], "order": [0], "groups": []});
     let mut damaged =

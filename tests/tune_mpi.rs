@@ -11,8 +11,9 @@ use crate::recording::{KNOWN, compile, record};
 
 static COLLECTIVES: LazyLock<PathBuf> = LazyLock::new(|| compile("mpicc", "collectives.c", ""));
 
-/// With this handicap the default loses every race, however busy the machine is.
-const TUNE: &str = "tune mpi --handicap 1000000 --budget 0.1s --save mpi.sh";
+/// This handicap turns each nanosecond of the default into ten seconds, so the default loses every
+/// race however busy the machine is.
+const TUNE: &str = "tune mpi --handicap 1000000000000 --budget 0.1s --save mpi.sh";
 
 /// Launches a program from a shell that has sourced the saved settings.
 fn with_settings(sandbox: &Sandbox, ranks: usize, program: &str, arguments: &str) -> Run {
@@ -52,7 +53,7 @@ fn spoil_choices(sandbox: &Sandbox) {
 fn a_fresh_launch_of_mpi_takes_each_rule_for_the_sizes_that_were_timed() {
     let (sandbox, program) = (Sandbox::new(), COLLECTIVES.to_str().unwrap());
     let stdout = sandbox.mpirun(2, &format!("{TUNE} --bytes 1000")).ok().stdout;
-    assert!(stdout.contains("beat the default in 7 of 7 races"), "{stdout}");
+    assert!(stdout.contains("beat the default in 7 of 7 comparisons"), "{stdout}");
     let sized = ["allreduce", "reduce", "bcast", "allgather", "alltoall"];
     let calls = |sizes: [u64; 2]| sized.map(|op| sizes.map(|size| format!("{op} {size}"))).concat();
     let (outside, mut inside) = (calls([499, 2000]), calls([500, 1999]));
@@ -105,7 +106,7 @@ fn a_recording_chooses_what_is_tuned_on_mpi() {
     assert_eq!(listed, ["alltoallv of 40 B, 840 B on 2 ranks", "allreduce of 8 B on 2 ranks"]);
     let stdout = sandbox.mpirun(2, &format!("{TUNE} --from a.json")).ok().stdout;
     assert!(
-        stdout.contains("in 2 of 2 races") && stdout.contains("of the recorded run"),
+        stdout.contains("in 2 of 2 comparisons") && stdout.contains("of the recorded run"),
         "{stdout}"
     );
     with_settings(&sandbox, 2, KNOWN.to_str().unwrap(), "steps 5").ok();

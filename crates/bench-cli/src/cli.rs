@@ -202,7 +202,11 @@ fn tune_flags() -> [Arg; 2] {
         )
         .default_value("30s")
         .value_parser(parse_time_limit),
-        file_flag("save", "Save the choice as an experiment file, or for `mpi` as `export` lines"),
+        file_flag(
+            "save",
+            "Save the choice as an experiment file. `tune mpi` saves a shell script of `export` \
+             lines instead",
+        ),
     ]
 }
 
@@ -215,8 +219,8 @@ fn tune_command() -> Command {
         .subcommand_required(true)
         .subcommand_value_name("WORKLOAD")
         .after_help(
-            "tune searches the methods that you leave unset. One value fixes a method, \
-                     and a list limits its search.",
+            "tune searches every setting that affects only the speed, such as the transport. Give \
+             such a setting one value to fix it, or a list to limit the search to those values.",
         )
         .subcommands(tune_mpi_command())
         .subcommands(workloads);
@@ -227,10 +231,20 @@ fn tune_command() -> Command {
 fn tune_mpi_command() -> Option<Command> {
     let [_, _, timeout, quiet] = launch_flags();
     let command = Command::new("mpi")
-        .about("The MPI library's own algorithms for collectives; --save writes lines for a shell")
+        .about(
+            "Find the MPI library's fastest algorithms for collectives, and save them with --save",
+        )
         .after_help("Example:\n  mpirun -n 8 bench-cli tune mpi --from app.json --save mpi.sh")
         .args(crate::tune::mpi::Request::settings().iter().map(setting_flag))
-        .args([timeout, quiet, flag("dry-run", "", "List what would be timed")]);
+        .args([
+            timeout,
+            quiet,
+            flag(
+                "dry-run",
+                "",
+                "List the calls and algorithms that would be timed, and time nothing",
+            ),
+        ]);
     Some(command)
 }
 
@@ -250,9 +264,22 @@ fn record_command() -> Command {
     Command::new("record")
         .about("Run an unmodified MPI program, and record its MPI calls")
         .after_help("Example:\n  mpirun -n 4 bench-cli record --output app.json -- ./app input.txt")
-        .arg(file_flag("output", "The recording").short('o').default_value("recording.json"))
-        .arg(file_flag("mpicc", "The C compiler of the program's MPI [default: the one that fits]"))
-        .arg(flag("dry-run", "", "Only build the recorder, for nodes that have no compiler"))
+        .arg(
+            file_flag("output", "The file in which to save the recording")
+                .short('o')
+                .default_value("recording.json"),
+        )
+        .arg(file_flag(
+            "mpicc",
+            "The C compiler of the program's MPI library, which builds the recorder [default: \
+             found from the libraries that the program uses]",
+        ))
+        .arg(flag(
+            "dry-run",
+            "",
+            "Build the recorder without running the program. Use this on a login node if the \
+             compute nodes have no compiler",
+        ))
         .arg(program)
 }
 
@@ -382,7 +409,8 @@ impl Flags {
             && flags.to.json.as_deref().is_some_and(|path| is_dash(path) || is_stream(path))
         {
             return Err(Error::input(
-                "resume-sweep: it reads the file that --json names, so name a file",
+                "resume-sweep: this flag continues from the file that --json names, so give \
+                 --json the name of a file",
             ));
         }
         Ok(flags)

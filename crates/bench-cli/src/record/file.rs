@@ -186,7 +186,10 @@ impl Recording {
         }
         let refusal = |cause: String| Error::input(format!("{}: {cause}", path.display()));
         let damaged = |cause: &dyn std::fmt::Display| {
-            refusal(format!("not a whole recording ({cause}); `bench-cli record` writes one"))
+            refusal(format!(
+                "this file is not a complete recording ({cause}); give a file that `bench-cli \
+                 record` wrote"
+            ))
         };
         match serde_json::from_str::<Header>(text).map_err(|cause| damaged(&cause))?.format {
             FORMAT => {
@@ -194,12 +197,14 @@ impl Recording {
                     serde_json::from_str(text).map_err(|cause| damaged(&cause))?;
                 match recording.ranks > 0 && recording.timeline.is_sound(recording.ranks) {
                     true => Ok(recording),
-                    false => Err(damaged(&"its ranks, groups and rounds do not fit together")),
+                    false => Err(damaged(
+                        &"its ranks, communicators and rounds of messages do not fit together",
+                    )),
                 }
             }
             other => Err(refusal(format!(
-                "its format is {other}, and this version reads format {FORMAT}; use the version \
-                 that wrote it"
+                "the recording has format {other}, but this version of bench-cli reads only \
+                 format {FORMAT}; use the version that wrote the file"
             ))),
         }
     }

@@ -87,8 +87,8 @@ fn mpi_of_command(Request { words, .. }: &Request) -> Result<Libraries> {
         match libraries(&path) {
             Some(all) if all.is_empty() && at == 0 => {
                 return Err(Error::input(format!(
-                    "{} is linked statically, so its MPI calls cannot be seen; link it with the \
-                     shared MPI library",
+                    "{} is linked statically, so the recorder cannot intercept its MPI calls; \
+                     link the program with the shared MPI library",
                     word.display()
                 )));
             }
@@ -130,7 +130,11 @@ fn mpi_among(all: &Libraries) -> Libraries {
 fn build(request: &Request, needed: &Libraries, scratch: &Path) -> Result<PathBuf> {
     for (name, text) in SOURCES.into_iter().chain([("probe.c", PROBE)]) {
         fs::write(scratch.join(name), text).map_err(|cause| {
-            Error::failed(format!("cannot write in {}: {cause}", scratch.display()))
+            Error::failed(format!(
+                "cannot write the recorder's source files in {}: {cause}; set TMPDIR to a folder \
+                 that has free space",
+                scratch.display()
+            ))
         })?;
     }
     let fits = |compiler: &PathBuf| {
@@ -147,14 +151,15 @@ fn build(request: &Request, needed: &Libraries, scratch: &Path) -> Result<PathBu
     let compiler = request.mpicc.clone().or_else(|| usual.find(fits)).ok_or_else(|| {
         let library = needed.keys().next().map_or("the program's MPI", String::as_str);
         Error::input(format!(
-            "found no compiler for {library}, with which to build the recorder; load that MPI's \
-             module, or give its compiler as --mpicc"
+            "the recorder must be compiled for {library}, but no C compiler for that MPI library \
+             was found; load the environment module of that library, or name its compiler with \
+             --mpicc"
         ))
     })?;
     compile(&compiler, &scratch.join(SOURCES[0].0)).map_err(|cause| {
         Error::input(format!(
-            "cannot build the recorder with {}; give the C compiler of the program's MPI as \
-             --mpicc. The cause is: {cause}",
+            "cannot build the recorder with {}; use --mpicc to name the C compiler of the \
+             program's MPI library. The build failed with this message: {cause}",
             compiler.display()
         ))
     })

@@ -39,7 +39,8 @@ impl Listener {
         let socket = UnixListener::bind(&address).map_err(|cause| {
             let address = address.display();
             Error::input(format!(
-                "cannot make {address}: {cause}; set TMPDIR to a short, local path"
+                "cannot create the socket {address}, through which the recorder sends its data: \
+                 {cause}; set TMPDIR to a short path on a local file system"
             ))
         })?;
         let output = request.output.clone();
@@ -61,8 +62,13 @@ impl Listener {
     pub fn finish(self) -> Heard {
         // A call without a word ends the thread, unless that has ended already.
         let is_ending = UnixStream::connect(&self.address).is_ok() || self.thread.is_finished();
-        let lost =
-            || Heard::Ledgers(Err(Error::failed("the recorder's socket or thread was lost")));
+        let lost = || {
+            Heard::Ledgers(Err(Error::failed(
+                "the recording may not have been saved, because the socket or the thread that \
+                 receives its data was lost; record again, and make sure that nothing deletes \
+                 files in TMPDIR during the run",
+            )))
+        };
         is_ending.then(|| self.thread.join().ok()).flatten().unwrap_or_else(lost)
     }
 }

@@ -68,12 +68,15 @@ fn record(request: &Request, is_first: bool) -> Result<u8> {
         None => {}
     }
     let folder = tempfile::Builder::new().prefix("halospec-").tempdir().map_err(|cause| {
-        Error::input(format!("cannot make a temporary folder: {cause}; set TMPDIR to another"))
+        Error::input(format!(
+            "cannot make a temporary folder: {cause}; set TMPDIR to a folder that you can write \
+             to"
+        ))
     })?;
     let library = library::provide(request, folder.path())?;
     if request.dry_run {
         if is_first {
-            tell(&format!("the recorder for {name} is {}", library.display()));
+            tell(&format!("the recorder library for {name} is ready at {}", library.display()));
         }
         return Ok(0);
     }
@@ -96,17 +99,18 @@ fn record(request: &Request, is_first: bool) -> Result<u8> {
     let fault = match heard {
         Heard::WrongLibrary(library) => {
             return Err(Error::input(format!(
-                "{name} uses {library}, but the recorder was built for another MPI; give the \
-                 program's own compiler as --mpicc"
+                "{name} uses the MPI library {library}, but the recorder was built for another \
+                 MPI library; use --mpicc to name the MPI C compiler that {name} was built with"
             )));
         }
         Heard::Nothing => Some(Error::input(format!(
-            "{name} made no MPI call that the recorder could see, so nothing was recorded; it must \
-             call MPI_Init in a shared MPI library, and the launcher must start `bench-cli record`, \
-             not the other way round"
+            "{name} made no MPI call that the recorder could see, so nothing was recorded. The \
+             program must call MPI_Init, and must be linked to a shared MPI library. Also check \
+             that the launcher comes first, as in `mpirun -n 4 bench-cli record -- ./app`"
         ))),
         Heard::Started { rank: 0 } => Some(Error::failed(format!(
-            "{name} ended without MPI_Finalize, so nothing was recorded"
+            "{name} ended without MPI_Finalize, so nothing was recorded; the recording is written \
+             during that call, so the program must run to its normal end"
         ))),
         Heard::Started { .. } => None,
         Heard::Ledgers(written) => written.err(),
@@ -126,12 +130,16 @@ fn record(request: &Request, is_first: bool) -> Result<u8> {
 
 fn check_output(Request { output, words, .. }: &Request) -> Result<()> {
     if files::is_dash(output) {
-        return Err(Error::input("output: standard output belongs to the program; name a file"));
+        return Err(Error::input(
+            "output: the recording cannot go to standard output, because the program writes \
+             there; give --output the name of a file",
+        ));
     }
     if words.iter().any(|word| files::identity(word.as_ref()) == files::identity(output)) {
         let output = output.display();
         return Err(Error::input(format!(
-            "output: {output} is also in the program's command; choose another name"
+            "output: {output} is also in the program's command line, so the recording could \
+             overwrite a file that the program uses; give --output another name"
         )));
     }
     files::check_writable("output", output, Some(files::RECORDING))

@@ -62,7 +62,10 @@ pub fn parse(name: &str, text: &str) -> Result<Study> {
     };
     defaults.retain(|entry| !["seed", "timeout", "study"].contains(&&*entry.key));
     if let Some((offset, _)) = tables.get(MOST_TABLES) {
-        let advice = format!("more than {MOST_TABLES} experiments; join them with lists");
+        let advice = format!(
+            "the file has more than {MOST_TABLES} experiments; combine similar ones by giving a \
+             setting a list of values"
+        );
         return Err(source.error(*offset, advice));
     }
     if tables.is_empty() {
@@ -159,7 +162,10 @@ impl Source<'_> {
             return Err(self.error(offset, "more keys than there are settings"));
         }
         if entries.iter().any(|entry| entry.key == key) {
-            return Err(self.error(offset, format!("{key} is given twice; make one list of it")));
+            return Err(self.error(
+                offset,
+                format!("{key} is given twice; give it once, with a list of values"),
+            ));
         }
         entries.push(Entry { key, texts, offset });
         Ok(())

@@ -95,7 +95,10 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
         text.extend(problems.iter().filter_map(answer));
         flags.to.show(&text, session.quiet)?;
         if let Some(status) = interruption {
-            tell("a signal ended the search, so --save wrote nothing; SIGUSR1 would save the choice so far");
+            tell(
+                "a signal ended the search, so --save wrote nothing; to stop a search and save \
+                 its best choice so far, send SIGUSR1 instead",
+            );
             return Ok(status);
         }
         save(session, &sink.file.results, flags).map(|()| status)
@@ -106,7 +109,9 @@ pub fn run(session: &Session, request: &Request, budget: f64, flags: &Flags) -> 
 fn save(session: &Session, rows: &[Record], flags: &Flags) -> Result<()> {
     let chosen: Vec<&Record> = rows.iter().filter(|row| row.is_tuned()).collect();
     if chosen.is_empty() {
-        return Err(Error::failed("tune ended without a confirmed choice, and saved none"));
+        return Err(Error::failed(
+            "tune saved nothing, because no candidate passed the final timing and verification",
+        ));
     }
     let Some(path) = &flags.to.save else { return Ok(()) };
     let tables: Vec<String> =

@@ -218,12 +218,16 @@ impl ModelWorkload for Gyro {
             outcome.set(metrics::GROWTH_RATE, mode.growth_rate);
             outcome.set(metrics::FREQUENCY, mode.frequency);
             if mode.misfit > LARGEST_MISFIT {
-                outcome.note("no mode stands out yet, so the rates are not those of one; run for a longer time");
+                outcome.note(
+                    "no mode stands out yet, so the growth rate and the frequency mix several \
+                     modes; give a longer --time",
+                );
             }
         }
         match model.residual() {
             Some(residual) => outcome.set(metrics::RESIDUAL, residual),
-            None if self.case == Case::Zonal => outcome.note("no residual: it needs a time of 60"),
+            None if self.case == Case::Zonal => outcome
+                .note("no residual is given, because measuring it needs a --time of at least 60"),
             None => {}
         }
         if self.case == Case::Turbulence {

@@ -62,7 +62,10 @@ impl Workload for Pstswm {
         self.del2.get_or_insert(defaults.del2);
         self.del4.get_or_insert(defaults.del4);
         if self.case == Some(Case::Williamson4) && self.run.planet().rotation == 0.0 {
-            return Err(Error::skip("rotation must be other than 0 for the low of williamson4"));
+            return Err(Error::skip(
+                "the low-pressure system of williamson4 needs a rotating planet; give a rotation \
+                 other than 0",
+            ));
         }
         self.parameters()?.check()?;
         self.run.default_plot_field(if self.case == Some(Case::Galewsky) {

@@ -108,7 +108,9 @@ impl Job for Accesses {
         let (payload, source) = (self.payload(), self.source());
         let verdict = match self.rma.op {
             Access::Accumulate if self.bare.additions_are_right()? => Ok(()),
-            Access::Accumulate => Err(Error::failed("wrong data: rank 1's sums miss an addition")),
+            Access::Accumulate => {
+                Err(Error::failed("wrong data: an accumulate is missing from the sums on rank 1"))
+            }
             _ => self.bare.with_memory(|memory| payload.check(memory, source))?,
         };
         self.renew()?;

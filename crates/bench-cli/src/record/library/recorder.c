@@ -37,7 +37,7 @@ static void fail(const char *cause) {
 
 static void *allocate(void *old, size_t bytes) {
     void *memory = realloc(old, bytes + 1);
-    if (!memory) fail("ran out of memory");
+    if (!memory) fail("ran out of memory; run the program with more memory for each rank");
     return memory;
 }
 
@@ -45,7 +45,9 @@ static void *zeroed(size_t bytes) { return memset(allocate(NULL, bytes), 0, byte
 
 static void *next_named(const char *name) {
     void *function = dlsym(RTLD_NEXT, name);
-    if (!function) fail("was built for an MPI with calls that this one lacks");
+    if (!function)
+        fail("needs a function that the program's MPI library lacks, because it was built for "
+             "another library; use --mpicc to name the C compiler of the program's MPI library");
     return function;
 }
 

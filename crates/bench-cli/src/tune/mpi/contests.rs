@@ -85,7 +85,11 @@ pub fn list(request: &Request, ranks: usize, memory: u64) -> Result<Contests> {
             need > memory / 8 || need / 4 > i32::MAX as u64
         };
         all.notes.extend(contest.cases.extract_if(.., is_large).map(|case| {
-            format!("{op} of {} is too large to be timed here", format_bytes(case.bytes))
+            format!(
+                "{op} of {} was not timed, because it is too large for the free memory or for \
+                 MPI's 32-bit counts",
+                format_bytes(case.bytes)
+            )
         }));
     }
     all.contests.retain(|contest| !contest.cases.is_empty());
@@ -138,8 +142,8 @@ fn of_recording(request: &Request, path: &Path, ranks: usize) -> Result<Contests
     let (recording, name) = (Recording::read(path)?, path.display());
     if recording.ranks != ranks {
         return Err(Error::input(format!(
-            "from: {name} was recorded on {}, and this job has {ranks}; start as many, placed in the \
-             same way",
+            "from: {name} was recorded on {}, but this job has {ranks}; start the same number of \
+             ranks as in the recorded run, and place them on the nodes in the same way",
             counted(recording.ranks, "rank")
         )));
     }
@@ -164,8 +168,9 @@ fn of_recording(request: &Request, path: &Path, ranks: usize) -> Result<Contests
     if cases.is_empty() {
         let ops = Vec::from_iter(request.ops.iter().map(|op| op.name())).join(", ");
         return Err(Error::input(format!(
-            "from: {name} has no blocking call of {ops} between ranks, so there is nothing to tune; \
-             `bench-cli pattern --from` looks at its messages"
+            "from: there is nothing to tune, because {name} has no blocking call of these \
+             collectives on two or more ranks: {ops}. To study the program's point-to-point \
+             messages, use `bench-cli pattern --from {name}`"
         )));
     }
     let share = |case: &Case| case.share.unwrap_or(0.0);
@@ -178,7 +183,8 @@ fn of_recording(request: &Request, path: &Path, ranks: usize) -> Result<Contests
     let mut all = Contests { is_recorded: true, is_commutative, ..Contests::default() };
     if cases.len() < count {
         all.notes.push(format!(
-            "calls with under {}% of the collectives' time keep their defaults",
+            "calls that took less than {}% of the time in collectives were not tuned, and keep \
+             the library's default algorithm",
             100.0 * LEAST_SHARE
         ));
     }

@@ -79,8 +79,8 @@ pub fn find(comm: &Comm) -> Result<Box<dyn Library>> {
         name if name.starts_with("Open MPI") => Ok(Box::new(open_mpi::OpenMpi::new(comm)?)),
         name if name.starts_with("MPICH") => Ok(Box::new(Mpich::new(comm)?)),
         name => Err(Error::input(format!(
-            "tune mpi knows the settings of Open MPI and MPICH, and this build uses {name}; {}",
-            launch_for_each("its variable for an algorithm")
+            "tune mpi supports only Open MPI and MPICH, but this build uses {name}. {}",
+            launch_for_each("the environment variable that selects the library's algorithm")
         ))),
     }
 }
@@ -88,8 +88,9 @@ pub fn find(comm: &Comm) -> Result<Box<dyn Library>> {
 /// The way out where algorithms cannot be raced within one launch.
 pub fn launch_for_each(variable: &str) -> String {
     format!(
-        "instead launch `bench-cli collective --op allreduce --label N --json N.json` once for each \
-         value N of {variable}, and compare the files with `bench-cli report`"
+        "To compare the algorithms by hand, launch `bench-cli collective --op allreduce --label N \
+         --json N.json` once for each value N of {variable}, and then give the files to \
+         `bench-cli report`"
     )
 }
 
@@ -116,5 +117,9 @@ pub fn prepare_environment() -> Result<()> {
             command.args(std::env::args_os().skip(1)).env(open_mpi::SWITCH, "1").exec()
         },
     );
-    Err(Error::failed(format!("cannot start again with {}=1: {cause}", open_mpi::SWITCH)))
+    Err(Error::failed(format!(
+        "tune mpi must restart itself with {}=1 and with no variable that selects an algorithm, \
+         but the restart failed: {cause}; set up that environment yourself, and try again",
+        open_mpi::SWITCH
+    )))
 }

@@ -45,19 +45,29 @@ pub struct Request {
 
 impl Request {
     pub fn settings() -> [Setting; 5] {
-        let commutative = "Promise that all reduction operators commute, which allows more \
-                           algorithms; a recording shows this by itself";
+        let commutative = "Declare that all reduction operators of your program are commutative, \
+                           so that more algorithms can be tried. With --from, the recording \
+                           already tells whether they are";
         let sizes = format!(
-            "The message, the vector or each rank's block, without --from [default: {DEFAULT_SIZES}]"
+            "The sizes to time if there is no --from. A size is that of the message in a \
+             broadcast, of the vector in a reduction, and otherwise of each rank's block \
+             [default: {DEFAULT_SIZES}]"
         );
         [
-            Setting::input("from", "Tune only the calls of this recording, weighted by their time"),
+            Setting::input(
+                "from",
+                "A file from `bench-cli record`. Only its collective calls are tuned, and those \
+                 that took longer get more of the budget",
+            ),
             Setting::choice("op", "The collectives to tune", OPS).default("all"),
             Setting::bytes("bytes", &sizes).at_least(1).at_most(256 << 20),
             Setting::switch("commutative", commutative).single(),
-            Setting::count("handicap", "Add this percentage to the default's times, for tests")
-                .at_least(0)
-                .single(),
+            Setting::count(
+                "handicap",
+                "For tests: add this percentage to the times of the library's default algorithm",
+            )
+            .at_least(0)
+            .single(),
         ]
     }
 
@@ -74,7 +84,7 @@ impl Request {
         };
         if typed("from").is_some() && typed("bytes").is_some() {
             return Err(Error::input(
-                "bytes: a recording has its own sizes; give --from or --bytes",
+                "bytes: a recording has its own sizes, so give either --from or --bytes, not both",
             ));
         }
         let [from, ops, sizes, commutative, handicap] = Self::settings().map(read);
@@ -101,7 +111,8 @@ fn tune(session: &Session, request: &Request, clock: (Instant, f64), flags: &Fla
     let comm = &session.comm;
     if comm.size() < 2 {
         return Err(Error::input(
-            "tune mpi needs several ranks; start it with the launcher and the ranks of your program",
+            "tune mpi needs several ranks; start it with the same launcher and number of ranks as \
+             your program, as in `mpirun -n 8 bench-cli tune mpi`",
         ));
     }
     let library = crate::error::agree(comm, library::find(comm))?;
@@ -147,7 +158,9 @@ fn tune(session: &Session, request: &Request, clock: (Instant, f64), flags: &Fla
             files::write_or_print(script, &exports(&*library, rules, &summary)?)?;
             let script = std::path::absolute(script).map_err(Error::failed)?;
             let script = shell_words::quote(&script.to_string_lossy()).into_owned();
-            text += &format!("\nTo use these settings, run `. {script}` before the launcher.\n");
+            text += &format!(
+                "\nTo use these settings, run `. {script}` in the shell that starts your job.\n"
+            );
         }
         flags.to.show(&text, session.quiet).map(|()| 0)
     })
@@ -163,7 +176,8 @@ fn rules_path(script: &Path, library: &dyn Library) -> PathBuf {
 fn check_outputs(script: &Path, rules: &Path) -> Result<()> {
     if files::is_dash(script) || files::is_stream(script) || script.to_str().is_none() {
         return Err(Error::input(
-            "save: the library's rules are saved beside this file, so give a plain name such as mpi.sh",
+            "save: tune mpi writes a second file of rules beside this script, so the script \
+             cannot be standard output or a pipe; give a plain file name such as mpi.sh",
         ));
     }
     [script, rules].into_iter().try_for_each(|path| files::check_writable("save", path, None))
@@ -183,7 +197,9 @@ fn write(library: &dyn Library, rows: &[(&Contest, &Finding)], path: &Path) -> R
         for bytes in timed.chain([contest.sizes.start, contest.sizes.end - 1]) {
             if !library.selects(&text, contest.op, contest.ranks(), bytes, winner.as_ref()) {
                 return Err(Error::failed(format!(
-                    "the rules would not select what was measured for {contest}, so nothing was saved"
+                    "nothing was saved, because the generated rules would not make the MPI \
+                     library select the algorithm that was chosen for {contest}; leave that \
+                     collective out of --op"
                 )));
             }
         }
@@ -194,8 +210,8 @@ fn write(library: &dyn Library, rows: &[(&Contest, &Finding)], path: &Path) -> R
 /// The script: what was measured as comments, and the lines that turn the rules on.
 fn exports(library: &dyn Library, rules: &Path, summary: &str) -> Result<String> {
     let rules = std::path::absolute(rules).map_err(Error::failed)?;
-    let heading = "Written by `bench-cli tune mpi`. Source this file before the launcher.\n\
-                   Every node must be able to read the file of rules that it names.\n\n";
+    let heading = "Written by `bench-cli tune mpi`. Source this script before you start the job.\n\
+                   Every node must be able to read the rules file that is named below.\n\n";
     let comments = heading.lines().chain(summary.lines());
     let mut text: String =
         comments.map(|line| format!("# {line}").trim_end().to_owned() + "\n").collect();
@@ -206,7 +222,7 @@ fn exports(library: &dyn Library, rules: &Path, summary: &str) -> Result<String>
 }
 
 fn summary(session: &Session, all: &Contests, rows: &[(&Contest, &Finding)]) -> String {
-    let mut columns = ["call", "ranks", "size", "default", "choice", "its time", "speed-up"]
+    let mut columns = ["call", "ranks", "size", "default", "choice", "new time", "speed-up"]
         .map(|heading| (heading.to_string(), Vec::new()));
     let mut saved_share = 0.0;
     for (contest, finding) in rows {
@@ -231,11 +247,11 @@ fn summary(session: &Session, all: &Contests, rows: &[(&Contest, &Finding)]) -> 
     let replaced = rows.iter().filter(|(_, finding)| finding.winner.is_some()).count();
     lines.push(format!(
         "Another algorithm beat the default in {replaced} of {}.",
-        counted(rows.len(), "race")
+        counted(rows.len(), "comparison")
     ));
     if all.is_recorded && replaced > 0 {
         lines.push(format!(
-            "That would save about {:.1}% of the recorded run.",
+            "These choices would save about {:.1}% of the recorded run.",
             100.0 * saved_share
         ));
     }
@@ -243,25 +259,28 @@ fn summary(session: &Session, all: &Contests, rows: &[(&Contest, &Finding)]) -> 
     let mut notes = all.notes.clone();
     notes.extend(rows.iter().flat_map(|(_, finding)| finding.notes.clone()));
     if rows.len() < all.contests.len() || any(|finding| finding.is_cut_short) {
-        let races = counted(all.contests.len() - rows.len(), "race");
-        let left = if rows.len() < all.contests.len() { &races } else { "some algorithms" };
+        let skipped = counted(all.contests.len() - rows.len(), "comparison");
+        let left = if rows.len() < all.contests.len() { &skipped } else { "some algorithms" };
         notes.push(format!("the budget left no time for {left}; give a larger --budget"));
     }
     if any(|finding| finding.was_crowded) {
         notes.push(
-            "ranks waited for a core, so the choices hold only where the cores are as crowded"
+            "the ranks often waited for a core, so these choices hold only for jobs whose cores \
+             are as overloaded; for other jobs, tune on idle nodes with a core for each rank"
                 .into(),
         );
     }
     if any(|finding| finding.winner.as_ref().is_some_and(|winner| winner.reorders)) {
         notes.push(
-            "some choices are right only for reduction operators that commute, as all of MPI's own do"
+            "some of the chosen algorithms give correct results only for commutative reduction \
+             operators; all of MPI's predefined operators are commutative"
                 .into(),
         );
     } else if any(|finding| finding.left_out_reordering) {
         notes.push(
-            "algorithms that need reduction operators to commute were left out; if yours do, as all \
-             of MPI's own do, give --commutative"
+            "algorithms that need commutative reduction operators were not tried; give \
+             --commutative if all operators of your program are commutative, as MPI's predefined \
+             ones are"
                 .into(),
         );
     }

@@ -78,7 +78,7 @@ impl Mpich {
     pub fn new(comm: &Comm) -> Result<Self> {
         let refusal = |cause: String| {
             let way_out = launch_for_each("MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM");
-            Error::input(format!("{} cannot be tuned, since {cause}; {way_out}", comm.library()))
+            Error::input(format!("{} cannot be tuned, because {cause}. {way_out}", comm.library()))
         };
         let find = |op: Collective| -> commlayer::Result<_> {
             let name = format!("MPIR_CVAR_{}_INTRA_ALGORITHM", op.name().to_uppercase());
@@ -89,8 +89,13 @@ impl Mpich {
         let defaults = if comm.rank() == 0 { built_in_tree() } else { Some(Value::Null) };
         Ok(Self {
             variables: variables.map_err(|cause| refusal(cause.to_string()))?,
-            defaults: defaults
-                .ok_or_else(|| refusal("its own rules were not found in it".into()))?,
+            defaults: defaults.ok_or_else(|| {
+                refusal(
+                    "its default rules for choosing algorithms were not found in the library's \
+                     file"
+                        .into(),
+                )
+            })?,
         })
     }
 }
@@ -189,7 +194,10 @@ impl Library for Mpich {
             let rules = Vec::from_iter(rules.iter().filter(|rule| rule.op == op));
             let Some(default) = tree.pointer_mut(&format!("/collective={op}/comm_type=intra"))
             else {
-                return Err(Error::failed(format!("the library's own rules have none for {op}")));
+                return Err(Error::failed(format!(
+                    "MPICH's default rules have no entry for {op}, so the choice for {op} cannot \
+                     be saved; leave it out of --op"
+                )));
             };
             let (mut branches, mut covered) = (Map::new(), 0);
             for rules in rules.chunk_by(|a, b| a.ranks == b.ranks) {

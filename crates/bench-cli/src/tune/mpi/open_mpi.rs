@@ -42,8 +42,8 @@ impl OpenMpi {
         Ok(Self {
             variables: variables.map_err(|cause| {
                 Error::input(format!(
-                    "{} does not let a running job change the algorithms of coll/tuned ({cause}); \
-                     set {SWITCH}=1, and {}",
+                    "{} does not let a running job change the algorithms of its component \
+                     coll/tuned ({cause}). {}. Those launches also need {SWITCH}=1",
                     comm.library(),
                     launch_for_each("OMPI_MCA_coll_tuned_allreduce_algorithm")
                 ))

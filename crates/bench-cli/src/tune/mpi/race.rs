@@ -172,7 +172,7 @@ impl<'a> Racer<'a> {
             entrant.run()?;
             entrant.call.iter_mut().try_for_each(|(call, _)| call.check()).map(|()| entrant)
         };
-        let name = algorithm.map_or("the default".into(), ToString::to_string);
+        let name = algorithm.map_or("the default algorithm".into(), ToString::to_string);
         crate::error::agree(self.comm, first_call()).map_err(|error| match error {
             crate::error::Error::Fatal(_) => error,
             _ => crate::error::Error::failed(format!("{name} cannot be used: {error}")),

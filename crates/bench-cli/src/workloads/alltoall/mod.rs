@@ -56,7 +56,7 @@ impl Workload for Alltoall {
                 if forwards && self.common.buffers == Buffers::Reuse {
                     return Err(Error::skip(
                         "algorithm logtrans forwards blocks through its send buffer, so it cannot \
-                         reuse that; choose buffers rewrite",
+                         reuse the contents of that buffer; use --buffers rewrite",
                     ));
                 }
                 Ok(copies * (site.ranks * self.bytes.unwrap_or_default()) as u64)

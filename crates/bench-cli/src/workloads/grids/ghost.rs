@@ -50,8 +50,8 @@ impl Workload for Ghost {
         self.common = Common { process_grid: Some(GridShape { horizontal: shape, pz }), ..slab };
         if self.imbalance > Some(Seconds(0.0)) && self.common.buffers == Buffers::Cold {
             return Err(Error::skip(
-                "buffers: `cold` makes the ranks meet before each update, which hides who waits \
-                 for whom; use `rewrite` or `reuse` with an imbalance",
+                "buffers: `cold` synchronizes the ranks before each update, which hides the \
+                 waiting that an imbalance causes; use `rewrite` or `reuse` with --imbalance",
             ));
         }
         let [own, ghosts] = size.level_bytes(shape, [if shape.px > 1 { width } else { 0 }, width]);

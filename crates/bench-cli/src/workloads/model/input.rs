@@ -80,7 +80,9 @@ impl InputSettings {
     pub fn check(&self) -> Result<()> {
         if let Some((name, _)) = self.to_config().iter().next().filter(|_| self.initial.is_empty())
         {
-            return Err(Error::input(format!("{name}: it needs --initial FILE as well")));
+            return Err(Error::input(format!(
+                "{name}: this setting describes an input file, so it needs --initial FILE as well"
+            )));
         }
         if self.time.is_some() && self.time_index.is_some() {
             return Err(Error::input("time: give either time or time-index, not both"));

@@ -76,7 +76,8 @@ impl RunSettings {
                 let steps = days.unwrap_or(1.0) * DAY / length;
                 if steps > MOST_STEPS {
                     return Err(Error::input(format!(
-                        "days: that is more than {MOST_STEPS:e} steps; ask for fewer"
+                        "the run would take more than {MOST_STEPS:e} steps; give a smaller \
+                         --days, or for gyro a smaller --time"
                     )));
                 }
                 self.steps = Some((steps - 1e-3).ceil() as u64);

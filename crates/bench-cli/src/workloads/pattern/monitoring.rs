@@ -22,8 +22,9 @@ const MOST_CANDIDATES: usize = 64;
 /// Open MPI has this many bins.
 const MOST_BINS: usize = 66;
 
-const LIMITS: &str = "monitoring keeps no order, knows a size only to a factor of two, and misses \
-                      persistent sends; `bench-cli record` keeps all three";
+const LIMITS: &str = "Open MPI's monitoring keeps no order of messages, gives their sizes only to \
+                      a factor of two, and misses persistent sends; \
+                      `bench-cli record` has none of these limits";
 
 /// Whether monitoring wrote this text, or a part of it.
 pub fn is_its_text(text: &str) -> bool {

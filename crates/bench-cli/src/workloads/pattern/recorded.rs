@@ -48,14 +48,18 @@ pub fn read(input: &Input, traffic: Traffic, steps: Option<u64>) -> Result<Step>
     step.keeps_empty_messages = true;
     if empty > 0 {
         let empty = counted(empty, "empty message");
-        step.notes.push(format!("a plan carries no empty message, so {empty} travel as one byte"));
+        step.notes.push(format!(
+            "transports do not send empty messages, so the replay sends {empty} with one byte \
+             each"
+        ));
     }
     let usual = protocols.iter().max_by_key(|&(protocol, messages)| (messages, protocol));
     step.baseline =
         usual.and_then(|(&(name, is_batched), _)| baseline(name.as_deref()?, is_batched));
     if protocols.keys().any(|protocol| usual.is_some_and(|(usual, _)| usual.0 != protocol.0)) {
         step.notes.push(
-            "the program sends in several ways; the replay sends all messages in the most usual"
+            "the program sends with several kinds of MPI call, but the replay uses the most \
+             frequent kind for all messages"
                 .into(),
         );
     }

@@ -40,7 +40,9 @@ impl Pairs {
             )));
         }
         if self == Self::AllNodes && nodes < 2 {
-            return Err(Error::skip("pairs all-nodes needs 2 nodes; use neighbors within one"));
+            return Err(Error::skip(
+                "pairs all-nodes needs 2 nodes or more; on one node, use --pairs neighbors",
+            ));
         }
         Ok(())
     }
