@@ -247,7 +247,7 @@ impl Trial {
     /// Takes a sample of the calibrated length. A simulation that has used up its steps starts again.
     pub fn brief_sample(&mut self, bench: &Bench) -> Result<()> {
         let is_due = self.calibration.is_renewal_due(self.samples.len(), self.pace, self.set_up);
-        if is_due && self.length == Length::Open && self.left() > 0 {
+        if is_due && self.length == Length::Open && self.job.is_renewable() && self.left() > 0 {
             self.renew(bench)?;
         }
         loop {

@@ -32,6 +32,8 @@ settings! {
         load: Option<f64> = number(),
         /// The steps after which their cost repeats
         period: Option<u64> = count(),
+        /// If given, it judges by the times of all its runs
+        remembers: Option<f64> = number(),
         /// Makes it a simulation
         steps: Option<u64> = count(),
         common: Common,
@@ -43,6 +45,7 @@ static FAKE: Entry = entry::<Fake>();
 struct FakeJob {
     cost: f64,
     noisy: bool,
+    remembers: bool,
     load: f64,
     period: u64,
     steps: Option<u64>,
@@ -65,6 +68,7 @@ impl Workload for Fake {
         Ok(Box::new(FakeJob {
             cost: self.cost * factor,
             noisy: self.noise.is_some(),
+            remembers: self.remembers.is_some(),
             load: self.load.unwrap_or(0.0),
             period: self.period.unwrap_or(1),
             steps: self.steps,
@@ -77,6 +81,10 @@ impl Workload for Fake {
 impl Job for FakeJob {
     fn length(&self) -> Length {
         self.steps.map_or(Length::Open, Length::Steps)
+    }
+
+    fn is_renewable(&self) -> bool {
+        !self.remembers
     }
 
     fn period(&self) -> u64 {

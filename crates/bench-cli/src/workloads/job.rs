@@ -42,6 +42,12 @@ pub trait Job {
         1
     }
 
+    /// Whether a new job may take its place between samples. One that judges by the times of all its
+    /// runs must say no.
+    fn is_renewable(&self) -> bool {
+        true
+    }
+
     /// Timed: does exactly this many operations, at least one.
     fn run(&mut self, operations: u64) -> Result<()>;
 

@@ -180,6 +180,11 @@ impl SwapJob {
 }
 
 impl Job for SwapJob {
+    /// Slow pairs are told from the others by the times of many runs.
+    fn is_renewable(&self) -> bool {
+        self.rings_at_once == 1
+    }
+
     fn length(&self) -> Length {
         match self.turns.len() {
             1 => Length::Open,
