@@ -184,6 +184,14 @@ fn the_slowest_rank_sets_the_time_and_pauses_are_untimed() {
 }
 
 #[test]
+fn a_job_that_judges_by_all_its_runs_is_not_renewed() {
+    let jobs: [&[_]; 2] = [&[("cost", 1e-6)], &[("cost", 1e-6), ("remembers", 1.0)]];
+    let records = launch(&Comm::solo(), 0, &jobs, Some(10));
+    let seconds = |job: usize| records[job].metrics.get(DONE).unwrap() as f64 * 1e-6;
+    assert!(seconds(0) < 3.0 * 0.002 && seconds(1) > 10.0 * 0.002);
+}
+
+#[test]
 fn a_simulation_takes_exactly_its_steps_and_every_pause() {
     for steps in [0, 1, 2, 6, 41, 1000] {
         for samples in [None, Some(1), Some(5), Some(2000)] {
