@@ -27,8 +27,18 @@ impl Fft {
     /// # Panics
     /// If `len` is 0.
     pub fn new(vectors: Vectors, len: usize) -> Self {
+        Self::plan(vectors, len, false)
+    }
+
+    /// As [`Self::new`], for a caller that fuses the pass of [`Self::outer_twiddles`] with work of its
+    /// own. A multiple of 4 other than 8 then has that pass, even if it takes one pass more.
+    pub fn with_outer_pass(vectors: Vectors, len: usize) -> Self {
+        Self::plan(vectors, len, true)
+    }
+
+    fn plan(vectors: Vectors, len: usize, starts_with_four: bool) -> Self {
         assert!(len > 0, "an FFT needs at least one point");
-        let passes = Pass::plan(vectors, len);
+        let passes = Pass::plan(vectors, len, starts_with_four);
         let position = |mut index: usize| {
             let mut position = 0;
             for pass in &passes {

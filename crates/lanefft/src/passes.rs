@@ -22,15 +22,15 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    /// The passes of an inverse transform of `len` points.
-    pub fn plan(vectors: Vectors, len: usize) -> Vec<Self> {
+    /// The passes of an inverse transform of `len` points. They are as few as the registers allow,
+    /// unless the first must have a radix of 4 if it can.
+    pub fn plan(vectors: Vectors, len: usize, starts_with_four: bool) -> Vec<Self> {
         let (mut passes, mut span) = (Vec::new(), len);
         while let Some(largest) = prime_factors(span).last() {
             let takes_eight =
                 span == 8 || vectors.bytes() == WIDEST && span.trailing_zeros() % 3 == 0;
             let radix = match largest {
-                // A first radix of 4 is one that a caller can fuse with work of its own.
-                _ if span == len && len != 8 && len.is_multiple_of(4) => 4,
+                _ if starts_with_four && span == len && len != 8 && len.is_multiple_of(4) => 4,
                 3.. => largest,
                 _ if takes_eight => 8,
                 _ => span.min(4),

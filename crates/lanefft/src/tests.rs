@@ -46,16 +46,19 @@ fn nans<R: Real>(len: usize) -> Vec<R> {
 /// The line goes in the last lane of the second block. NaNs elsewhere must not reach it.
 fn complex<R: Real>(cpu: Cpu, line: &Line, expected: &Line, is_forward: bool) {
     let (vectors, len) = (Vectors::of::<R>(cpu), line.len());
-    let (fft, lanes) = (Fft::new(vectors, len), vectors.lanes());
-    let at = |index: usize, part: usize, is_point: bool| {
-        (2 * (len + if is_point { fft.positions()[index] } else { index }) + part + 1) * lanes - 1
-    };
-    let mut data = nans::<R>(4 * lanes * len);
-    for (index, part) in (0..len).flat_map(|index| [(index, 0), (index, 1)]) {
-        data[at(index, part, is_forward)] = R::from_f64(line[index][part]);
+    for fft in [Fft::new(vectors, len), Fft::with_outer_pass(vectors, len)] {
+        let lanes = vectors.lanes();
+        let at = |index: usize, part: usize, is_point: bool| {
+            (2 * (len + if is_point { fft.positions()[index] } else { index }) + part + 1) * lanes
+                - 1
+        };
+        let mut data = nans::<R>(4 * lanes * len);
+        for (index, part) in (0..len).flat_map(|index| [(index, 0), (index, 1)]) {
+            data[at(index, part, is_forward)] = R::from_f64(line[index][part]);
+        }
+        fft.run(is_forward, 0, &mut data, &mut nans(fft.scratch_len()), &mut Prefetcher::default());
+        check(|index, part| data[at(index, part, !is_forward)], expected, len);
     }
-    fft.run(is_forward, 0, &mut data, &mut nans(fft.scratch_len()), &mut Prefetcher::default());
-    check(|index, part| data[at(index, part, !is_forward)], expected, len);
 }
 
 fn single<R: Real>(cpu: Cpu, line: &Line, expected: &Line, is_forward: bool) {

@@ -247,7 +247,7 @@ impl<D: Detected> Vector for Lanes<D> {
     fn no_larger_than(self, limit: Self) -> Self {
         match set::<D>().no_larger_than(self.0, limit.0) {
             Some(result) => Self(result),
-            None => self.abs().min(limit.abs()).times_sign(self),
+            None => self.max(-limit.abs()).min(limit.abs()),
         }
     }
 

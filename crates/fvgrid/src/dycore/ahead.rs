@@ -56,7 +56,7 @@ fn take(bytes: usize) -> usize {
 
 /// The bytes to fetch for each value that a loop computes: in one of a few operations, and in one of
 /// dozens. A processor drops the requests that come faster than memory can serve them.
-pub(super) const SHORT_LOOP: usize = 3;
+pub(super) const SHORT_LOOP: usize = 4;
 pub(super) const LONG_LOOP: usize = 8;
 
 /// Fetches a little more at each turn of a loop.

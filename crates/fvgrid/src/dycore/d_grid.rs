@@ -31,11 +31,21 @@ pub(super) fn advect(
     let flow = Flow { mesh, winds, seconds: settings.small_step(), profile: Profile::Parabolic };
     let [old_mass, old_theta, u, v] =
         [&state.mass, &state.theta, &state.u, &state.v].map(|field| field.level(level));
-    let later = [mass.view(), old_theta, theta.view(), u, v, du.view(), dv.view()];
-    let later = later.into_iter().chain(sums.iter().map(|sum| sum.view()));
-    let sooner =
-        [winds[1], old_mass, winds[0]].map(|plane| plane.addresses(&(next.start..next.end + 3)));
-    fetch_soon(later.map(|plane| plane.addresses(&rows)).chain(sooner));
+    let around =
+        |plane: View, rows: &Rows| plane.addresses(&(rows.start..rows.end + REACH as isize));
+    let own = |plane: View| plane.addresses(&rows);
+    let later = [
+        own(mass.view()),
+        around(old_theta, &rows),
+        own(theta.view()),
+        around(u, &rows),
+        around(v, &rows),
+        own(du.view()),
+        own(dv.view()),
+    ];
+    let sums_later = sums.iter().map(|sum| own(sum.view()));
+    let sooner = [winds[1], old_mass, winds[0]].map(|plane| around(plane, &next));
+    fetch_soon(later.into_iter().chain(sums_later).chain(sooner));
 
     let mut air = Fluxes::around(mesh, &rows, &mut scratch);
     flow.carry(old_mass, winds, &mut air, scratch.lend());

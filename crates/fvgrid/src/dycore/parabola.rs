@@ -4,7 +4,7 @@
 //! sign changes from lane to lane. A sweep makes each cell's parabola once, for both of its faces,
 //! and keeps in registers what one cell hands to the next.
 
-use commlayer::simd::Vector;
+use commlayer::simd::{MAX_LANES, Vector};
 
 /// The cells that a sweep must pass before the first edge that it gives.
 pub(super) const LEAD_IN: usize = 3;
@@ -62,8 +62,14 @@ impl<V: Vector> Sweep<V> {
     pub fn step<D: Direction>(&mut self, [here, next, beyond]: [V; 3]) -> [Parabola<V>; 2] {
         let (down, up, zero) = (next - here, beyond - next, V::zero());
         // At most either one-sided difference, and zero where their signs differ.
-        let steepest = ((beyond - here) * 0.25).no_larger_than(down.no_larger_than(up));
-        let next_slope = V::select((down * up).less_than(zero), zero, steepest);
+        let centred = (beyond - here) * 0.25;
+        let next_slope = if V::LANES == MAX_LANES {
+            // Only AVX-512 compares magnitudes in one instruction.
+            let steepest = centred.no_larger_than(down.no_larger_than(up));
+            V::select((down * up).less_than(zero), zero, steepest)
+        } else {
+            centred.max(down.max(up).min(zero)).min(down.min(up).max(zero))
+        };
         let slope = D::before(self.slope, next_slope);
         let (bend, weight) = (next_slope - slope, V::splat(4.0 / 6.0));
         let next_rise = bend.mul_add(weight, down);

@@ -11,8 +11,10 @@ pub(crate) struct Budgets {
     /// Larger rows of a patch fill the second-level cache, and would push out what is fetched for the
     /// next patch before it is used.
     pub patch: usize,
-    /// A rank's own cells up to this size are still in that cache, where prefetching only costs time.
+    /// A rank's own cells up to this size are near enough that prefetching them only costs time.
     pub near: usize,
+    /// Cells up to this size are transformed in place, since much of them stays in the last-level cache.
+    pub in_place: usize,
     /// Larger arrays leave the last-level cache before they are read, so they are written past it.
     pub cached: usize,
     /// That pays sooner for messages, whose lines another core has read last.
@@ -28,7 +30,8 @@ impl Budgets {
         let last = last.min(LARGEST_SHARE).max(second);
         Self {
             patch: second / 2,
-            near: second * 3 / 4,
+            near: (last / 8).max(second * 3 / 4),
+            in_place: last * 3 / 4,
             cached: last / 2,
             messages: 2 * second,
             batch: last * 3 / 16,

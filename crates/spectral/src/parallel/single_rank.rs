@@ -36,7 +36,7 @@ pub(super) fn share(threads: usize, levels: usize, batch: usize) -> (usize, usiz
 fn lengths(local: &LocalKernels, counts: Counts, levels: usize) -> [usize; 2] {
     let len = |fields| local.cells_len(local.waves().len(), local.own_blocks() * levels * fields);
     if counts.analyzed < counts.synthesized
-        || len(counts.analyzed) * size_of::<f64>() > local.budgets.cached
+        || len(counts.analyzed) * size_of::<f64>() > local.budgets.in_place
     {
         return [len(counts.synthesized), len(counts.analyzed)];
     }

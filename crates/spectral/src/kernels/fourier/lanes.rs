@@ -26,7 +26,7 @@ pub(crate) struct LaneRows {
 impl LaneRows {
     /// For rings of `len` points, which is over twice the largest wavenumber.
     pub fn new(vectors: Vectors, len: usize) -> Self {
-        let (fft, mut longitudes) = (Fft::new(vectors, len), vec![0; len]);
+        let (fft, mut longitudes) = (Fft::with_outer_pass(vectors, len), vec![0; len]);
         fft.positions().iter().enumerate().for_each(|(lon, &position)| longitudes[position] = lon);
         let places = (0..len.div_ceil(2)).map(|m| [m, (len - m) % len]).collect();
         let ticks = fft.ticks(usize::from(fft.outer_twiddles().is_some()));
