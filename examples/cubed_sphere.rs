@@ -6,8 +6,8 @@
 //! ```
 
 use fvgrid::commlayer::{Mapping, Options, ProcessGrid, Shape, ThreadSupport, Universe};
+use fvgrid::ndarray::{Array4, s};
 use fvgrid::{Blocks, Ghosts, Mosaic, Position};
-use ndarray::{Array4, s};
 
 /// The cells along an edge of the cube.
 const CELLS: usize = 24;

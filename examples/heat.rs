@@ -10,8 +10,8 @@ use std::f64::consts::PI;
 
 use fvgrid::commlayer::mpi::{self, traits::Communicator};
 use fvgrid::commlayer::{Comm, Options, Overlap, TransportKind, measure::Tuning};
+use fvgrid::ndarray::Array2;
 use fvgrid::{Decomposition, Ghosts, Grid, Halo, Region, TunedBlocks};
-use ndarray::Array2;
 
 const CELLS: usize = 200;
 const STEPS: i32 = 500;

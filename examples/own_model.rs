@@ -10,11 +10,11 @@ use std::time::Instant;
 
 use halospec::commlayer::{Comm, Threads};
 use halospec::spectral::cases::{Case, Flow};
+use halospec::spectral::ndarray::Array3;
 use halospec::spectral::pass::{
     ByDegree, Coefficients, Grid, Input, Kernel, Pass, Wave, curl, divergence, laplacian,
 };
 use halospec::spectral::{self, EARTH_ROTATION, GRAVITY, Model, Parameters, Settings, Transform};
-use ndarray::Array3;
 
 const STEPS: usize = 41;
 

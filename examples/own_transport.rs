@@ -10,10 +10,10 @@ use halospec::commlayer::transport::{
 use halospec::commlayer::{
     self, Comm, InProcess, Mapping, Options, ProcessGrid, Shape, Sum, SumAlgorithm, TransportKind,
 };
+use halospec::fvgrid::ndarray::Array2;
 use halospec::fvgrid::{Decomposition, Ghosts, Grid, Halo};
 use halospec::spectral::cases::{Case, Flow};
 use halospec::spectral::{Model, Problem, Settings, Transform};
-use ndarray::Array2;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 

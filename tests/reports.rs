@@ -70,6 +70,18 @@ fn every_study_recommends_something_and_has_the_rows_for_its_questions() {
 }
 
 #[test]
+fn disturbed_samples_do_not_confirm_the_usual_method() {
+    let usual = |config: &Value| config["transport"] == "p2p:sendrecv";
+    let mut file = made_up("worley-1996", 8, |config| if usual(config) { 1.0 } else { 1.5 });
+    assert!(opening(&report(std::slice::from_ref(&file))).contains("keep MPI_Sendrecv"));
+    for row in file["results"].as_array_mut().unwrap() {
+        row["seconds"]["disturbed"] = json!(Vec::from_iter(0..9));
+    }
+    let opening = opening(&report(&[file]));
+    assert!(opening.contains("measure again") && opening.contains("undisturbed"), "{opening}");
+}
+
+#[test]
 fn the_recommendation_and_the_answers_follow_the_times() {
     let file = made_up("worley-1996", 8, |config| match config["transport"].as_str().unwrap() {
         "p2p:sendrecv" => 3.0,

@@ -280,6 +280,10 @@ impl Scale {
     fn label(&self, value: f64) -> String {
         let digits = |size: f64| size.log10().floor() as i32;
         let (span, reach) = (digits(self.high - self.low), digits(self.high.max(-self.low)));
+        // The middle of a diverging bar is zero but for rounding.
+        if value.abs() < 1e-9 * (self.high - self.low) {
+            return "0".into();
+        }
         match reach {
             -2..6 => format!("{value:.*}", (1 - span).max(0) as usize),
             _ => format!("{value:.*e}", (1 + reach - span).clamp(1, 7) as usize),
@@ -290,6 +294,12 @@ impl Scale {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn zero_is_labelled_as_zero() {
+        let scale = Scale { low: -1.2e-4, high: 1.2e-4, diverges: true };
+        assert_eq!([-1.4e-20, 5e-5].map(|value| scale.label(value)), ["0", "5.0e-5"]);
+    }
 
     #[test]
     fn a_peak_is_drawn_where_it_lies_in_any_orientation() {

@@ -89,6 +89,7 @@ metrics! {
     /// Whether those are the calls that the recorded program makes.
     IS_BASELINE: bool = "is_baseline";
     /// The share of the recorded run that MPI took, without the waiting for late ranks.
+    RECORDED_MESSAGE_SHARE: f64 = "recorded_message_share" in percent;
     RECORDED_MPI_SHARE: f64 = "recorded_mpi_share" in percent;
 }
 

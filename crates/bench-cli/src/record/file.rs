@@ -220,6 +220,25 @@ impl Recording {
         [sum(|call| call.seconds), sum(|call| call.waiting_seconds)]
     }
 
+    /// The share of the run in collectives, without the waiting.
+    pub fn collective_share(&self) -> f64 {
+        self.share_without_waiting(|name| CollectiveCall::operation(name).is_some())
+    }
+
+    /// The same for messages and one-sided calls.
+    pub fn message_share(&self) -> f64 {
+        const OTHERS: [&str; 3] = ["MPI_File", "MPI_Comm", "MPI_Cart"];
+        self.share_without_waiting(|name| {
+            CollectiveCall::operation(name).is_none()
+                && !OTHERS.iter().any(|other| name.starts_with(other))
+        })
+    }
+
+    fn share_without_waiting(&self, is_wanted: fn(&str) -> bool) -> f64 {
+        let calls = self.calls.iter().filter(|call| is_wanted(&call.name));
+        self.share(calls.map(|call| call.seconds - call.waiting_seconds).sum())
+    }
+
     /// Seconds of all ranks as a share of the run.
     pub fn share(&self, seconds: f64) -> f64 {
         (seconds / (self.ranks as f64 * self.wall_seconds).max(1e-9)).clamp(0.0, 1.0)

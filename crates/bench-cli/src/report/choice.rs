@@ -119,8 +119,22 @@ impl<'a> Contest<'a> {
         self.best.gain_over(self.baseline)
     }
 
+    /// Why another method may be faster, although the best row ties with the baseline.
+    fn doubt(&self) -> Option<&'static str> {
+        if self.gain() != Gain::None {
+            return None;
+        }
+        let is_unsure = self.best.ranking.is_some_and(|place| place.verdict == Verdict::Unsure);
+        let unsure = self.rows.iter().find_map(|row| match row.gain_over(self.best) {
+            Gain::Unsure(why) if is_unsure => Some(why),
+            _ => None,
+        });
+        let is_cut_short = self.rows.iter().any(|row| row.is_cut_short());
+        unsure.or(is_cut_short.then_some("the search left some untried; give it a larger budget"))
+    }
+
     fn is_decided(&self) -> bool {
-        !matches!(self.gain(), Gain::Unsure(_))
+        !matches!(self.gain(), Gain::Unsure(_)) && self.doubt().is_none()
     }
 
     /// How many times as fast as the baseline the best row is.
@@ -175,18 +189,26 @@ impl<'a> Contest<'a> {
             if is_replay { "the recorded program".into() } else { escape(&best.workload) };
         let operation = best.operation();
         let (gain, factor) = (self.gain(), self.factor());
-        let chosen = if gain == Gain::None && self.usual.is_some() { baseline } else { best };
+        let is_usual = gain == Gain::None && self.usual.is_some();
+        let chosen = if is_usual { baseline } else { best };
         let time = format!(
             "One {operation} takes {} ({})",
             format_seconds(chosen.median()),
             escape(&self.case())
         );
         let (advice, reason) = match gain {
+            Gain::None if self.doubt().is_some() => (
+                format!("For {workload}, measure again before you choose a method."),
+                format!(
+                    "No method has been shown to beat {usual}, but <b>{}</b>. {time}.",
+                    self.doubt().unwrap_or_default()
+                ),
+            ),
             Gain::Real => (
                 format!("For {workload}, use {how}."),
                 format!("That is <b>{factor:.2} times as fast</b> as {usual}. {time}."),
             ),
-            Gain::None if self.usual.is_some() => (
+            Gain::None if is_usual => (
                 format!("For {workload}, keep {usual}."),
                 format!("<b>No other method in this run was measurably faster.</b> {time}."),
             ),
@@ -202,14 +224,15 @@ impl<'a> Contest<'a> {
         };
         let mut reasons = vec![reason];
         let flags = self.flags(chosen);
-        reasons.extend(
-            (!is_replay && !advice.contains(&flags)).then(|| format!("The settings are {flags}.")),
-        );
+        reasons.extend((!is_replay && !advice.contains(&flags)).then(|| match is_usual {
+            true => format!("Here, that is the same as {flags}."),
+            false => format!("The settings are {flags}."),
+        }));
         let replayed = advice::saving(baseline, best).filter(|_| gain == Gain::Real);
         reasons.extend(replayed.map(|saving| format!("The change {saving}.")));
         reasons.extend(self.worst(chosen).filter(|_| gain == Gain::None));
         reasons.extend(self.elsewhere(chosen, all));
-        let tone = if matches!(gain, Gain::Unsure(_)) { Tone::Doubtful } else { Tone::Sure };
+        let tone = if self.is_decided() { Tone::Sure } else { Tone::Doubtful };
         Opening { tone, advice, reasons, chart: self.chart(chosen, tone) }
     }
 
@@ -286,7 +309,11 @@ impl<'a> Contest<'a> {
         };
         let mut legend = vec![(
             charts::LEADING,
-            if tone == Tone::Sure { "recommended" } else { "looks fastest" },
+            match tone {
+                Tone::Sure => "recommended",
+                _ if self.doubt().is_some() => "not beaten so far",
+                _ => "looks fastest",
+            },
         )];
         let usual = self.usual.filter(|_| !std::ptr::eq(baseline, chosen));
         legend.extend(usual.map(|name| (charts::USUAL, name)));

@@ -6,7 +6,7 @@ use super::charts::{self, Bar};
 use super::html::{self, code, column, details, escape, figure, gallery, list};
 use super::matrix;
 use super::opening::{Opening, Tone};
-use crate::record::{Call, CollectiveCall, Recording};
+use crate::record::{Call, Recording};
 use crate::units::{counted, format_bytes, format_seconds, percent, spell_bytes};
 
 /// The most calls, and ranks, that a chart shows.
@@ -92,19 +92,11 @@ impl Remedy {
 }
 
 fn remedies(name: &str, recording: &Recording, waiting: f64) -> Vec<Remedy> {
-    let moving = |wanted: fn(&Call) -> bool| {
-        let calls = recording.calls.iter().filter(|call| wanted(call));
-        recording.share(calls.map(|call| call.seconds - call.waiting_seconds).sum())
-    };
-    let is_message = |call: &Call| {
-        let is_other =
-            ["MPI_File", "MPI_Comm", "MPI_Cart"].iter().any(|other| call.name.starts_with(other));
-        CollectiveCall::operation(&call.name).is_none() && !is_other
-    };
-    let command = |words: &str| code(&format!("bench-cli {words} {name}"));
+    let command =
+        |words: &str| code(&format!("mpirun -n {} bench-cli {words} {name}", recording.ranks));
     vec![
         Remedy {
-            share: moving(|call| CollectiveCall::operation(&call.name).is_some()),
+            share: recording.collective_share(),
             advice: format!(
                 "Tune the MPI library's collectives with {}.",
                 command("tune mpi --save mpi.sh --from")
@@ -112,7 +104,7 @@ fn remedies(name: &str, recording: &Recording, waiting: f64) -> Vec<Remedy> {
             cost: "the time in collectives without their waiting. The program needs no change",
         },
         Remedy {
-            share: moving(is_message),
+            share: recording.message_share(),
             advice: format!(
                 "Find faster MPI calls for the messages with {}.",
                 command("pattern --from")

@@ -98,6 +98,18 @@ fn undisturbed(seconds: &[f64]) -> Option<Seconds> {
 }
 
 #[test]
+fn other_calls_save_at_most_the_recorded_time_in_messages() {
+    let mut own = ResultFile::parse(KEPT).unwrap().results.remove(0);
+    let mut best = own.clone();
+    (own.seconds, best.seconds) = (undisturbed(&[4.0; 9]), undisturbed(&[1.0; 9]));
+    own.metrics.set(metrics::RECORDED_MPI_SHARE, 0.6);
+    for (in_messages, saved) in [(0.5, "45.0%"), (0.2, "20.0%")] {
+        own.metrics.set(metrics::RECORDED_MESSAGE_SHARE, in_messages);
+        assert!(crate::results::advice::saving(&own, &best).unwrap().contains(saved));
+    }
+}
+
+#[test]
 fn only_like_is_ranked_with_like_and_ties_share_a_rank() {
     let mut row = ResultFile::parse(KEPT).unwrap().results.remove(0);
     let cases = [(8, 1.3), (8, 1.0), (8, 1.02), (8, 1.32), (16, 0.1), (16, 0.2), (32, 5.0)];

@@ -1,7 +1,7 @@
 //! What the replay of a recording says about the program's own MPI calls.
 
 use super::{Gain, Record, Section};
-use crate::metrics::{CALLS, IS_BASELINE, RECORDED_MPI_SHARE};
+use crate::metrics::{CALLS, IS_BASELINE, RECORDED_MESSAGE_SHARE, RECORDED_MPI_SHARE};
 use crate::units::{format_seconds, percent};
 
 /// A sentence for each problem whose rows hold the program's own way and some other.
@@ -35,5 +35,7 @@ fn sentence(rows: &[&Record]) -> Option<String> {
 /// What the recorded program would save with the calls of `best` in place of its `own`.
 pub fn saving(own: &Record, best: &Record) -> Option<String> {
     let share = (1.0 - best.median() / own.median()) * own.metrics.get(RECORDED_MPI_SHARE)?;
+    // Only the messages change, however large their part of the replayed step is.
+    let share = share.min(own.metrics.get(RECORDED_MESSAGE_SHARE).unwrap_or(share));
     Some(format!("would save about {} of the recorded run", percent(share)))
 }

@@ -44,7 +44,9 @@ fn gain(opt: &Record, rows: &[Record]) -> Option<String> {
     let factor = usual / seconds;
     Some(match opt.gain_over(default) {
         _ if default.code() == opt.code() => {
-            format!("{time}. It is what the default does, so there is nothing to gain.")
+            format!(
+                "{time}. That is the default, and none of the candidates that were tried beats it."
+            )
         }
         Gain::Unsure(why) => {
             format!("{time}. It seems {factor:.2} times as fast as the default, but {why}.")

@@ -27,7 +27,7 @@ settings! {
     /// The last field of every workload.
     pub struct Common {
         /// How messages are sent. `p2p`, `rma` and `shmem` each stand for a whole family of
-        /// transports
+        /// transports. With `measure`, each plan times the transports and takes the fastest
         transport: TransportKind = transport().default("auto"),
         /// `recv-ahead` posts the receives of later rounds early. `compute` also computes while
         /// messages are in flight

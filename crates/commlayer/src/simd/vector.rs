@@ -63,7 +63,7 @@ pub trait Vector:
     /// Negated in the lanes where `other` has its sign bit set.
     fn times_sign(self, other: Self) -> Self;
 
-    /// The smaller of the two magnitudes, with the sign of `self`.
+    /// The smaller of the two magnitudes, with the sign of `self`. A NaN may be lost, as in `min`.
     fn no_larger_than(self, limit: Self) -> Self;
 
     /// Where `self < other`.

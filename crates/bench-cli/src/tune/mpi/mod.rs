@@ -158,9 +158,14 @@ fn tune(session: &Session, request: &Request, clock: (Instant, f64), flags: &Fla
             files::write_or_print(script, &exports(&*library, rules, &summary)?)?;
             let script = std::path::absolute(script).map_err(Error::failed)?;
             let script = shell_words::quote(&script.to_string_lossy()).into_owned();
-            text += &format!(
-                "\nTo use these settings, run `. {script}` in the shell that starts your job.\n"
-            );
+            text += &match rows.iter().any(|(_, finding)| finding.winner.is_some()) {
+                true => format!(
+                    "\nTo use these settings, run `. {script}` in the shell that starts your job.\n"
+                ),
+                false => format!(
+                    "\nThere is nothing to change, so {script} keeps the library's own choices.\n"
+                ),
+            };
         }
         flags.to.show(&text, session.quiet).map(|()| 0)
     })

@@ -69,6 +69,7 @@ pub fn read(input: &Input, traffic: Traffic, steps: Option<u64>) -> Result<Step>
     step.notes.push(coverage(&recording, count, bytes));
     let [inside, waiting] = recording.mpi_seconds();
     step.mpi_share = Some(recording.share(inside - waiting));
+    step.message_share = Some(recording.message_share());
     Ok(step)
 }
 

@@ -230,6 +230,7 @@ fn describe(step: &Step, options: Options, node_of: &[usize]) -> Outcome {
             step.collectives.flows().map(|flow| flow.2).sum::<u64>(),
         );
         outcome.set(metrics::RECORDED_MPI_SHARE, share);
+        outcome.set(metrics::RECORDED_MESSAGE_SHARE, step.message_share);
     }
     if let Some(baseline) = step.baseline {
         let is_same =

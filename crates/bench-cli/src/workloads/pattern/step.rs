@@ -54,6 +54,8 @@ pub struct Step {
     pub baseline: Option<Options>,
     /// The share of a recorded run that MPI took, without its waiting for late ranks.
     pub mpi_share: Option<f64>,
+    /// The same for the messages alone.
+    pub message_share: Option<f64>,
     /// What this kind of file cannot show.
     pub limits: Option<&'static str>,
 }
@@ -113,7 +115,7 @@ impl Step {
         if let Some((rank, origin)) = self.last_rank.filter(|&(rank, _)| rank >= site.ranks) {
             let (has, needed) = (counted(site.ranks, "rank"), rank + 1);
             let cause = format!(
-                "rank {rank} is beyond this job's {has}, numbered from 0; start {needed} ranks"
+                "rank {rank} is beyond this job's {has}, numbered from 0; start {needed} ranks, as with `mpirun -n {needed}`"
             );
             return Err(self.fault(origin, cause));
         }
