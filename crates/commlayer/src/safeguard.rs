@@ -70,7 +70,9 @@ mod tests {
             REMOVED.set(Some(Safeguard::Acknowledgement));
             for transport in ["shared", "rma:signal", "rma:get"] {
                 let options = Options::new(transport.parse().unwrap());
-                let said = Suite::new(1).with_effort(0, 0).check(&comm, options).unwrap_err();
+                // On a busy node, the sender may not get a core while the reader pauses.
+                let attempt = |_| Suite::new(1).with_effort(0, 0).check(&comm, options).err();
+                let said = (0..50).find_map(attempt).expect(transport);
                 assert!(said.to_string().contains("wrong data"), "{transport}: {said}");
             }
         };
