@@ -33,6 +33,13 @@ impl<T: Element> Buffer<T> {
         Ok(Self { bytes, range: start..start + size, _elements: PhantomData })
     }
 
+    /// As [`Self::new`], with `len` elements or more. Linux gives only whole huge pages, so a buffer
+    /// that fills over a quarter of one is rounded up to whole ones. Not collective.
+    pub fn in_huge_pages(len: usize) -> Result<Self> {
+        let page = HUGE_PAGE / size_of::<T>().clamp(1, HUGE_PAGE);
+        Self::new(len.checked_next_multiple_of(page).filter(|_| len > page / 4).unwrap_or(len))
+    }
+
     /// An address that stays valid when the buffer moves, as a borrow's would not.
     pub(super) fn start(&mut self) -> *mut u8 {
         self.bytes.as_mut_ptr().wrapping_add(self.range.start)

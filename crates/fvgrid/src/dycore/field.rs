@@ -15,9 +15,10 @@ pub(super) const GHOST_ROWS: usize = 3;
 const CONTIGUOUS: &str = "whole rows of one level are contiguous";
 const FITS: &str = "the memory was made for the shape";
 
-/// The values in a huge page, and in a small one.
-const HUGE_PAGE: usize = (2 << 20) / size_of::<f64>();
+/// The values in a small page.
 const PAGE: usize = 4096 / size_of::<f64>();
+/// Fields of this many values or more start at different offsets, and so in different sets of the caches.
+const LARGE: usize = 128 * PAGE;
 
 /// One variable, with ghost rows and margins. A variable that a model lacks has no levels.
 pub(super) struct Field {
@@ -39,9 +40,8 @@ impl Field {
         let shape = [levels, own.len() + 2 * GHOST_ROWS, stride(nlon)];
         let len = shape.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));
         // A stage reads a dozen fields at once, and small pages would cost it a twentieth of its time.
-        let (start, unit) = if len < HUGE_PAGE { (0, 1) } else { (3 * PAGE * number, HUGE_PAGE) };
-        let room = len.saturating_add(start).checked_next_multiple_of(unit);
-        let memory = cells.comm().agree(Buffer::new(room.unwrap_or(len)))?;
+        let start = if len < LARGE { 0 } else { 3 * PAGE * number };
+        let memory = cells.comm().agree(Buffer::in_huge_pages(len.saturating_add(start)))?;
         Ok(Self { memory, start, shape, first: own.start as isize - GHOST_ROWS as isize, nlon })
     }
 

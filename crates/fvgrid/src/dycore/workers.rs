@@ -40,7 +40,8 @@ impl Workers {
 
         let planes = PLANES * (tallest + EXTRA_ROWS) * stride(nlon) + filter.scratch_len();
         let len = planes.max(remap::scratch_len(nlon, levels, tracers));
-        let threads = (0..comm.threads().count()).map(|_| Ok((Buffer::new(len)?, Health::GOOD)));
+        let threads =
+            (0..comm.threads().count()).map(|_| Ok((Buffer::in_huge_pages(len)?, Health::GOOD)));
         let threads = comm.agree(threads.collect::<Result<_>>())?;
         Ok(Self { comm: comm.clone(), nlon, tallest, threads })
     }

@@ -5,9 +5,6 @@ use std::fmt;
 
 use commlayer::Buffer;
 
-/// The values in a huge page.
-const HUGE_PAGE: usize = (2 << 20) / size_of::<f64>();
-
 /// One thread's working memory, aligned for any vector instructions. It keeps its size from one use
 /// to the next, but not its values.
 #[derive(Default)]
@@ -18,9 +15,7 @@ impl Scratch {
     pub(crate) fn reserve(&mut self, len: usize) -> commlayer::Result<()> {
         if self.0.as_ref().is_none_or(|buffer| buffer.len() < len) {
             self.0 = None;
-            // Only whole huge pages are given as such, and strides through small pages are slow.
-            let whole = len.checked_next_multiple_of(HUGE_PAGE).filter(|_| len > HUGE_PAGE / 4);
-            self.0 = Some(Buffer::new(whole.unwrap_or(len))?);
+            self.0 = Some(Buffer::in_huge_pages(len)?);
         }
         Ok(())
     }

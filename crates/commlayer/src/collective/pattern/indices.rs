@@ -1,5 +1,6 @@
 //! A list of points, stored as runs, and the loops that copy those points to and from a message.
 
+use super::copy::copy_row;
 use super::tiles::{Tile, tiles};
 use crate::simd::prefetch;
 use std::ops::Range;
@@ -241,20 +242,6 @@ impl Indices {
             }
         }
     }
-}
-
-/// `memcpy` hands a long row to a string instruction, which some processors run at half speed unless
-/// both rows have the same alignment. A caller's array often has another than the message, so such a
-/// row is copied in pieces that stay on the vector path.
-#[inline(always)]
-fn copy_row<T: Copy>(to: &mut [T], from: &[T]) {
-    const PIECE_BYTES: usize = 2048;
-    let is_aligned = to.as_ptr().addr() % 64 == from.as_ptr().addr() % 64;
-    if size_of_val(from) <= PIECE_BYTES || is_aligned {
-        return to.copy_from_slice(from);
-    }
-    let piece = (PIECE_BYTES / size_of::<T>()).max(1);
-    to.chunks_mut(piece).zip(from.chunks(piece)).for_each(|(to, from)| to.copy_from_slice(from));
 }
 
 /// Prefetches some `points` of `array`.

@@ -3,6 +3,7 @@
 mod broadcast;
 mod channel;
 pub mod combine;
+mod copy;
 mod directory;
 mod indices;
 mod reduce;
