@@ -34,10 +34,20 @@ struct Interface<'a> {
 }
 
 impl Interface<'_> {
+    /// Fills the margins of row `j`, and then that row of the `corners`, if they are given.
     #[inline(always)]
-    fn wrap(&mut self, j: isize) {
+    fn finish_row<V: Vector>(
+        &mut self,
+        mesh: &Mesh,
+        settings: &Settings,
+        j: isize,
+        corners: Option<&mut Self>,
+    ) {
         self.geopotential.wrap(j);
         self.exner.wrap(j);
+        if let Some(corners) = corners {
+            self.average_to_corners::<V>(mesh, settings, j, corners);
+        }
     }
 
     /// Fills row `j` of the `corners` from the centres around them.
@@ -73,6 +83,8 @@ pub(super) struct PressureForce<'a> {
     rows: Rows,
     /// The rows of the centres that it needs.
     centre_rows: Rows,
+    /// Those of the corners between them, which only the D grid needs.
+    corner_rows: Rows,
     /// At the top of the current layer.
     pressure: ViewMut<'a>,
     /// A row of the logarithm of that.
@@ -99,6 +111,8 @@ impl<'a> PressureForce<'a> {
             |()| Interface { geopotential: scratch.plane(&room), exner: scratch.plane(&room) };
         let (centres, corners) = ([(); 2].map(&mut interface), [(); 2].map(interface));
         let centre_rows = mesh.cells(room);
+        let corner_rows =
+            if staggering == Staggering::D { centre_rows.start + 1..centre_rows.end } else { 0..0 };
         let mut force = Self {
             mesh,
             settings,
@@ -106,6 +120,7 @@ impl<'a> PressureForce<'a> {
             staggering,
             rows,
             centre_rows,
+            corner_rows,
             pressure,
             log_pressure,
             centres,
@@ -125,16 +140,25 @@ impl<'a> PressureForce<'a> {
             air,
             pressure,
             centre_rows,
+            corner_rows,
             centres: [top, _],
             corners: [corners, _],
             ..
         } = self;
-        let has_corners = self.staggering == Staggering::D;
         let kappa = settings.kappa();
         centre_rows.clone().for_each(|j| pressure.fill(j, settings.top_pressure));
         dispatch!(mesh.cpu, V => {
-            for k in 0..settings.levels {
-                let mass = air.mass.level(k);
+            // Memory serves several levels at once faster than one.
+            let grouped = settings.levels / 4 * 4;
+            for k in (0..grouped).step_by(4) {
+                let [a, b, c, d] = [0, 1, 2, 3].map(|below| air.mass.level(k + below));
+                for j in centre_rows.clone() {
+                    for_vectors!(V, mesh, mut p = pressure.row_mut(j);
+                        a = a.row(j), b = b.row(j), c = c.row(j), d = d.row(j)
+                    => *p = *p + a + b + c + d);
+                }
+            }
+            for mass in (grouped..settings.levels).map(|k| air.mass.level(k)) {
                 for j in centre_rows.clone() {
                     for_vectors!(V, mesh, mut p = pressure.row_mut(j); m = mass.row(j) => *p = *p + m);
                 }
@@ -143,10 +167,7 @@ impl<'a> PressureForce<'a> {
                 for_vectors!(V, mesh, mut s = top.exner.row_mut(j), mut h = top.geopotential.row_mut(j);
                     p = pressure.row(j), ground = air.surface_geopotential.row(j)
                 => (*s, *h) = (exp(ln(p) * kappa), ground));
-                top.wrap(j);
-                if has_corners && j > centre_rows.start {
-                    top.average_to_corners::<V>(mesh, settings, j, corners);
-                }
+                top.finish_row::<V>(mesh, settings, j, corner_rows.contains(&j).then_some(corners));
             }
         });
     }
@@ -170,7 +191,6 @@ impl<'a> PressureForce<'a> {
             corners: [corners, _],
             ..
         } = self;
-        let has_corners = self.staggering == Staggering::D;
         let (mass, theta) = (air.mass.level(k), air.theta.level(k));
         let (kappa, cp, gravity) = (settings.kappa(), settings.heat_capacity, settings.gravity);
         dispatch!(mesh.cpu, V => for j in self.centre_rows.clone() {
@@ -196,10 +216,7 @@ impl<'a> PressureForce<'a> {
                     *h = (theta * cp).mul_add(s_below - *s, h_below);
                 });
             }
-            top.wrap(j);
-            if has_corners && j > self.centre_rows.start {
-                top.average_to_corners::<V>(mesh, settings, j, corners);
-            }
+            top.finish_row::<V>(mesh, settings, j, self.corner_rows.contains(&j).then_some(corners));
         });
     }
 
@@ -207,17 +224,19 @@ impl<'a> PressureForce<'a> {
     pub fn add(&self, factor: f64, [u, v]: [&mut ViewMut; 2]) {
         let (mesh, per_dy) = (self.mesh, factor / self.mesh.dy);
         let (faces, edges) = (mesh.faces(self.rows.clone()), mesh.edges(self.rows.clone()));
+        let is_c_grid = self.staggering == Staggering::C;
+        let (u_rows, v_rows) = if is_c_grid { (faces, edges) } else { (edges, faces) };
         // Each row gets both components at once, while its values are in the nearest cache.
         dispatch!(mesh.cpu, V => for j in self.rows.clone() {
-            let (row, is_c_grid) = (mesh.row(j), self.staggering == Staggering::C);
+            let row = mesh.row(j);
             let (zonal, meridional) = match is_c_grid {
                 true => (([(j, -1), (j, 0)], factor * row.per_dx), ([(j - 1, 0), (j, 0)], per_dy)),
                 false => (([(j, 0), (j, 1)], factor * row.per_edge_dx), ([(j, 0), (j + 1, 0)], per_dy)),
             };
-            if if is_c_grid { &faces } else { &edges }.contains(&j) {
+            if u_rows.contains(&j) {
                 self.add_between::<V>(zonal, u.row_mut(j));
             }
-            if if is_c_grid { &edges } else { &faces }.contains(&j) {
+            if v_rows.contains(&j) {
                 self.add_between::<V>(meridional, v.row_mut(j));
             }
         });
