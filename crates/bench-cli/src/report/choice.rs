@@ -196,26 +196,23 @@ impl<'a> Contest<'a> {
             format_seconds(chosen.median()),
             escape(&self.case())
         );
-        let (advice, reason) = match gain {
-            Gain::None if self.doubt().is_some() => (
+        let (advice, reason) = match (gain, self.doubt()) {
+            (_, Some(doubt)) => (
                 format!("For {workload}, measure again before you choose a method."),
-                format!(
-                    "No method has been shown to beat {usual}, but <b>{}</b>. {time}.",
-                    self.doubt().unwrap_or_default()
-                ),
+                format!("No method has been shown to beat {usual}, but <b>{doubt}</b>. {time}."),
             ),
-            Gain::Real => (
+            (Gain::Real, _) => (
                 format!("For {workload}, use {how}."),
                 format!("That is <b>{factor:.2} times as fast</b> as {usual}. {time}."),
             ),
-            Gain::None if is_usual => (
+            (Gain::None, _) if is_usual => (
                 format!("For {workload}, keep {usual}."),
                 format!("<b>No other method in this run was measurably faster.</b> {time}."),
             ),
-            Gain::None => {
+            (Gain::None, _) => {
                 (format!("For {workload}, use {how}."), format!("It ties with {usual}. {time}."))
             }
-            Gain::Unsure(why) => (
+            (Gain::Unsure(why), _) => (
                 format!(
                     "For {workload}, {how} looks fastest. Measure again before you rely on it."
                 ),
@@ -311,7 +308,7 @@ impl<'a> Contest<'a> {
             charts::LEADING,
             match tone {
                 Tone::Sure => "recommended",
-                _ if self.doubt().is_some() => "not beaten so far",
+                _ if self.gain() == Gain::None => "not beaten so far",
                 _ => "looks fastest",
             },
         )];
