@@ -1,4 +1,4 @@
-//! Discrete Fourier transforms of 2, 3, 4, 5 and 8 points.
+//! Discrete Fourier transforms of 2, 3, 4, 5, 8 and 16 points.
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -7,6 +7,8 @@ use commlayer::simd::Packed;
 use crate::Split;
 
 const SIN_THIRD: f64 = 0.866_025_403_784_438_6;
+/// The cosine and the sine of a sixteenth of a turn.
+const SIXTEENTH: [f64; 2] = [0.923_879_532_511_286_7, 0.382_683_432_365_089_8];
 const COS_FIFTHS: [f64; 2] = [0.309_016_994_374_947_45, -0.809_016_994_374_947_5];
 const SIN_FIFTHS: [f64; 2] = [0.951_056_516_295_153_5, 0.587_785_252_292_473_1];
 
@@ -88,4 +90,43 @@ fn eight<V: Packed, const FORWARD: bool>(x: &mut [Split<V>]) {
     (x[1], x[5]) = (even[1].plus(first, root), even[1].minus(first, root));
     (x[2], x[6]) = cross::<V, FORWARD>(even[2], odd[2]);
     (x[3], x[7]) = (even[3].minus(third, root), even[3].plus(third, root));
+}
+
+/// A transform of 16 points in place, as four by four. It stores each result as soon as it can, since
+/// the points alone fill the registers.
+#[inline(always)]
+pub(crate) fn sixteen<V: Packed, const FORWARD: bool>(x: &mut [Split<V>; 16]) {
+    let (root, cos, sin) =
+        (V::constant(FRAC_1_SQRT_2), V::constant(SIXTEENTH[0]), V::constant(SIXTEENTH[1]));
+    let (first, third) = (Split { re: cos, im: sin }, Split { re: sin, im: cos });
+    let a = four::<V, FORWARD>([x[0], x[4], x[8], x[12]]);
+    let b = four::<V, FORWARD>([x[1], x[5], x[9], x[13]]);
+    let c = four::<V, FORWARD>([x[2], x[6], x[10], x[14]]);
+    let d = four::<V, FORWARD>([x[3], x[7], x[11], x[15]]);
+    [x[0], x[4], x[8], x[12]] = four::<V, FORWARD>([a[0], b[0], c[0], d[0]]);
+
+    // Turned by one eighth and by three, and longer by the root of 2.
+    let (once, thrice) = (cross::<V, FORWARD>(b[2], b[2]).0, cross::<V, FORWARD>(d[2], d[2]).1);
+    let (even, odd) = cross::<V, FORWARD>(a[2], c[2]);
+    (x[2], x[10]) = (even.plus(once - thrice, root), even.minus(once - thrice, root));
+    (x[6], x[14]) = cross::<V, FORWARD>(odd, (once + thrice) * root);
+
+    let (turned, p, q) = (
+        cross::<V, FORWARD>(c[1], c[1]).0,
+        b[1].times::<FORWARD>(first),
+        d[1].times::<FORWARD>(third),
+    );
+    let (even, odd) = (a[1].plus(turned, root), a[1].minus(turned, root));
+    (x[1], x[9]) = (even + (p + q), even - (p + q));
+    (x[5], x[13]) = cross::<V, FORWARD>(odd, p - q);
+
+    // Nine sixteenths of a turn are minus one sixteenth's factor.
+    let (turned, p, q) = (
+        cross::<V, FORWARD>(c[3], c[3]).1,
+        b[3].times::<FORWARD>(third),
+        d[3].times::<FORWARD>(first),
+    );
+    let (even, odd) = (a[3].minus(turned, root), a[3].plus(turned, root));
+    (x[3], x[11]) = (even + (p - q), even - (p - q));
+    (x[7], x[15]) = cross::<V, FORWARD>(odd, p + q);
 }

@@ -1,13 +1,11 @@
 //! An in-place FFT of whole vectors, which needs no shuffles and no reordering pass.
 
 use bytemuck::{Pod, cast_slice_mut};
+use commlayer::Caches;
 use commlayer::simd::Vectors;
 
 use crate::passes::Pass;
 use crate::{Prefetcher, Turns};
-
-/// A part of a block of at most this size stays in the nearest cache.
-const CACHED_BYTES: usize = 16 << 10;
 
 /// Transforms of one length, of one complex line in each lane.
 ///
@@ -19,6 +17,8 @@ pub struct Fft {
     vectors: Vectors,
     passes: Vec<Pass>,
     positions: Vec<usize>,
+    /// A part of a block of at most this many bytes stays in the nearest cache.
+    cached: usize,
 }
 
 impl Fft {
@@ -47,7 +47,8 @@ impl Fft {
             }
             position
         };
-        Self { vectors, positions: (0..len).map(position).collect(), passes }
+        let cached = Caches::shared_by(1, 1).first / 2;
+        Self { vectors, positions: (0..len).map(position).collect(), passes, cached }
     }
 
     /// The points in a line.
@@ -105,8 +106,7 @@ impl Fft {
 
     /// How often [`Self::run`] ticks for one block.
     pub fn ticks(&self, skipped: usize) -> usize {
-        let ticks = |pass: &Pass| pass.prime.as_ref().map_or(1, |prime| prime.ticks());
-        self.passes[skipped..].iter().map(|pass| self.len() / pass.radix * ticks(pass)).sum()
+        self.passes[skipped..].iter().map(|pass| self.len() / pass.radix * pass.ticks()).sum()
     }
 
     /// The twiddles of the pass nearest to the spectrum, if its radix is 4. With a step of a quarter
@@ -121,7 +121,7 @@ impl Fft {
     /// [`butterfly`](crate::butterfly) on each run of so many values of a block.
     #[inline]
     pub fn inner_radix(&self) -> Option<usize> {
-        self.passes.last().map(|pass| pass.radix).filter(|radix| radix.is_power_of_two())
+        self.passes.last().map(|pass| pass.radix).filter(|radix| matches!(radix, 2 | 4 | 8))
     }
 
     /// The rest of a forward transform, for a caller that has done the pass of
@@ -135,7 +135,7 @@ impl Fft {
         if !passes.is_empty() {
             let block = 2 * self.vectors.bytes() * self.len();
             assert!(data.len().is_multiple_of(block), "an FFT's data must be whole blocks");
-            transform::<true>(self.vectors, passes, data, scratch, &mut Prefetcher::default());
+            self.transform::<true>(passes, data, scratch, &mut Prefetcher::default());
         }
     }
 
@@ -151,31 +151,31 @@ impl Fft {
         assert!(data.len().is_multiple_of(block), "an FFT's data must be whole blocks");
         let passes = &self.passes[skipped..];
         match is_forward {
-            true => transform::<true>(self.vectors, passes, data, scratch, prefetcher),
-            false => transform::<false>(self.vectors, passes, data, scratch, prefetcher),
+            true => self.transform::<true>(passes, data, scratch, prefetcher),
+            false => self.transform::<false>(passes, data, scratch, prefetcher),
         }
     }
-}
 
-/// Runs each pass on all of `data`, depth first, so that a part that fits the nearest cache goes
-/// through all its passes before the next part starts.
-fn transform<const FORWARD: bool>(
-    vectors: Vectors,
-    passes: &[Pass],
-    data: &mut [u8],
-    scratch: &mut [u8],
-    prefetcher: &mut Prefetcher,
-) {
-    let Some((widest, rest)) = passes.split_first() else { return };
-    let span = widest.span * 2 * vectors.bytes();
-    let part = if rest.is_empty() { data.len() } else { (CACHED_BYTES / span).max(1) * span };
-    for part in data.chunks_mut(part.max(1)) {
-        if FORWARD {
-            transform::<FORWARD>(vectors, rest, part, scratch, prefetcher);
-        }
-        widest.run::<FORWARD>(vectors, part, scratch, prefetcher);
-        if !FORWARD {
-            transform::<FORWARD>(vectors, rest, part, scratch, prefetcher);
+    /// Runs each pass on all of `data`, depth first, so that a part that fits the nearest cache goes
+    /// through all its passes before the next part starts.
+    fn transform<const FORWARD: bool>(
+        &self,
+        passes: &[Pass],
+        data: &mut [u8],
+        scratch: &mut [u8],
+        prefetcher: &mut Prefetcher,
+    ) {
+        let Some((widest, rest)) = passes.split_first() else { return };
+        let span = widest.span * 2 * self.vectors.bytes();
+        let part = if rest.is_empty() { data.len() } else { (self.cached / span).max(1) * span };
+        for part in data.chunks_mut(part.max(1)) {
+            if FORWARD {
+                self.transform::<FORWARD>(rest, part, scratch, prefetcher);
+            }
+            widest.run::<FORWARD>(self.vectors, part, scratch, prefetcher);
+            if !FORWARD {
+                self.transform::<FORWARD>(rest, part, scratch, prefetcher);
+            }
         }
     }
 }

@@ -4,12 +4,13 @@
 use bytemuck::cast_slice_mut;
 use commlayer::simd::{Packed, Vectors, dispatch_packed};
 
-use crate::butterflies::{butterfly, twiddled_butterfly};
+use crate::butterflies::{butterfly, sixteen, twiddled_butterfly};
 use crate::prime::{Prime, prime_factors};
 use crate::{Prefetcher, Split, Turns, turn};
 
 /// The size of AVX-512's vectors. Only it has the registers for a butterfly of 8 with twiddles.
 const WIDEST: usize = 64;
+const TICKS_OF_SIXTEEN: usize = 4;
 
 pub(crate) struct Pass {
     pub radix: usize,
@@ -26,12 +27,17 @@ impl Pass {
     /// unless the first must have a radix of 4 if it can.
     pub fn plan(vectors: Vectors, len: usize, starts_with_four: bool) -> Vec<Self> {
         let (mut passes, mut span) = (Vec::new(), len);
+        // Callers of other plans may do the last pass themselves, which they can up to a radix of 8.
+        let takes_sixteen = starts_with_four && vectors.bytes() == WIDEST;
         while let Some(largest) = prime_factors(span).last() {
             let takes_eight =
                 span == 8 || vectors.bytes() == WIDEST && span.trailing_zeros() % 3 == 0;
             let radix = match largest {
                 _ if starts_with_four && span == len && len != 8 && len.is_multiple_of(4) => 4,
                 3.. => largest,
+                _ if takes_sixteen && span >= 16 && span.trailing_zeros() % 3 == 1 => {
+                    if span == 16 { 16 } else { 8 }
+                }
                 _ if takes_eight => 8,
                 _ => span.min(4),
             };
@@ -40,11 +46,18 @@ impl Pass {
                 radix,
                 span,
                 twiddles: Turns::new(vectors.precision, (0..span / radix).flat_map(factors)),
-                prime: (radix > 5 && radix != 8).then(|| Prime::new(vectors, radix)),
+                prime: (radix > 5 && !radix.is_power_of_two()).then(|| Prime::new(vectors, radix)),
             });
             span /= radix;
         }
         passes
+    }
+
+    /// How often one butterfly calls [`Prefetcher::tick`].
+    pub fn ticks(&self) -> usize {
+        self.prime
+            .as_ref()
+            .map_or(if self.radix == 16 { TICKS_OF_SIXTEEN } else { 1 }, Prime::ticks)
     }
 
     #[inline(never)]
@@ -64,6 +77,7 @@ impl Pass {
                 (2, _) => last::<V, 2, FORWARD>(data, prefetcher),
                 (4, 4) => last::<V, 4, FORWARD>(data, prefetcher),
                 (8, 8) => last::<V, 8, FORWARD>(data, prefetcher),
+                (16, _) if size_of::<V>() == WIDEST => last_sixteen::<V, FORWARD>(data, prefetcher),
                 (3, _) => self.twiddled::<V, 3, FORWARD>(data, prefetcher),
                 (5, _) => self.twiddled::<V, 5, FORWARD>(data, prefetcher),
                 (8, _) if size_of::<V>() == WIDEST => self.twiddled::<V, 8, FORWARD>(data, prefetcher),
@@ -109,5 +123,19 @@ fn last<V: Packed, const R: usize, const FORWARD: bool>(
         let mut x = *points;
         butterfly::<V, R, FORWARD>(&mut x);
         *points = x;
+    }
+}
+
+/// As [`last`], with a radix of 16.
+#[inline(always)]
+fn last_sixteen<V: Packed, const FORWARD: bool>(
+    data: &mut [Split<V>],
+    prefetcher: &mut Prefetcher,
+) {
+    for points in data.as_chunks_mut().0 {
+        for _ in 0..TICKS_OF_SIXTEEN {
+            prefetcher.tick();
+        }
+        sixteen::<V, FORWARD>(points);
     }
 }

@@ -1,9 +1,7 @@
 //! Fetching the next piece of work into the cache, a little at a time, while this one computes.
 //!
-//! The hardware's prefetcher starts only once a stream is being read, and a burst of prefetches
-//! stalls as long as the reads themselves would.
-
-use std::collections::VecDeque;
+//! The hardware's prefetcher starts only once a stream is being read. A burst of prefetches does not
+//! help either: a processor stalls on it, or drops most of it. So kernels ask from their inner loops.
 
 use commlayer::simd::prefetch;
 
@@ -12,7 +10,7 @@ const LINE: usize = 64;
 const RUN: usize = 4 * LINE;
 
 /// Evenly spaced runs.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Debug)]
 struct Runs {
     address: usize,
     stride: usize,
@@ -29,9 +27,9 @@ impl Runs {
 /// A queue of memory that will be needed soon. Nothing is read through its addresses.
 #[derive(Debug, Default)]
 pub struct Prefetcher {
-    /// The runs that are asked for next, and those that come after them.
-    current: Runs,
-    waiting: VecDeque<Runs>,
+    /// None of these is empty from the `next` on.
+    queue: Vec<Runs>,
+    next: usize,
     /// How many runs have been added.
     added: usize,
     /// How many one [`Self::step`] asks for.
@@ -45,8 +43,8 @@ impl Prefetcher {
     /// Forgets all that has been added.
     #[inline]
     pub fn clear(&mut self) {
-        self.waiting.clear();
-        (self.current.count, self.added) = (0, 0);
+        self.queue.clear();
+        (self.next, self.added) = (0, 0);
     }
 
     /// Adds `count` stretches of `len` values, `stride` values apart.
@@ -70,36 +68,23 @@ impl Prefetcher {
         self.push(Runs::over(start, len));
     }
 
-    /// As [`Self::add`], for values that are needed before those that are still waiting.
-    #[inline]
-    pub fn add_first<T>(&mut self, start: *const T, len: usize) {
-        let later = std::mem::replace(&mut self.current, Runs::over(start, len));
-        self.added += self.current.count;
-        if later.count > 0 {
-            self.waiting.push_front(later);
-        }
-    }
-
     #[inline]
     fn push(&mut self, runs: Runs) {
         if runs.count > 0 {
             self.added += runs.count;
-            self.waiting.push_back(runs);
+            self.queue.push(runs);
         }
     }
 
     /// Asks for the next run, if there is one.
     #[inline(always)]
-    pub fn next_run(&mut self) {
-        if self.current.count == 0 {
-            let Some(next) = self.waiting.pop_front() else { return };
-            self.current = next;
-        }
-        let Runs { address, stride, count } = &mut self.current;
+    fn next_run(&mut self) {
+        let Some(Runs { address, stride, count }) = self.queue.get_mut(self.next) else { return };
         for line in 0..RUN / LINE {
             prefetch(address.wrapping_add(line * LINE));
         }
         (*address, *count) = (address.wrapping_add(*stride), *count - 1);
+        self.next += usize::from(*count == 0);
     }
 
     /// Shares what has been added among `ticks` calls of [`Self::tick`], as far as they go.

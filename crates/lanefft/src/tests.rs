@@ -11,7 +11,7 @@ type Line = Vec<[f64; 2]>;
 /// Every small length; Rader's algorithm at its own length (257), with padding (263), under
 /// twiddles (2 x 257) and beside another large prime (7 x 131); and more than the nearest cache.
 fn lengths() -> impl Iterator<Item = usize> {
-    (1..=72).chain([121, 128, 257, 263, 514, 917, 1052, 1280])
+    (1..=72).chain([121, 128, 257, 263, 512, 514, 917, 1052, 1280])
 }
 
 fn random(len: usize, seed: usize) -> Line {

@@ -312,6 +312,33 @@ fn round_trips_are_right_at_high_truncations() {
     assert!(round_trip_error("T2047@4096x2048", false) < 1e-11);
 }
 
+/// Three wavenumbers share a recurrence, and the last three are cut off in three ways. A neighbour is
+/// divided by cos(lat), so each is checked by itself, at its own size, up to the poles.
+#[test]
+fn each_wavenumber_that_shares_a_recurrence_is_right_by_itself() {
+    for truncation in 255..=257 {
+        let problem = problem(&format!("T{truncation}@540x260"));
+        let mut transform = Transform::new(&Comm::solo(), problem, &Settings::default()).unwrap();
+        assert!(!transform.resolved().tables);
+        let (mut field, mut found) = (transform.grid_zeros(), transform.spectral_zeros());
+        for m in (3..=10).chain(truncation - 3..=truncation) {
+            let only = |level, own, n| random(5, level, own, n) * f64::from(own == m);
+            let (coefficients, what) =
+                (transform.spectral_from_fn(only), format!("m = {m} of {problem}"));
+            transform.synthesis(coefficients.view(), field.view_mut()).unwrap();
+            let at_longitude_0 = |&sine: &f64| {
+                let mut p = vec![0.0; truncation + 1 - m];
+                legendre_functions(m, sine, &mut p);
+                (m..).zip(p).map(|(n, p)| 2.0 * random(5, 0, m, n).re * p).sum::<f64>()
+            };
+            let expected: Vec<_> = transform.grid().sines().iter().map(at_longitude_0).collect();
+            assert_close(field.slice(s![0, .., 0]), &expected, 1e-12, &what);
+            transform.analysis(field.view(), found.view_mut()).unwrap();
+            assert_close(parts(&found), parts(&coefficients), 1e-12, &what);
+        }
+    }
+}
+
 /// A problem of one level has no tables at this size, and one of two levels has.
 #[test]
 fn the_recurrence_agrees_with_the_tables_and_has_the_same_bits_everywhere() {

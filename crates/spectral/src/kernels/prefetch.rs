@@ -1,8 +1,10 @@
 //! Fetching the next piece of work into the cache, a little at a time, while this one computes.
 
+use std::marker::PhantomData;
+
 pub(crate) use lanefft::Prefetcher;
 
-use super::simd::prefetch;
+use super::simd::{has_many_registers, prefetch};
 
 const LINE: usize = 64;
 
@@ -28,5 +30,43 @@ impl PrefetchCursor {
     pub fn fetch(&mut self) {
         prefetch(self.address);
         self.address = self.address.wrapping_add(self.pace);
+    }
+}
+
+/// Shares a [`Prefetcher`]'s queue among the tiles of a kernel for vectors `V`.
+///
+/// It is best asked for from the inner loop. But with few registers, a branch there makes the compiler
+/// keep the sums in memory, so each tile then asks for its share before it starts.
+pub(crate) struct Paced<'a, V>(&'a mut Prefetcher, PhantomData<V>);
+
+impl<'a, V> Paced<'a, V> {
+    /// For so many `tiles`, whose inner loops have so many `turns` in all.
+    #[inline(always)]
+    pub fn new(prefetcher: &'a mut Prefetcher, tiles: usize, turns: usize) -> Self {
+        prefetcher.pace(turns);
+        prefetcher.spread(if has_many_registers::<V>() { turns } else { tiles });
+        Self(prefetcher, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn before_tile(&mut self) {
+        if !has_many_registers::<V>() {
+            self.0.step();
+        }
+    }
+
+    /// For a loop of a few dozen operations. It asks for at most one run.
+    #[inline(always)]
+    pub fn in_short_loop(&mut self) {
+        if has_many_registers::<V>() {
+            self.0.tick();
+        }
+    }
+
+    #[inline(always)]
+    pub fn in_long_loop(&mut self) {
+        if has_many_registers::<V>() {
+            self.0.step();
+        }
     }
 }

@@ -76,8 +76,7 @@ impl Series {
     /// The first `N` series of `panel`, to read and write.
     #[inline(always)]
     pub fn view_mut<V: Packed, const N: usize>(self, panel: &mut [f64]) -> ViewMut<'_, V, N> {
-        // SAFETY: the panel is borrowed mutably for as long as the view lives.
-        ViewMut(unsafe { View::new(self, panel) })
+        self.views_mut(panel, (N * self.words(), 1)).next().expect("there is one level")
     }
 
     /// The first `N` series of each of `count` levels, which are `step` values apart in `panel`.
@@ -86,7 +85,7 @@ impl Series {
         self,
         panel: &[f64],
         (step, count): (usize, usize),
-    ) -> impl Iterator<Item = View<'_, V, N>> + Clone {
+    ) -> impl Iterator<Item = View<'_, V, N>> {
         // SAFETY: the panel is borrowed for as long as the views live, which only read it.
         unsafe { View::each(self, std::ptr::from_ref(panel).cast_mut(), step, count) }
     }
@@ -99,7 +98,7 @@ impl Series {
         (step, count): (usize, usize),
     ) -> impl Iterator<Item = ViewMut<'_, V, N>> {
         assert!(step >= N * self.words());
-        // SAFETY: as in `view_mut`, and the levels do not overlap.
+        // SAFETY: the panel is borrowed mutably while the views live, and the levels do not overlap.
         unsafe { View::each(self, panel, step, count) }.map(ViewMut)
     }
 
@@ -113,29 +112,31 @@ impl Series {
     /// Overwrites a whole series, guards included, with the coefficients of degrees up to T.
     pub fn assign<R: Real>(self, series: &mut [R], values: impl Iterator<Item = Complex<R>>) {
         series[..self.size()].fill(R::default());
-        self.set_values(series, values);
+        let (re, im) = series[self.part(0)..].split_at_mut(self.padded);
+        for ((re, im), value) in re[..self.count - 1].iter_mut().zip(im).zip(values) {
+            (*re, *im) = (value.re, if self.m == 0 { R::default() } else { value.im });
+        }
     }
 
     /// As [`Self::assign`], and faster.
     #[inline(always)]
     pub fn assign_slice<V: Packed>(self, series: &mut [V::Real], values: &[Complex<V::Real>]) {
-        for start in [0, self.padded, 2 * self.padded, 2 * self.padded + V::LANES] {
-            V::zero().store(&mut series[start..]);
-        }
-        if values.len() < V::LANES || self.m == 0 {
-            return self.set_values(series, values.iter().copied());
-        }
-        for vector in 0..values.len().div_ceil(V::LANES) {
-            // The last vector may overlap the one before.
-            let start = (vector * V::LANES).min(values.len() - V::LANES);
-            let values: &[V::Real] = cast_slice(&values[start..][..V::LANES]);
+        let (real, rest) =
+            V::slice_mut(&mut series[..self.size()]).split_at_mut(1 + self.padded / V::LANES);
+        (real[0], rest[rest.len() - 1]) = (V::zero(), V::zero());
+        let mut values: &[V::Real] = cast_slice(values);
+        for (real, imaginary) in real[1..].iter_mut().zip(rest) {
+            let (low, high) = values.split_at(values.len().min(V::LANES));
+            let mut parts = match high.len() >= V::LANES {
+                true => [V::load(low), V::load(high)],
+                false => [V::load_some(low), V::load_some(high)],
+            };
             // Zipping often enough undoes a zip.
-            let mut parts = [V::load(values), V::load(&values[V::LANES..])];
             for _ in 0..V::LANES.ilog2() {
                 parts = V::zip(parts[0], parts[1]);
             }
-            parts[0].store(&mut series[self.part(0) + start..]);
-            parts[1].store(&mut series[self.part(1) + start..]);
+            (*real, *imaginary) = (parts[0], if self.m == 0 { V::zero() } else { parts[1] });
+            values = &high[high.len().min(V::LANES)..];
         }
     }
 
@@ -151,17 +152,6 @@ impl Series {
             let re = V::load(&series[self.part(0) + start..]);
             let im = V::load(&series[self.part(1) + start..]);
             out[start..][..V::LANES].copy_from_slice(cast_slice(&V::zip(re, im)));
-        }
-    }
-
-    #[inline(always)]
-    fn set_values<R: Real>(self, series: &mut [R], values: impl Iterator<Item = Complex<R>>) {
-        let (re, im) = series[self.part(0)..].split_at_mut(self.padded);
-        for ((re, im), value) in re[..self.count - 1].iter_mut().zip(&mut *im).zip(values) {
-            (*re, *im) = (value.re, value.im);
-        }
-        if self.m == 0 {
-            im[..self.count].fill(R::default());
         }
     }
 
@@ -215,23 +205,14 @@ pub(crate) struct View<'a, V, const N: usize> {
 
 impl<V: Packed, const N: usize> View<'_, V, N> {
     /// # Safety
-    /// `panel` must stay valid while the view lives, and nothing else may write it.
-    #[inline(always)]
-    unsafe fn new(series: Series, panel: *mut [f64]) -> Self {
-        let vectors = series.padded / V::LANES;
-        assert!(vectors < panel.len() / (N * 2 * size_of::<V>() / size_of::<f64>()));
-        Self { start: panel.cast(), vectors, _borrow: PhantomData }
-    }
-
-    /// # Safety
-    /// As for [`Self::new`].
+    /// `panel` must stay valid while the views live, and nothing else may write it.
     #[inline(always)]
     unsafe fn each(
         series: Series,
         panel: *mut [f64],
         step: usize,
         count: usize,
-    ) -> impl Iterator<Item = Self> + Clone {
+    ) -> impl Iterator<Item = Self> {
         let (vectors, last) =
             (series.padded / V::LANES, step.saturating_mul(count.saturating_sub(1)));
         let room = panel.len().saturating_sub(last) / (N * 2 * size_of::<V>() / size_of::<f64>());

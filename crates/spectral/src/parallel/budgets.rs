@@ -11,7 +11,9 @@ pub(crate) struct Budgets {
     /// Larger rows of a patch fill the second-level cache, and would push out what is fetched for the
     /// next patch before it is used.
     pub patch: usize,
-    /// A rank's own cells up to this size are near enough that prefetching them only costs time.
+    /// A caller's coefficients are used in short pieces, so prefetching them pays from this size on.
+    pub spectra: usize,
+    /// A rank's own cells and grids up to this size are near enough that prefetching them only costs time.
     pub near: usize,
     /// Cells up to this size are transformed in place, since much of them stays in the last-level cache.
     pub in_place: usize,
@@ -30,6 +32,7 @@ impl Budgets {
         let last = last.min(LARGEST_SHARE).max(second);
         Self {
             patch: second / 2,
+            spectra: second / 2,
             near: (last / 8).max(second * 3 / 4),
             in_place: last * 3 / 4,
             cached: last / 2,

@@ -81,19 +81,19 @@ impl Coriolis {
     pub fn products(&self, means: &[f64], grid: Grid<'_>) {
         let Grid { levels, at, input, mut output, .. } = grid;
         let (sines, upright) = (at.sines(), self.upright);
-        for k in levels {
-            let ([u, v, z, p], mean) = (input.level(k), means[k]);
-            let products = |i: usize, f: f64| {
-                let (eta, excess) = (z[i] + f, p[i] - mean);
-                let energy = 0.5 * (u[i] * u[i] + v[i] * v[i]);
-                [eta * u[i], eta * v[i], excess * u[i], excess * v[i], energy]
-            };
-            if self.is_tilted {
-                let (cosines, leaning) = (at.cosines(), at.by_longitude(&self.leaning));
-                output.fill(k, |i| products(i, upright * sines[i] + leaning[i] * cosines[i]));
-            } else {
-                output.fill(k, |i| products(i, upright * sines[i]));
-            }
+        // A pass by level gives one level at a time.
+        let ([u, v, z, p], mean) = (input.level(levels.start), means[levels.start]);
+        let products = |i: usize, f: f64| {
+            let (eta, excess) = (z[i] + f, p[i] - mean);
+            let energy = 0.5 * (u[i] * u[i] + v[i] * v[i]);
+            [eta * u[i], eta * v[i], excess * u[i], excess * v[i], energy]
+        };
+        if self.is_tilted {
+            let (cosines, leaning) = (at.cosines(), at.by_longitude(&self.leaning));
+            output
+                .fill(levels.start, |i| products(i, upright * sines[i] + leaning[i] * cosines[i]));
+        } else {
+            output.fill(levels.start, |i| products(i, upright * sines[i]));
         }
     }
 }
@@ -111,8 +111,8 @@ pub(super) struct Step<'a> {
     /// What diffusion leaves of z and d, and what it takes of P + Ps.
     wind_left: ByDegree,
     height_taken: ByDegree,
-    /// The vorticity or divergence that counts as a blow-up. It is larger on a small planet.
-    largest_rate: f64,
+    /// One over the squares of the z, d and P that count as a blow-up.
+    inverse_limits: [f64; 3],
     /// A forcing, and the time at which to take it.
     pub forcing: Option<(&'a Forcing, f64)>,
     pub blew_up: AtomicBool,
@@ -133,6 +133,9 @@ impl<'a> Step<'a> {
         // Solid rotation, of degree 1, is not damped.
         let solid = 2.0 / (transform.radius() * transform.radius());
         let wind_left = |n, l| if n == 0 { 1.0 } else { 1.0 / (1.0 + damping(l, solid)) };
+        // Rates are larger on a small planet.
+        let largest_rate = LARGEST_RATE * (EARTH_RADIUS / transform.radius()).max(1.0);
+        let rate = if advection_only { 0.0 } else { largest_rate.powi(-2) };
         Self {
             coriolis,
             means,
@@ -142,7 +145,7 @@ impl<'a> Step<'a> {
             eigenvalues: ByDegree::new(transform, |_, l| l),
             wind_left: ByDegree::new(transform, wind_left),
             height_taken: ByDegree::new(transform, |_, l| 1.0 - 1.0 / (1.0 + damping(l, 0.0))),
-            largest_rate: LARGEST_RATE * (EARTH_RADIUS / transform.radius()).max(1.0),
+            inverse_limits: [rate, rate, LARGEST_GEOPOTENTIAL.powi(-2)],
             forcing: None,
             blew_up: AtomicBool::new(false),
         }
@@ -198,8 +201,7 @@ impl Kernel for Step<'_> {
                     },
                 );
             }
-            let rate = if self.advection_only { 0.0 } else { self.largest_rate.powi(-2) };
-            let size = wave.state.sum_of_squares(k, [rate, rate, LARGEST_GEOPOTENTIAL.powi(-2)]);
+            let size = wave.state.sum_of_squares(k, self.inverse_limits);
             if size > 1.0 || size.is_nan() {
                 self.blew_up.store(true, Ordering::Relaxed);
             }

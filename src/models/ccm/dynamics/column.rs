@@ -32,8 +32,9 @@ const HEAT_FLUX: usize = 2;
 const ENERGY: usize = 4;
 const WARMING: usize = 5;
 
-/// The bytes by which the inputs are fetched ahead. Too many rows are read for the processor to notice.
-const LEAD: usize = 128;
+/// The bytes by which rows are fetched ahead, since there are too many for the processor to notice.
+/// An output stands one piece before the input in its row.
+const LEAD: usize = size_of::<Values>() + 128;
 
 /// Collective. Plans the eleven transforms of each level, and the four of the surface.
 pub(super) fn plan(transform: &mut Transform) -> Result<Pass> {
@@ -116,11 +117,7 @@ impl Columns {
 
         let (mut sum_a, mut sum_d) = (V::zero(), V::zero());
         for k in 0..levels {
-            let fields = input.level(k);
-            for field in fields {
-                prefetch(field[first..].as_ptr().addr() + LEAD);
-            }
-            let [u, v, _, d, _] = load::<V, 5>(fields, first);
+            let [u, v, _, d, _] = load::<V, 5>(input.level(k), first);
             (sum_a, sum_d) = (sum_a + u.mul_add(p_east, v * p_north), sum_d + d);
         }
         store(output.surface_mut(), first, [sum_a * per_level]);
@@ -157,6 +154,9 @@ impl Columns {
                 u.mul_add(u, v * v) * 0.5,
                 ta.mul_add(d, compression * KAPPA - w_t),
             ];
+            for field in output.level_mut::<6>(k) {
+                prefetch(field[first..].as_ptr().addr() + LEAD);
+            }
             store(output.level_mut(k), first, results);
             if let Some([cos_lon, sin_lon]) = longitudes {
                 let ([cos_lon, sin_lon], inward) =

@@ -5,7 +5,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::table::Table;
 use super::tiling::{Tiling, strips};
 use super::{CELL, CellsIn};
-use crate::kernels::prefetch::{PrefetchCursor, Prefetcher};
+use crate::kernels::prefetch::{Paced, PrefetchCursor, Prefetcher};
 use crate::kernels::series::Series;
 use crate::kernels::simd::{Packed, Vectors, dispatch_packed, has_many_registers};
 
@@ -37,7 +37,9 @@ fn analyze_with<V: Packed>(
     let tiling = Tiling::new(fields, size_of::<[V; 2]>());
     let first =
         input.chunks[..input.chunks.len() - 1].iter().take_while(|cells| cells.is_empty()).count();
-    prefetcher.spread((input.chunks.len() - first) * count * tiling.tiles);
+    let (all_strips, all_blocks) =
+        ((input.chunks.len() - first) * count, table.lengths.iter().sum::<usize>());
+    let ahead = &mut Paced::new(prefetcher, all_strips * tiling.tiles, all_blocks * tiling.tiles);
     let mut values: &[V] = cast_slice(table.values);
     for (chunk, lengths) in table.lengths.chunks_exact(count).enumerate().skip(first) {
         let cells: &[[V; CELL]] = cast_slice(input.chunks[chunk]);
@@ -62,20 +64,19 @@ fn analyze_with<V: Packed>(
             };
             for (field, count) in tiling.iter() {
                 let out = &mut panel[field * size + 1 + own.start..];
-                prefetcher.step();
                 match (count, width) {
-                    (3, 4) if has_many_registers::<V>() => tile.run::<3, 4>(field, out),
-                    (2, 4) if has_many_registers::<V>() => tile.run::<2, 4>(field, out),
-                    (_, 4) if has_many_registers::<V>() => tile.run::<1, 4>(field, out),
-                    (3, 3) if has_many_registers::<V>() => tile.run::<3, 3>(field, out),
-                    (2, 3) if has_many_registers::<V>() => tile.run::<2, 3>(field, out),
-                    (_, 3) if has_many_registers::<V>() => tile.run::<1, 3>(field, out),
-                    (3, 2) => tile.run::<3, 2>(field, out),
-                    (2, 2) => tile.run::<2, 2>(field, out),
-                    (_, 2) => tile.run::<1, 2>(field, out),
-                    (3, _) => tile.run::<3, 1>(field, out),
-                    (2, _) => tile.run::<2, 1>(field, out),
-                    (_, _) => tile.run::<1, 1>(field, out),
+                    (3, 4) if has_many_registers::<V>() => tile.run::<3, 4>(field, out, ahead),
+                    (2, 4) if has_many_registers::<V>() => tile.run::<2, 4>(field, out, ahead),
+                    (_, 4) if has_many_registers::<V>() => tile.run::<1, 4>(field, out, ahead),
+                    (3, 3) if has_many_registers::<V>() => tile.run::<3, 3>(field, out, ahead),
+                    (2, 3) if has_many_registers::<V>() => tile.run::<2, 3>(field, out, ahead),
+                    (_, 3) if has_many_registers::<V>() => tile.run::<1, 3>(field, out, ahead),
+                    (3, 2) => tile.run::<3, 2>(field, out, ahead),
+                    (2, 2) => tile.run::<2, 2>(field, out, ahead),
+                    (_, 2) => tile.run::<1, 2>(field, out, ahead),
+                    (3, _) => tile.run::<3, 1>(field, out, ahead),
+                    (2, _) => tile.run::<2, 1>(field, out, ahead),
+                    (_, _) => tile.run::<1, 1>(field, out, ahead),
                 }
             }
             next_cells = tile.next_cells;
@@ -99,7 +100,12 @@ struct Tile<'a, V> {
 impl<V: Packed> Tile<'_, V> {
     /// Successive degrees are even and odd in turn, so a vector of them meets a repeated pair.
     #[inline(always)]
-    fn run<const FIELDS: usize, const WIDTH: usize>(&mut self, first: usize, out: &mut [V]) {
+    fn run<const FIELDS: usize, const WIDTH: usize>(
+        &mut self,
+        first: usize,
+        out: &mut [V],
+        ahead: &mut Paced<'_, V>,
+    ) {
         let Self { strip, cells, fields, vectors, mut next_strip, mut next_cells, .. } = *self;
         let at = |field: usize, part: usize| field * (2 * vectors + 2) + part * vectors;
         let mut sums = [[[V::zero(); WIDTH]; 2]; FIELDS];
@@ -110,7 +116,9 @@ impl<V: Packed> Tile<'_, V> {
                 }
             }
         }
+        ahead.before_tile();
         for (block, square) in strip.chunks_exact(WIDTH * V::LANES).enumerate() {
+            ahead.in_long_loop();
             let cells = &cells[first + block * fields..][..FIELDS];
             for (pair, latitudes) in square.chunks_exact(2 * WIDTH).enumerate() {
                 for _ in 0..if has_many_registers::<V>() { FIELDS } else { 1 } {

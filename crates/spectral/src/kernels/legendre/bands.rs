@@ -31,6 +31,7 @@ pub(crate) struct Bands {
     pub chunks: Vec<Chunk>,
     /// For each block: the cells from this wavenumber on are neither written nor read.
     pub reaches: Vec<usize>,
+    truncation: usize,
 }
 
 impl Bands {
@@ -69,7 +70,12 @@ impl Bands {
         let reaches = lowest.map(reach).collect();
         // Blocks are evaluated in pairs.
         padded.resize(padded.len() + lanes, None);
-        Self { nodes, padded, block_starts, sizes, chunks, reaches }
+        Self { nodes, padded, block_starts, sizes, chunks, reaches, truncation }
+    }
+
+    /// Lets each block reach so many `more` wavenumbers.
+    pub(super) fn widen(&mut self, more: usize) {
+        self.reaches.iter_mut().for_each(|reach| *reach = (*reach + more).min(self.truncation + 1));
     }
 
     /// Where the latitudes of a block stand in `nodes`.

@@ -1,4 +1,4 @@
-//! The serial Legendre transform of one zonal wavenumber, for many fields.
+//! The serial Legendre transform, for many fields.
 //!
 //! A *block* is as many northern latitudes as a vector has lanes, with their mirror images.
 //! A *cell* is one field's Fourier coefficient in one block, as four vectors: the real and the
@@ -6,7 +6,8 @@
 //!
 //! At a low degree it is a matrix product with a `table`, which `synthesis` and `analysis` compute.
 //! At a high degree the `recurrence` in registers is faster. Either way, a result does not depend
-//! on which fields travel with it.
+//! on which fields travel with it. A call takes one *family* of wavenumbers: a single one with
+//! tables, and up to three neighbours with the recurrence.
 
 mod analysis;
 mod bands;
@@ -16,9 +17,11 @@ mod synthesis;
 mod table;
 mod tiling;
 
+use std::ops::Range;
+
 pub(crate) use self::bands::Bands;
 pub(crate) use self::functions::{epsilon, legendre_functions};
-use self::recurrence::{RecurrenceScratch, Recurrences};
+use self::recurrence::{EXTRA_REACH, RecurrenceScratch, Recurrences, order_of};
 use self::table::{TableScratch, Tables};
 use super::prefetch::Prefetcher;
 use super::series::Series;
@@ -48,21 +51,21 @@ pub(crate) enum TableUse {
     None,
 }
 
-/// Where one wavenumber's cells go. Their vectors are: even real, even imaginary, odd real, odd
+/// Where a family's cells go. Their vectors are: even real, even imaginary, odd real, odd
 /// imaginary.
 pub(crate) struct CellsOut<'a, 'b> {
-    /// Whole blocks, of `width` cells each.
+    /// For each wavenumber and band: whole blocks, of `width` cells each.
     pub pieces: &'a mut [&'b mut [f64]],
     pub width: usize,
     /// Each field's place in a block.
     pub places: &'a [usize],
 }
 
-/// One wavenumber's cells, to analyse. A cell has the real parts and then the imaginary parts, each
+/// A family's cells, to analyse. A cell has the real parts and then the imaginary parts, each
 /// as the `Vector::interleave` of what is even and what is odd.
 #[derive(Clone, Copy)]
 pub(crate) struct CellsIn<'a> {
-    /// For each chunk, the blocks that the wavenumber reaches, with a cell for each field.
+    /// For each wavenumber and chunk: the blocks that it reaches, with a cell for each field.
     pub chunks: &'a [&'a [f64]],
     /// The chunks that will be read after these.
     pub following: &'a [&'a [f64]],
@@ -93,65 +96,71 @@ impl Legendre {
     pub fn new(
         vectors: Vectors,
         series: Vec<Series>,
-        bands: Bands,
+        mut bands: Bands,
         tables: TableUse,
     ) -> Result<Self> {
         let method = match tables {
             TableUse::Stored => Method::Tables(Tables::stored(vectors, &series, &bands)?),
             TableUse::Remade => Method::Tables(Tables::Remade),
             TableUse::None => {
+                bands.widen(EXTRA_REACH);
                 Method::Recurrences(Box::new(Recurrences::new(vectors, &series, &bands)?))
             }
         };
         Ok(Self { vectors, series, bands, method })
     }
 
-    /// Sums the series in `panel` at every latitude that the wavenumber reaches.
+    /// Cuts `waves` into families.
+    pub fn families(&self, waves: Range<usize>) -> impl Iterator<Item = Range<usize>> + Send {
+        let (shares, mut end) = (matches!(self.method, Method::Recurrences(_)), waves.start);
+        let runs =
+            self.series[waves].chunk_by(move |a, b| shares && order_of(a.m) == order_of(b.m));
+        runs.map(move |run| {
+            end += run.len();
+            end - run.len()..end
+        })
+    }
+
+    /// Sums the series of a `family` at every latitude that they reach. Its `panels` follow one another.
     pub fn synthesize(
         &self,
-        wave: usize,
-        panel: &[f64],
+        family: Range<usize>,
+        panels: &[f64],
         out: CellsOut<'_, '_>,
         workspace: &mut Workspace,
         prefetcher: &mut Prefetcher,
     ) {
-        let (vectors, series) = (self.vectors, self.series[wave]);
-        let first_block = self.bands.first_block(series.m);
+        let (vectors, bands, wave) = (self.vectors, &self.bands, family.start);
         match &self.method {
             Method::Tables(tables) => {
                 let table = tables.get(self, wave, Direction::Synthesis, &mut workspace.table);
-                synthesis::synthesize(vectors, series, table, panel, out, first_block, prefetcher);
+                let (series, first) = (self.series[wave], bands.first_block(self.series[wave].m));
+                synthesis::synthesize(vectors, series, table, panels, out, first, prefetcher);
             }
             Method::Recurrences(all) => {
-                all.synthesize(
-                    wave,
-                    panel,
-                    out,
-                    first_block,
-                    &mut workspace.recurrence,
-                    prefetcher,
-                );
+                all.synthesize(family, panels, out, bands, &mut workspace.recurrence, prefetcher);
             }
         }
     }
 
-    /// Sums one wavenumber over the latitudes, overwriting all of `panel`. It is the transpose of
-    /// [`Self::synthesize`]: the cells bring the weights of the quadrature with them.
+    /// Sums this many `fields` of a `family` over the latitudes, overwriting all of its `panels`. It is
+    /// the transpose of [`Self::synthesize`]: the cells bring the weights of the quadrature with them.
     pub fn analyze(
         &self,
-        wave: usize,
+        (family, fields): (Range<usize>, usize),
         input: CellsIn<'_>,
-        panel: &mut [f64],
+        panels: &mut [f64],
         workspace: &mut Workspace,
         prefetcher: &mut Prefetcher,
     ) {
+        let (vectors, wave) = (self.vectors, family.start);
         match &self.method {
             Method::Tables(tables) => {
                 let table = tables.get(self, wave, Direction::Analysis, &mut workspace.table);
-                analysis::analyze(self.vectors, self.series[wave], table, input, panel, prefetcher);
+                analysis::analyze(vectors, self.series[wave], table, input, panels, prefetcher);
             }
             Method::Recurrences(all) => {
-                all.analyze(wave, input, panel, &mut workspace.recurrence, prefetcher);
+                all.analyze((family, fields), input, panels, &mut workspace.recurrence, prefetcher);
             }
         }
     }

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::table::Table;
 use super::tiling::Tiling;
 use super::{CELL, CellsOut};
-use crate::kernels::prefetch::{PrefetchCursor, Prefetcher};
+use crate::kernels::prefetch::{Paced, PrefetchCursor, Prefetcher};
 use crate::kernels::series::Series;
 use crate::kernels::simd::{Packed, Vectors, dispatch_packed, has_many_registers, prefetch};
 
@@ -34,7 +34,9 @@ fn synthesize_with<V: Packed>(
 ) {
     let CellsOut { pieces, width, places } = out;
     let tiling = Tiling::new(places.len(), size_of::<[V; 2]>());
-    prefetcher.spread((table.lengths.len() - first_block / 2) * tiling.tiles);
+    let (strips, degrees) =
+        (table.lengths.len() - first_block / 2, table.lengths.iter().sum::<usize>());
+    let ahead = &mut Paced::new(prefetcher, strips * tiling.tiles, degrees / 2 * tiling.tiles);
     let mut blocks = pieces
         .iter_mut()
         .flat_map(|piece| cast_slice_mut::<f64, [V; CELL]>(piece).chunks_exact_mut(width));
@@ -55,11 +57,10 @@ fn synthesize_with<V: Packed>(
         };
         for (field, count) in tiling.iter() {
             let (panel, places) = (&panel[field * series.size()..], &places[field..]);
-            prefetcher.step();
             match count {
-                3 => tile.run::<3>(panel, places, &mut cells),
-                2 => tile.run::<2>(panel, places, &mut cells),
-                _ => tile.run::<1>(panel, places, &mut cells),
+                3 => tile.run::<3>(panel, places, &mut cells, ahead),
+                2 => tile.run::<2>(panel, places, &mut cells, ahead),
+                _ => tile.run::<1>(panel, places, &mut cells, ahead),
             }
         }
     }
@@ -80,6 +81,7 @@ impl<V: Packed> Tile<'_, V> {
         panel: &[V::Real],
         places: &[usize],
         cells: &mut [&mut [[V; CELL]]; 2],
+        ahead: &mut Paced<'_, V>,
     ) {
         let Self { series, strip, start, .. } = *self;
         assert!(start + 2 * strip.len() <= series.padded && FIELDS * series.size() <= panel.len());
@@ -103,10 +105,12 @@ impl<V: Packed> Tile<'_, V> {
                 *start = std::hint::black_box(start.wrapping_add(at));
             }
         }
+        ahead.before_tile();
         for round in 0..2 / together {
             // `[field][vector of a cell][block]`
             let mut sums = [[[V::zero(); 2]; CELL]; FIELDS];
             for (pair, values) in strip.iter().enumerate() {
+                ahead.in_short_loop();
                 for turn in 0..together {
                     let ([left, right], k) = (values[round + turn], 2 * pair + round + turn);
                     next.fetch();

@@ -1,4 +1,4 @@
-//! The Legendre stage on one rank: a loop over wavenumbers.
+//! The Legendre stage on one rank: a loop over families of wavenumbers.
 //!
 //! Cells lie as `[wavenumber][block][level][field]`, so this stage reads and writes in order.
 
@@ -11,25 +11,33 @@ use crate::kernels::series::Series;
 use crate::parallel::job::Batch;
 
 impl LocalKernels {
-    /// On evenly spaced latitudes, applies the quadrature to the cells of one wavenumber. `pieces`
-    /// have all blocks, and `places` says where each field stands in a block.
+    /// On evenly spaced latitudes, applies the quadrature to the cells of a `family`. For each of its
+    /// wavenumbers, the `pieces` have all blocks. `places` says where each field stands in a block.
     fn weigh(
         &self,
         batch: &Batch<'_>,
         direction: Direction,
-        series: Series,
-        pieces: &mut [&mut [f64]],
+        (family, pieces): (Range<usize>, &mut [&mut [f64]]),
         places: &[usize],
         scratch: &mut Scratch,
     ) {
         let Some(meridian) = &self.meridian else { return };
         let (bands, kinds) = (&self.legendre.bands, &batch.vector_fields[direction as usize]);
-        let width = pieces.iter().map(|piece| piece.len()).sum::<usize>() / bands.blocks();
-        for (&place, &is_vector) in places.iter().zip(kinds.iter().cycle()) {
-            let blocks = pieces.iter_mut().flat_map(|piece| piece.chunks_exact_mut(width));
-            let mut cells: Vec<_> = blocks.map(|block| &mut block[place * self.cell()..]).collect();
-            meridian.weigh(bands, (series.m, is_vector), direction, &mut cells, scratch);
+        let by_wave = pieces.chunks_exact_mut(pieces.len() / family.len());
+        for (series, pieces) in self.legendre.series[family].iter().zip(by_wave) {
+            let width = pieces.iter().map(|piece| piece.len()).sum::<usize>() / bands.blocks();
+            for (&place, &is_vector) in places.iter().zip(kinds.iter().cycle()) {
+                let blocks = pieces.iter_mut().flat_map(|piece| piece.chunks_exact_mut(width));
+                let mut cells: Vec<_> =
+                    blocks.map(|block| &mut block[place * self.cell()..]).collect();
+                meridian.weigh(bands, (series.m, is_vector), direction, &mut cells, scratch);
+            }
         }
+    }
+
+    /// The words in a series of each of `waves`.
+    fn words(&self, waves: Range<usize>) -> usize {
+        self.legendre.series[waves].iter().map(|series| series.words()).sum()
     }
 
     /// Each of `waves` with its part of a message of `fields` fields.
@@ -58,37 +66,45 @@ impl Workers<'_> {
         if fields == 0 {
             return;
         }
-        let (bands, all) = (&local.legendre.bands.sizes, &local.legendre.series[waves.clone()]);
+        let (bands, all) = (&local.legendre.bands.sizes, &local.legendre.series[..waves.end]);
         let places: Vec<_> =
             (0..fields).map(|field| field / count * batch.spacing + field % count).collect();
         let mut parts = split_evenly(pieces, waves.len());
-        self.each("legendre", parts.chunks_mut(bands.len()), |own, index, pieces| {
-            let (wave, series) = (waves.start + index, all[index]);
-            let panel = own.panel.values(fields * series.words());
+        let mut rest = &mut parts[..];
+        let families = local.legendre.families(waves.clone());
+        let items =
+            families.map(|family| (take_front(&mut rest, family.len() * bands.len()), family));
+        self.each("legendre", items, |own, _, (pieces, family)| {
+            let panels = own.panel.values(fields * local.words(family.clone()));
+            let mut rest = &mut *panels;
             own.prefetcher.clear();
-            if let Some(message) = message {
-                series.unpack(&message[local.packed_len(waves.start..wave, fields)..], panel);
-            } else {
+            for wave in family.clone() {
+                let (series, before) = (all[wave], local.packed_len(waves.start..wave, fields));
+                let panel = take_front(&mut rest, fields * series.words());
+                if let Some(message) = message {
+                    series.unpack(&message[before..], panel);
+                    continue;
+                }
                 batch.job.load(series, batch.held.clone(), panel);
-                // This thread is likely to get the wavenumber that is one round of threads away.
-                if let Some(&next) = all.get(index + turn) {
+                // This thread is likely to get the family that is one round of threads away.
+                if let Some(&next) = all.get(wave + turn * family.len()) {
                     batch.job.before_load(next, batch.held.clone(), &mut own.prefetcher);
                 }
             }
-            for (piece, blocks) in pieces.iter_mut().zip(bands) {
+            for (piece, blocks) in pieces.iter_mut().zip(bands.iter().cycle()) {
                 *piece = take_front(piece, blocks * width * local.cell());
             }
             let out = CellsOut { pieces, width, places: &places };
-            local.legendre.synthesize(wave, panel, out, &mut own.legendre, &mut own.prefetcher);
+            local.legendre.synthesize(
+                family.clone(),
+                panels,
+                out,
+                &mut own.legendre,
+                &mut own.prefetcher,
+            );
             if batch.is_adjoint {
-                local.weigh(
-                    batch,
-                    Direction::Synthesis,
-                    series,
-                    pieces,
-                    &places,
-                    &mut own.meridian,
-                );
+                let cells = (family, pieces);
+                local.weigh(batch, Direction::Synthesis, cells, &places, &mut own.meridian);
             }
         });
     }
@@ -118,45 +134,56 @@ impl Workers<'_> {
             }
         }
         let packed_fields = if message.is_some() { levels * counts.kept } else { 0 };
-        let items = local.split_message(waves.clone(), packed_fields, message.unwrap_or_default());
-        self.each("legendre", items, |own, index, (series, message)| {
+        let mut rest = message.unwrap_or_default();
+        let items = local.legendre.families(waves.clone()).map(|family| {
+            (take_front(&mut rest, local.packed_len(family.clone(), packed_fields)), family)
+        });
+        self.each("legendre", items, |own, _, (mut message, family)| {
+            let all = &local.legendre.series[family.clone()];
             own.prefetcher.clear();
-            if packed_fields == 0 {
+            for &series in all.iter().filter(|_| packed_fields == 0) {
                 batch.job.before_store(series, batch.held.clone(), &mut own.prefetcher);
             }
-            let of =
-                |index: usize| chunks.get(index * count..(index + 1) * count).unwrap_or_default();
-            let mut input = CellsIn { chunks: of(index), following: of(index + turn) };
+            let of = |ahead: usize| {
+                let rest =
+                    chunks.get((family.start - waves.start + ahead) * count..).unwrap_or_default();
+                &rest[..rest.len().min(all.len() * count)]
+            };
+            let mut input = CellsIn { chunks: of(0), following: of(turn * all.len()) };
             let weighed: Vec<&[f64]>;
             if local.meridian.is_some() && !batch.is_adjoint {
                 // The cells may be a message, which must not be written.
-                let mut rest = own.rows.values(bands.blocks() * len);
+                let mut rest = own.rows.values(all.len() * bands.blocks() * len);
                 let mut copies: Vec<_> =
                     input.chunks.iter().map(|chunk| take_front(&mut rest, chunk.len())).collect();
                 copies
                     .iter_mut()
                     .zip(input.chunks)
                     .for_each(|(copy, chunk)| copy.copy_from_slice(chunk));
-                let places: Vec<_> = (0..fields).collect();
-                local.weigh(
-                    batch,
-                    Direction::Analysis,
-                    series,
-                    &mut copies,
-                    &places,
-                    &mut own.meridian,
-                );
+                let (places, cells): (Vec<_>, _) =
+                    ((0..fields).collect(), (family.clone(), &mut copies[..]));
+                local.weigh(batch, Direction::Analysis, cells, &places, &mut own.meridian);
                 weighed = copies.into_iter().map(|copy| &*copy).collect();
                 input.chunks = &weighed;
             }
-            let (wave, panel) = (waves.start + index, own.panel.values(fields * series.words()));
-            local.legendre.analyze(wave, input, panel, &mut own.legendre, &mut own.prefetcher);
-            let kept = own.kept.values(levels * counts.kept * series.words());
-            let kept = batch.job.condense(series, panel, kept);
-            if packed_fields > 0 {
-                series.pack(kept, message);
-            } else {
-                batch.job.store(series, batch.held.clone(), kept, &mut own.job);
+            let mut panels = own.panel.values(fields * local.words(family.clone()));
+            local.legendre.analyze(
+                (family, fields),
+                input,
+                panels,
+                &mut own.legendre,
+                &mut own.prefetcher,
+            );
+            for &series in all {
+                let panel = take_front(&mut panels, fields * series.words());
+                let kept = own.kept.values(levels * counts.kept * series.words());
+                let kept = batch.job.condense(series, panel, kept);
+                if packed_fields > 0 {
+                    series
+                        .pack(kept, take_front(&mut message, packed_fields * series.packed_size()));
+                } else {
+                    batch.job.store(series, batch.held.clone(), kept, &mut own.job);
+                }
             }
         });
     }

@@ -231,7 +231,7 @@ pub(super) fn split_evenly(mut pieces: Vec<&mut [f64]>, count: usize) -> Vec<&mu
 
 /// Takes the first `len` values off `rest`.
 #[inline]
-pub(crate) fn take_front<'a>(rest: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
+pub(crate) fn take_front<'a, T>(rest: &mut &'a mut [T], len: usize) -> &'a mut [T] {
     let first;
     (first, *rest) = std::mem::take(rest).split_at_mut(len);
     first

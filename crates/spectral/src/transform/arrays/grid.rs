@@ -11,6 +11,9 @@ use crate::kernels::simd::{MAX_PACKED_LANES, Packed, Real, dispatch_packed, fini
 use crate::parallel::Patch;
 use crate::transform::portion::Portion;
 
+/// The bytes in a small page. Addresses that far apart share a set of the nearest cache.
+const PAGE: usize = 4096;
+
 /// Which part of a grid array a row stands for, and in which order.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
@@ -38,8 +41,10 @@ pub struct GridWriter<'a> {
 
 impl<'a> GridWriter<'a> {
     pub fn new<R: Real>(portion: &'a Portion, array: ArrayViewMut3<'a, R>) -> Self {
-        let (claims, array) =
-            (Claims::new(array.dim().0 * portion.blocks()), Untyped::new_mut(array));
+        let (claims, array) = (
+            Claims::new(array.dim().0 * portion.blocks()),
+            Untyped::new_mut(array, portion.budgets.near),
+        );
         Self {
             portion,
             claims,
@@ -79,21 +84,26 @@ impl<'a> GridWriter<'a> {
 pub struct GridReader<'a> {
     portion: &'a Portion,
     array: Untyped<'a, 3>,
+    /// Whether rings are read out of order. In a long row, successive longitudes stand whole pages
+    /// apart, and crowd one set of the cache. But an array that comes from memory must be read in order.
+    skips: bool,
 }
 
 impl<'a> GridReader<'a> {
     pub fn new<R: Real>(portion: &'a Portion, array: ArrayView3<'a, R>) -> Self {
-        Self { portion, array: Untyped::new(array) }
+        let array = Untyped::new(array, portion.budgets.near);
+        let is_cached = bytes(array.element, &array.shape) < portion.budgets.cached;
+        Self { portion, skips: is_cached && array.shape[2] * array.element >= PAGE, array }
     }
 
     /// Fills `row` from its place.
     pub fn read(&self, place: Place<'_>, row: &mut [f64]) {
-        let Self { portion, array } = self;
+        let &Self { portion, ref array, skips } = self;
         let lines = Lines::new(portion, array, place.level, place.block);
         // SAFETY: the array is borrowed, and the lines are its own.
         dispatch_packed!(portion.vectors, V => unsafe {
             match portion.has_lanes {
-                true => lines.read_lanes::<V>(array.origin(), place.positions, row),
+                true => lines.read_lanes::<V>(array.origin(), place.positions, row, skips),
                 false => lines.read_lines::<V>(array.origin(), place.width, cast_slice_mut(row)),
             }
         });
@@ -219,7 +229,7 @@ impl<'a> Lines<'a> {
     fn squares<V: Packed>(&self, line: *const V::Real, len: usize) -> Squares {
         let fits = self.step == 1 && self.count == V::LANES && len >= V::LANES;
         let skew = line.addr() / size_of::<V::Real>() % V::LANES;
-        Squares { len: if fits { len } else { 0 }, side: V::LANES, skew, covered: 0 }
+        Squares { len: if fits { len } else { 0 }, side: V::LANES, skew }
     }
 
     /// If it `streams`, the caller must finish the streaming.
@@ -232,13 +242,15 @@ impl<'a> Lines<'a> {
         streams: bool,
     ) {
         let (row, len) = (&V::slice(row).as_chunks::<2>().0[..positions.len()], positions.len());
+        assert!(is_within(positions));
         for side in 0..2 {
             let starts = &self.starts::<V>(side, positions.len());
-            let mut squares = self.squares::<V>(origin.wrapping_offset(starts[0]), len);
-            while let Some(first) = squares.next_start() {
+            let squares = self.squares::<V>(origin.wrapping_offset(starts[0]), len);
+            for first in (0..squares.count()).map(|number| squares.start(number)) {
                 let mut square = [V::zero(); MAX_PACKED_LANES];
                 for (vector, &position) in square.iter_mut().zip(&positions[first..][..V::LANES]) {
-                    *vector = row[position][side];
+                    // SAFETY: the positions are within the row.
+                    *vector = unsafe { row.get_unchecked(position)[side] };
                 }
                 V::transpose(&mut square);
                 // The squares at the ends of a line may overlap their neighbours.
@@ -263,27 +275,37 @@ impl<'a> Lines<'a> {
         }
     }
 
+    /// If it `skips`, each square is an eighth of a ring from the one before.
     #[inline(always)]
     unsafe fn read_lanes<V: Packed>(
         &self,
         origin: *const V::Real,
         positions: &[usize],
         row: &mut [f64],
+        skips: bool,
     ) {
         let row = &mut V::slice_mut(row).as_chunks_mut::<2>().0[..positions.len()];
+        assert!(is_within(positions));
         for side in 0..2 {
             let starts = &self.starts::<V>(side, positions.len());
-            let mut squares = self.squares::<V>(origin.wrapping_offset(starts[0]), positions.len());
-            while let Some(first) = squares.next_start() {
-                let mut square = [V::zero(); MAX_PACKED_LANES];
-                for (vector, &start) in square[..V::LANES].iter_mut().zip(starts) {
-                    // SAFETY: the caller's. A line is contiguous if it has squares.
-                    *vector =
-                        unsafe { origin.offset(start).add(first).cast::<V>().read_unaligned() };
-                }
-                V::transpose(&mut square);
-                for (vector, &position) in square.iter().zip(&positions[first..][..V::LANES]) {
-                    row[position][side] = *vector;
+            let squares = self.squares::<V>(origin.wrapping_offset(starts[0]), positions.len());
+            let count = squares.count();
+            let step = if skips { (count / 8).max(1) } else { 1 };
+            for mut number in 0..step {
+                while number < count {
+                    let (first, mut square) =
+                        (squares.start(number), [V::zero(); MAX_PACKED_LANES]);
+                    for (vector, &start) in square[..V::LANES].iter_mut().zip(starts) {
+                        // SAFETY: the caller's. A line is contiguous if it has squares.
+                        *vector =
+                            unsafe { origin.offset(start).add(first).cast::<V>().read_unaligned() };
+                    }
+                    V::transpose(&mut square);
+                    for (vector, &position) in square.iter().zip(&positions[first..][..V::LANES]) {
+                        // SAFETY: the positions are within the row.
+                        unsafe { row.get_unchecked_mut(position)[side] = *vector };
+                    }
+                    number += step;
                 }
             }
             for (lon, &position) in positions.iter().enumerate().skip(squares.len) {
@@ -298,6 +320,12 @@ impl<'a> Lines<'a> {
     }
 }
 
+/// Whether all `positions` are below their number. One check of all is far cheaper than one of each.
+#[inline(always)]
+fn is_within(positions: &[usize]) -> bool {
+    positions.iter().fold(true, |all, &position| all & (position < positions.len()))
+}
+
 /// Runs of a vector's length that cover a line. All but the two at its ends, which overlap their
 /// neighbours, are aligned: a vector that straddles two cache lines takes twice as long to move.
 struct Squares {
@@ -305,15 +333,17 @@ struct Squares {
     side: usize,
     /// How far the line starts beyond an aligned address.
     skew: usize,
-    covered: usize,
 }
 
 impl Squares {
-    /// The first longitude of the next run, which ends within the line.
     #[inline(always)]
-    fn next_start(&mut self) -> Option<usize> {
-        let start = (self.covered < self.len).then(|| self.covered.min(self.len - self.side))?;
-        self.covered += self.side - std::mem::take(&mut self.skew);
-        Some(start)
+    fn count(&self) -> usize {
+        if self.len == 0 { 0 } else { (self.len + self.skew).div_ceil(self.side) }
+    }
+
+    /// The first longitude of a run, which ends within the line.
+    #[inline(always)]
+    fn start(&self, number: usize) -> usize {
+        (number * self.side).saturating_sub(self.skew).min(self.len - self.side)
     }
 }

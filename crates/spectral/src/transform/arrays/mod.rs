@@ -16,9 +16,6 @@ use ndarray::{ArrayView, ArrayViewMut, Dimension};
 pub(super) use self::grid::{GridReader, GridWriter};
 pub(super) use self::spectra::{SpectralReader, SpectralWriter};
 
-/// Smaller arrays stay in cache, where prefetching them only costs time.
-const PREFETCHED_BYTES: usize = 512 << 10;
-
 /// An array of plain numbers that is borrowed for 'a, without the type of its elements.
 struct Untyped<'a, const N: usize> {
     origin: *mut u8,
@@ -37,22 +34,22 @@ struct Untyped<'a, const N: usize> {
 unsafe impl<const N: usize> Sync for Untyped<'_, N> {}
 
 impl<'a, const N: usize> Untyped<'a, N> {
-    /// Nothing may be written through it.
-    fn new<T, D: Dimension>(array: ArrayView<'a, T, D>) -> Self {
-        Self::at(array.as_ptr().cast_mut(), array.shape(), array.strides())
+    /// Nothing may be written through it. It is prefetched if it has `near` bytes or more.
+    fn new<T, D: Dimension>(array: ArrayView<'a, T, D>, near: usize) -> Self {
+        Self::at(array.as_ptr().cast_mut(), array.shape(), array.strides(), near)
     }
 
-    fn new_mut<T, D: Dimension>(mut array: ArrayViewMut<'a, T, D>) -> Self {
-        Self::at(array.as_mut_ptr(), array.shape(), array.strides())
+    fn new_mut<T, D: Dimension>(mut array: ArrayViewMut<'a, T, D>, near: usize) -> Self {
+        Self::at(array.as_mut_ptr(), array.shape(), array.strides(), near)
     }
 
-    fn at<T>(origin: *mut T, shape: &[usize], strides: &[isize]) -> Self {
+    fn at<T>(origin: *mut T, shape: &[usize], strides: &[isize], near: usize) -> Self {
         Self {
             origin: origin.cast(),
             shape: std::array::from_fn(|axis| shape[axis]),
             strides: std::array::from_fn(|axis| strides[axis]),
             element: size_of::<T>(),
-            is_prefetched: strides[N - 1] == 1 && bytes(size_of::<T>(), shape) >= PREFETCHED_BYTES,
+            is_prefetched: strides[N - 1] == 1 && bytes(size_of::<T>(), shape) >= near,
             _borrow: PhantomData,
         }
     }

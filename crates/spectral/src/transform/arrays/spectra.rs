@@ -52,7 +52,7 @@ pub struct SpectralWriter<'a> {
 impl<'a> SpectralWriter<'a> {
     pub fn new<R: Real>(portion: &'a Portion, array: ArrayViewMut2<'a, Complex<R>>) -> Self {
         let claims = Claims::new(array.dim().0 * (portion.layout.truncation + 1));
-        Self { portion, array: Untyped::new_mut(array), claims }
+        Self { portion, array: Untyped::new_mut(array, portion.budgets.spectra), claims }
     }
 
     /// Writes wavenumber `m` of the levels `held`, whose series are `pitch` words apart in `panel`.
@@ -90,7 +90,7 @@ pub struct SpectralReader<'a> {
 
 impl<'a> SpectralReader<'a> {
     pub fn new<R: Real>(portion: &'a Portion, array: ArrayView2<'a, Complex<R>>) -> Self {
-        Self { portion, array: Untyped::new(array) }
+        Self { portion, array: Untyped::new(array, portion.budgets.spectra) }
     }
 
     /// Overwrites a series for each of the levels `held`. They are `pitch` words apart in `panel`.

@@ -188,7 +188,7 @@ impl Recipe {
                 start += size * if matches!(input, Input::Value(_)) { 1 } else { 2 };
             }
             for out in panel.chunks_exact_mut(size) {
-                V::zero().store(&mut out[series.part(2)..]);
+                V::zero().store(out);
                 if series.m == 0 {
                     out[series.part(1)..].fill(0.0);
                 }

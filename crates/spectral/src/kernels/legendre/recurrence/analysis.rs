@@ -1,222 +1,229 @@
-//! Analysis by the recurrence: the sums of a few steps stay in registers while it runs through the
-//! latitudes. Each lane has its own sum, and the lanes are added up at the end.
+//! Analysis by the recurrence. For a few steps at a time, it makes p at all latitudes, and then runs
+//! through them with the sums of a few columns in registers.
+//!
+//! A vector of cells has the even and the odd part of each latitude side by side, and meets p twice
+//! over. Each pair of lanes has its own sum, and the pairs are added up at the end.
+
+use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 
-use super::{
-    ALONE, FIRST, LATER, RecurrenceScratch, Recurrences, Role, STRIDE, Wave, advance, tile_vectors,
-};
-use crate::kernels::legendre::{CELL, CellsIn};
-use crate::kernels::prefetch::Prefetcher;
+use super::weights::GUARD;
+use super::{RecurrenceScratch, Recurrences, STRIDE, Sequence, TILE, advance};
+use crate::kernels::legendre::CellsIn;
+use crate::kernels::prefetch::{Paced, Prefetcher};
 use crate::kernels::simd::{MAX_LANES, Precision, Vector, dispatch};
 
 /// This many latitudes go through all steps together, so that their values stay in cache.
-const LATITUDES_PER_SWEEP: usize = 512;
+const LATITUDES_PER_SWEEP: usize = 256;
 
 impl Recurrences {
-    /// Sums over the latitudes, overwriting all of `panel`.
+    /// Sums some `waves` of one family over the latitudes, overwriting all of their `panels`, which
+    /// follow one another and have this many `fields`.
     pub fn analyze(
         &self,
-        wave: usize,
+        (waves, fields): (Range<usize>, usize),
         input: CellsIn<'_>,
-        panel: &mut [f64],
+        mut panels: &mut [f64],
         scratch: &mut RecurrenceScratch,
         prefetcher: &mut Prefetcher,
     ) {
-        let wave = self.wave(wave, prefetcher);
+        let (sequence, members) = self.family(waves, prefetcher);
         for cells in input.following {
             prefetcher.add(cells.as_ptr(), cells.len());
         }
-        let (own, mut wide) = (wave.series.with(self.vectors), std::mem::take(&mut scratch.panel));
-        let (fields, is_single) =
-            (panel.len() / own.words(), self.vectors.precision == Precision::F32);
-        let sums = if is_single { wide.values(fields * wave.series.size()) } else { &mut *panel };
-        dispatch!(self.vectors.cpu, V => match V::LANES {
-            8 => self.analyze_with::<V, 4>(wave, input, sums, scratch, prefetcher),
-            _ => self.analyze_with::<V, 2>(wave, input, sums, scratch, prefetcher),
+        let (cpu, columns) = (self.vectors.cpu, members.len() * fields);
+        let (pitch, len) = (2 * self.pitch(), 2 * (sequence.steps.len() + GUARD));
+        let lists = scratch.cells.values(columns * 2 * pitch);
+        let chunks = input.chunks.chunks_exact(input.chunks.len() / members.len());
+        let first = sequence.first_tile * TILE * cpu.lanes();
+        for ((member, chunks), lists) in
+            members.iter().zip(chunks).zip(lists.chunks_exact_mut(fields * 2 * pitch))
+        {
+            self.read_cells(chunks, self.factors_of(member), first, lists);
+        }
+
+        let terms = scratch.terms.values(columns * 2 * len);
+        let places = scratch.p.values(self.pitch() * (STRIDE + 2));
+        dispatch!(cpu, V => {
+            V::slice_mut(terms).fill(V::zero());
+            let sweeps = Sweeps { all: self, sequence, lists, columns };
+            sweeps.run::<V, { if V::LANES == MAX_LANES { 4 } else { 2 } }>(cast_slice_mut(places), terms, prefetcher);
         });
-        if is_single {
-            wave.series.convert::<f64, f32>(wide.contents(), own, cast_slice_mut(panel));
-        }
-        scratch.panel = wide;
-    }
 
-    /// It takes `G` steps at a time.
-    #[inline(always)]
-    fn analyze_with<V: Vector, const G: usize>(
-        &self,
-        wave: Wave<'_>,
-        input: CellsIn<'_>,
-        panel: &mut [f64],
-        scratch: &mut RecurrenceScratch,
-        prefetcher: &mut Prefetcher,
-    ) {
-        let (fields, pitch) = (panel.len() / wave.series.size(), self.pitch());
-        let (per_tile, len) = (tile_vectors(V::LANES), MAX_LANES + wave.own.len());
-        let (first, end) = (wave.first_tile * per_tile, self.tiles * per_tile);
-        let cells = scratch.cells.values(fields * CELL * pitch);
-        self.read_cells(input, first * V::LANES, cells);
-        let terms = scratch.terms.values(fields * 2 * len);
-        V::slice_mut(terms).fill(V::zero());
-        let places = scratch.p.values(end * size_of::<Place<V>>() / size_of::<f64>());
-        let (places, squares) = (cast_slice_mut::<f64, Place<V>>(places), V::slice(&self.squares));
-        for (tile, seeds) in V::slice(wave.seeds).chunks_exact(2 * per_tile).enumerate() {
-            for vector in 0..per_tile {
-                let at = first + tile * per_tile + vector;
-                (places[at][SQUARE], places[at][COMING]) = (squares[at], seeds[vector]);
-                places[at][G - 1] = seeds[per_tile + vector];
+        for (member, terms) in members.iter().zip(terms.chunks_exact(fields * 2 * len)) {
+            let (own, panel);
+            own = member.series.with(self.vectors);
+            (panel, panels) = panels.split_at_mut(fields * own.words());
+            let is_single = self.vectors.precision == Precision::F32;
+            let wide =
+                scratch.panel.values(if is_single { fields * member.series.size() } else { 0 });
+            let sums = if is_single { &mut *wide } else { &mut *panel };
+            dispatch!(cpu, V => member.collect_terms::<V>(&self.values, terms, sums));
+            if is_single {
+                member.series.convert::<f64, f32>(wide, own, cast_slice_mut(panel));
             }
         }
-
-        let groups = wave.steps.as_chunks::<G>().0;
-        prefetcher.spread(groups.len() * fields);
-        // Sweeps are counted from the equator, so that only the one nearest the pole is short.
-        for sweep_end in (first + 1..=end).rev().step_by(LATITUDES_PER_SWEEP / V::LANES) {
-            let sweep_start = sweep_end.saturating_sub(LATITUDES_PER_SWEEP / V::LANES);
-            // The groups between the starts of two tiles all have the same live vectors.
-            for (waiting, &start) in wave.starts.iter().enumerate().rev() {
-                let until =
-                    waiting.checked_sub(1).map_or(groups.len(), |tile| wave.starts[tile] / G);
-                let live = sweep_start.max(first + waiting * per_tile)..sweep_end;
-                if live.is_empty() {
-                    continue;
-                }
-                let polar = (self.polar_tiles * per_tile).clamp(live.start, live.end) - live.start;
-                let (places, stretch) = (&mut places[live.clone()], start / G..until);
-                let of_field = |field: usize| {
-                    let (mut parts, all) =
-                        ([squares; CELL], V::slice(&cells[field * CELL * pitch..]));
-                    for part in 0..CELL {
-                        parts[part] = &all[part * pitch / V::LANES + live.start..][..live.len()];
-                    }
-                    parts
-                };
-                if fields == 1 {
-                    let (parts, (real, imaginary)) = (of_field(0), terms.split_at_mut(len));
-                    let [real, imaginary] = [real, imaginary].map(|part| {
-                        part[MAX_LANES + 2 * G * stretch.start..].chunks_exact_mut(2 * G)
-                    });
-                    for ((steps, real), imaginary) in
-                        groups[stretch].iter().zip(real).zip(imaginary)
-                    {
-                        prefetcher.step();
-                        let sums = integrate::<V, G, ALONE>(steps, places, polar, parts);
-                        add_lanes(&sums, 0, V::slice_mut(real));
-                        add_lanes(&sums, 1, V::slice_mut(imaginary));
-                    }
-                    continue;
-                }
-                for group in stretch {
-                    for field in 0..fields {
-                        prefetcher.step();
-                        let sums = match field {
-                            0 => {
-                                integrate::<V, G, FIRST>(&groups[group], places, polar, of_field(0))
-                            }
-                            _ => {
-                                integrate::<V, G, LATER>(&groups[group], places, 0, of_field(field))
-                            }
-                        };
-                        let start = 2 * field * len + MAX_LANES + 2 * G * group;
-                        add_lanes(&sums, 0, V::slice_mut(&mut terms[start..][..2 * G]));
-                        add_lanes(&sums, 1, V::slice_mut(&mut terms[start + len..][..2 * G]));
-                    }
-                }
-            }
-        }
-        collect_terms::<V>(wave, terms, panel);
     }
 }
 
 /// The recurrence at one vector of latitudes, between two groups of steps. It starts with p at the
-/// steps of the last group, of which a single field keeps only the very last.
+/// steps of the last group.
 type Place<V> = [V; STRIDE + 2];
 /// Where it has p at the next step, and the variable of the recurrence.
 const COMING: usize = STRIDE;
 const SQUARE: usize = STRIDE + 1;
 
-/// For each of `steps`: the sums of the `parts` of one field's cells times p, over all `places`. The
-/// first `polar` of those are in polar tiles.
+/// The sums of a family's cells times its sequence.
+struct Sweeps<'a> {
+    all: &'a Recurrences,
+    sequence: Sequence<'a>,
+    /// `[column][real or imaginary][latitude][even or odd]`
+    lists: &'a [f64],
+    columns: usize,
+}
+
+impl Sweeps<'_> {
+    /// Adds the sums to `terms`, taking `G` steps at a time.
+    #[inline(always)]
+    fn run<V: Vector, const G: usize>(
+        &self,
+        places: &mut [Place<V>],
+        terms: &mut [f64],
+        prefetcher: &mut Prefetcher,
+    ) {
+        let &Self { all, sequence, columns, .. } = self;
+        let (first, end, squares) =
+            (sequence.first_tile * TILE, all.tiles * TILE, V::slice(&all.squares));
+        let tiles = places[first..end].as_chunks_mut::<TILE>().0.iter_mut();
+        for (tile, (places, seeds)) in
+            tiles.zip(V::slice(sequence.seeds).chunks_exact(2 * TILE)).enumerate()
+        {
+            for i in 0..TILE {
+                places[i][SQUARE] = zip_halves(squares[first + tile * TILE + i]);
+                (places[i][COMING], places[i][G - 1]) =
+                    (zip_halves(seeds[i]), zip_halves(seeds[TILE + i]));
+            }
+        }
+
+        let groups = &sequence.steps.as_chunks::<G>().0[..sequence.used.div_ceil(G)];
+        let (len, pitch) = (2 * (sequence.steps.len() + GUARD), all.pitch() / V::LANES);
+        let lists: &[[V; 2]] = V::slice(self.lists).as_chunks().0;
+        let per_sweep = LATITUDES_PER_SWEEP / V::LANES;
+        let visits: usize = sequence.starts.iter().map(|start| groups.len() - start / G).sum();
+        let (calls, turns) = (groups.len() * (end - first).div_ceil(per_sweep), visits * TILE);
+        let ahead =
+            &mut Paced::new(prefetcher, calls * columns.div_ceil(3), turns * columns.div_ceil(3));
+        // Sweeps are counted from the equator, so that only the one nearest the pole is short.
+        for sweep_end in (first + 1..=end).rev().step_by(per_sweep) {
+            let sweep_start = sweep_end.saturating_sub(per_sweep);
+            // The groups between the starts of two tiles all have the same live vectors.
+            for (waiting, &start) in sequence.starts.iter().enumerate().rev() {
+                let until =
+                    waiting.checked_sub(1).map_or(groups.len(), |tile| sequence.starts[tile] / G);
+                let live = sweep_start.max(first + waiting * TILE)..sweep_end;
+                if live.is_empty() {
+                    continue;
+                }
+                let polar = (all.polar_tiles * TILE).saturating_sub(live.start);
+                let places = &mut places[live.clone()];
+                if live.start == first + waiting * TILE {
+                    for (at, place) in places.iter_mut().enumerate().take(TILE) {
+                        move_on(place, &groups[start / G], at < polar);
+                    }
+                }
+                for group in start / G..until {
+                    // The last columns make p for the next group, while they wait for their sums.
+                    let next = (&groups[(group + 1).min(groups.len() - 1)], polar);
+                    for column in (0..columns).step_by(3) {
+                        let lists = (&lists[2 * column * pitch + live.start..], pitch);
+                        let terms = (&mut terms[2 * column * len + GUARD + 2 * G * group..], len);
+                        match columns - column {
+                            1 => integrate::<V, G, 2>(places, lists, terms, Some(next), ahead),
+                            2 => integrate::<V, G, 4>(places, lists, terms, Some(next), ahead),
+                            3 => integrate::<V, G, 6>(places, lists, terms, Some(next), ahead),
+                            _ => integrate::<V, G, 6>(places, lists, terms, None, ahead),
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Moves a `place` on by some `steps`.
 #[inline(always)]
-fn integrate<V: Vector, const G: usize, const ROLE: Role>(
-    steps: &[[f64; 3]; G],
+fn move_on<V: Vector, const G: usize>(place: &mut Place<V>, steps: &[[f64; 3]; G], is_polar: bool) {
+    let (mut p, mut before, square) = (place[COMING], place[G - 1], place[SQUARE]);
+    for step in 0..G {
+        let factors = [V::splat(steps[step][0]), V::splat(steps[step][1 + usize::from(is_polar)])];
+        place[step] = p;
+        (before, p) = (p, advance(square, factors, p, before));
+    }
+    place[COMING] = p;
+}
+
+/// For each of `G` steps, adds the sums of p times `LISTS` lists of cells to as many lists of terms.
+/// Each kind of list comes with the distance from one to the next. It then moves the `places` on by the
+/// `next` steps, which come with the number of polar places.
+#[inline(always)]
+fn integrate<V: Vector, const G: usize, const LISTS: usize>(
     places: &mut [Place<V>],
-    polar: usize,
-    parts: [&[V]; CELL],
-) -> [[V; CELL]; G] {
-    let (mut sums, count) = ([[V::zero(); CELL]; G], places.len());
-    let parts = [&parts[0][..count], &parts[1][..count], &parts[2][..count], &parts[3][..count]];
-    for (b, zone) in [(2, 0..polar.min(count)), (1, polar..count)] {
-        let mut factors = [[V::zero(); 2]; G];
-        for step in 0..G {
-            factors[step] = [V::splat(steps[step][0]), V::splat(steps[step][b])];
-        }
-        for at in zone {
-            let place = &mut places[at];
-            let (mut p, mut before, square) = (place[COMING], place[G - 1], place[SQUARE]);
-            let values = [parts[0][at], parts[1][at], parts[2][at], parts[3][at]];
+    (cells, pitch): (&[[V; 2]], usize),
+    (terms, len): (&mut [f64], usize),
+    next: Option<(&[[f64; 3]; G], usize)>,
+    ahead: &mut Paced<'_, V>,
+) {
+    let (mut sums, mut lists) = ([[V::zero(); G]; LISTS], [cells; LISTS]);
+    for list in 0..LISTS {
+        lists[list] = &cells[list * pitch..][..places.len()];
+    }
+    ahead.before_tile();
+    for at in 0..places.len() {
+        ahead.in_short_loop();
+        for half in 0..2 {
+            let mut p = [V::zero(); G];
             for step in 0..G {
-                if ROLE == LATER {
-                    p = place[step];
-                } else if ROLE == FIRST || step == G - 1 {
-                    place[step] = p;
+                p[step] = V::interleave(places[at][step], places[at][step])[half];
+            }
+            for list in 0..LISTS {
+                for step in 0..G {
+                    sums[list][step] = p[step].mul_add(lists[list][at][half], sums[list][step]);
                 }
-                for part in 0..CELL {
-                    sums[step][part] = p.mul_add(values[part], sums[step][part]);
-                }
-                (before, p) = (p, advance(square, factors[step], p, before));
             }
-            if ROLE != LATER {
-                place[COMING] = p;
-            }
+        }
+        if let Some((steps, polar)) = next {
+            move_on(&mut places[at], steps, at < polar);
         }
     }
-    sums
-}
-
-/// Adds the lanes of the real (0) or imaginary (1) `sums` to `terms`, in the order of the degrees.
-#[inline(always)]
-fn add_lanes<V: Vector, const G: usize>(sums: &[[V; CELL]; G], part: usize, terms: &mut [V]) {
-    for vector in 0..2 * G / V::LANES {
-        let mut rows = [V::zero(); MAX_LANES];
-        for lane in 0..V::LANES {
-            let degree = vector * V::LANES + lane;
-            rows[lane] = sums[degree / 2][2 * (degree % 2) + part];
+    for list in 0..LISTS {
+        let terms = V::slice_mut(&mut terms[list * len..][..2 * G]);
+        for vector in 0..2 * G / V::LANES {
+            terms[vector] = terms[vector] + add_pairs(&sums[list][vector * V::LANES / 2..]);
         }
-        // Each round halves the rows, and the partial sums that each degree has in them.
-        fold_rows(&mut rows, V::LANES / 2, true);
-        fold_rows(&mut rows, V::LANES / 4, false);
-        fold_rows(&mut rows, V::LANES / 8, false);
-        terms[vector] = terms[vector] + rows[0];
     }
 }
 
-/// Merges each of the first `half` rows with the one `half` further on.
+/// For each of the first `rows`, of which it takes half as many as there are lanes: the sum of the
+/// even lanes, and that of the odd ones.
 #[inline(always)]
-fn fold_rows<V: Vector>(rows: &mut [V; MAX_LANES], half: usize, is_first: bool) {
-    for row in 0..half {
-        let (a, b) = (rows[row], rows[row + half]);
-        let [low, high] = if is_first { V::interleave(a, b) } else { V::zip(a, b) };
-        rows[row] = low + high;
+fn add_pairs<V: Vector>(rows: &[V]) -> V {
+    #[inline(always)]
+    fn fold<V: Vector>(a: V, b: V) -> V {
+        let [low, high] = V::zip(a, b);
+        low + high
     }
+    zip_halves(match V::LANES {
+        8 => fold(fold(rows[0], rows[2]), fold(rows[1], rows[3])),
+        4 => fold(rows[0], rows[1]),
+        _ => rows[0],
+    })
 }
 
-/// From each field's integrals against p, which have a vector of zeros in front, to its series.
+/// The lanes of the lower and of the upper half in turn. [`Vector::interleave`] then gives each half
+/// with its lanes doubled, which is cheaper than [`Vector::zip`].
 #[inline(always)]
-fn collect_terms<V: Vector>(wave: Wave<'_>, terms: &[f64], panel: &mut [f64]) {
-    let (series, len) = (wave.series, MAX_LANES + wave.own.len());
-    let (own, next) = (V::slice(wave.own), V::slice(&wave.next[MAX_LANES - 2..]));
-    for (field, terms) in panel.chunks_exact_mut(series.size()).zip(terms.chunks_exact(2 * len)) {
-        V::zero().store(field);
-        V::zero().store(&mut field[series.part(2)..]);
-        for (part, terms) in terms.chunks_exact(len).enumerate() {
-            let values = V::slice_mut(&mut field[series.part(part)..][..series.padded]);
-            let pairs = V::slice(&terms[MAX_LANES..]).iter().zip(V::slice(&terms[MAX_LANES - 2..]));
-            for (value, ((&own, &next), (&term, &below))) in
-                values.iter_mut().zip(own.iter().zip(next).zip(pairs))
-            {
-                *value = own.mul_add(term, next * below);
-            }
-        }
-    }
+fn zip_halves<V: Vector>(vector: V) -> V {
+    let [low, high] = V::zip(vector, vector);
+    V::interleave(low, high)[0]
 }

@@ -1,125 +1,135 @@
-//! Sets up each wavenumber's recurrence: its factors, and the values that each tile starts from.
+//! Sets up a sequence: its factors, and the values that each tile starts from.
 
 use std::ops::Range;
 
-use commlayer::Buffer;
+use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::{STRIDE, Wave, tile_vectors};
-use crate::Result;
+use super::{STRIDE, Sequence, TILE, order_of};
 use crate::geometry::Node;
 use crate::kernels::legendre::functions::{Scaled, epsilon, sectoral_norm};
 use crate::kernels::series::Series;
 use crate::kernels::simd::{Cpu, MAX_LANES, Vector, dispatch};
 
-const WIDEST_TILE: usize = tile_vectors(MAX_LANES) * MAX_LANES;
+const WIDEST_TILE: usize = TILE * MAX_LANES;
 
-/// Where the numbers of a [`Wave`] lie: its steps, `own`, `next` and its seeds, in that order.
-pub(super) struct Placed {
-    series: Series,
-    pub values: Range<usize>,
-    starts: Vec<usize>,
+/// The factors of the sequence of order `m`.
+pub(super) struct Factors {
+    pub m: usize,
+    /// The number of degrees. A neighbour needs one more than its own series has.
+    count: usize,
+    /// As [`Sequence::steps`].
+    pub steps: Vec<[f64; 3]>,
+    /// By degree index k: the weight of p(k / 2) in P(k), and in P(k + 2), which is 0 if k is odd.
+    pub own: Vec<f64>,
+    pub next: Vec<f64>,
 }
 
-impl Placed {
-    pub fn view<'a>(&'a self, values: &'a [f64], tiles: usize) -> Wave<'a> {
-        let [steps, own, next] = lengths(self.series);
-        let (steps, rest) = values[self.values.clone()].split_at(steps);
-        let (own, rest) = rest.split_at(own);
-        let (next, seeds) = rest.split_at(next);
-        let (steps, starts) = (&steps.as_chunks().0[..own.len() / 2], &self.starts);
-        Wave {
-            series: self.series,
-            steps,
-            own,
-            next,
-            first_tile: tiles - starts.len(),
-            starts,
-            seeds,
+impl Factors {
+    fn degrees_of(series: Series) -> usize {
+        series.m + series.count + 1 - order_of(series.m)
+    }
+
+    /// The steps of the sequence that `series` uses, with padding.
+    pub fn steps_of(series: Series) -> usize {
+        Self::degrees_of(series).div_ceil(2).next_multiple_of(STRIDE)
+    }
+
+    /// Those of the sequence that `series` uses.
+    pub fn new(series: Series) -> Self {
+        let (m, len) = (order_of(series.m), Self::steps_of(series));
+        let (mut steps, mut own, mut next) = (Vec::new(), Vec::new(), Vec::new());
+        let e: Vec<_> = (0..2 * len + 2).map(|k| epsilon(m, m + k)).collect();
+        // x^2 Q(l) = up Q(l + 1) + middle Q(l) + down Q(l - 1), where Q(l) = P(2l + 1) / x = s(l) p(l).
+        let (mut scale_before, mut scale) = (0.0, 1.0);
+        for l in 0..len {
+            let [e0, e1, e2, e3] = [0, 1, 2, 3].map(|offset| e[2 * l + offset]);
+            let (up, middle, down) = (e2 * e3, e1 * e1 + e2 * e2, e0 * e1);
+            let scale_after = if l == 0 { 1.0 } else { -scale_before * down / up };
+            let a = scale / (up * scale_after);
+            steps.push([a, -a * middle, a * (1.0 - middle)]);
+            own.extend([scale * e1, scale]);
+            next.extend([scale * e2, 0.0]);
+            (scale_before, scale) = (scale, scale_after);
         }
+        Self { m, count: Self::degrees_of(series), steps, own, next }
     }
 }
 
-/// The values that the steps, `own` and `next` take up. Each is a whole number of vectors.
-fn lengths(series: Series) -> [usize; 3] {
-    let steps = series.count.div_ceil(2).next_multiple_of(STRIDE);
-    [(3 * steps).next_multiple_of(MAX_LANES), 2 * steps, MAX_LANES + 2 * steps]
+/// Where the numbers of a [`Sequence`] lie: its starts, its steps and its seeds, in that order.
+pub(super) struct Placed {
+    pub values: Range<usize>,
+    used: usize,
+    /// The tiles that are not negligible.
+    live: usize,
 }
 
-/// Returns the numbers of all wavenumbers. `squares` is the variable of the recurrence at `nodes`.
-/// A latitude counts from the step at which a function there first exceeds `significant`.
-pub(super) fn set_up(
-    cpu: Cpu,
-    series: &[Series],
-    nodes: &[Node],
-    squares: &[f64],
-    polar_tiles: usize,
-    significant: f64,
-) -> Result<(Buffer<f64>, Vec<Placed>)> {
-    let width = tile_vectors(cpu.lanes()) * cpu.lanes();
-    let most = |&series: &Series| lengths(series).iter().sum::<usize>() + 2 * squares.len();
-    let (mut values, mut waves, mut end) =
-        (Buffer::new(series.iter().map(most).sum())?, Vec::new(), 0);
-    for &series in series {
-        let [steps, own, next] = lengths(series);
-        let (start, len) = (end, steps + own + next);
-        let (steps, rest) = values[start..].split_at_mut(steps);
-        let (own, rest) = rest.split_at_mut(own);
-        let (next, seeds) = rest.split_at_mut(next);
-        let steps = &mut steps.as_chunks_mut().0[..own.len() / 2];
-        make_factors(series, steps, own, &mut next[MAX_LANES..]);
+impl Placed {
+    pub fn view<'a>(&'a self, values: &'a [f64], tiles: usize) -> Sequence<'a> {
+        let (used, len) = (self.used, self.used.next_multiple_of(STRIDE));
+        let (starts, rest) = values[self.values.clone()].split_at(whole(self.live));
+        let (steps, seeds) = rest.split_at(whole(3 * len));
+        let (steps, starts) = (&steps.as_chunks().0[..len], &cast_slice(starts)[..self.live]);
+        Sequence { steps, used, first_tile: tiles - self.live, starts, seeds }
+    }
+}
 
+/// Rounds up to whole vectors.
+fn whole(values: usize) -> usize {
+    values.next_multiple_of(MAX_LANES)
+}
+
+/// Finds where sequences start at some latitudes.
+pub(super) struct Seeder<'a> {
+    pub cpu: Cpu,
+    pub nodes: &'a [Node],
+    /// The variable of the recurrence at the `nodes`.
+    pub squares: &'a [f64],
+    pub polar_tiles: usize,
+    /// A latitude counts from the step at which a function there first exceeds this.
+    pub significant: f64,
+}
+
+impl Seeder<'_> {
+    /// The most values that a sequence of so many `steps` takes up.
+    pub fn most_values(&self, steps: usize) -> usize {
+        whole(self.nodes.len()) + whole(3 * steps) + whole(2 * self.squares.len())
+    }
+
+    /// Writes the numbers of a sequence to `values` at `end`, and moves that on.
+    pub fn place(&self, factors: &Factors, values: &mut [f64], end: &mut usize) -> Placed {
+        let (Factors { m, count, steps, own, .. }, width) = (factors, TILE * self.cpu.lanes());
         // From the equator to the pole, until a tile is negligible throughout.
-        let norm = sectoral_norm(series.m) / own[0];
+        let norm = sectoral_norm(*m) / own[0];
         let mut tiles: Vec<(usize, _)> = Vec::new();
-        for (number, nodes) in nodes.chunks(width).enumerate().rev() {
+        for (number, nodes) in self.nodes.chunks(width).enumerate().rev() {
             let search = Search {
                 steps,
-                own: &own[..series.count],
-                significant,
-                is_polar: number < polar_tiles,
+                own: &own[..*count],
+                significant: self.significant,
+                is_polar: number < self.polar_tiles,
                 earliest: tiles.last().map_or(0, |&(start, _)| start),
             };
-            let first =
-                nodes.iter().map(|node| Scaled::sectoral(series.m, norm, node.base(series.m)));
-            let squares = &squares[number * width..];
-            let found = dispatch!(cpu, V => match V::LANES {
-                8 => search.run::<32>(first, squares),
-                4 => search.run::<8>(first, squares),
-                _ => search.run::<4>(first, squares),
-            });
+            let first = nodes.iter().map(|node| Scaled::sectoral(*m, norm, node.base(*m)));
+            let squares = &self.squares[number * width..];
+            let found = dispatch!(self.cpu, V => search.run::<{ TILE * V::LANES }>(first, squares));
             let Some(found) = found else { break };
             tiles.push(found);
         }
         tiles.reverse();
-        for (to, from) in seeds.chunks_exact_mut(width).zip(tiles.iter().flat_map(|(_, p)| p)) {
+
+        let (start, live) = (*end, tiles.len());
+        let seeds = start + whole(live) + whole(3 * steps.len());
+        for (to, &(step, _)) in cast_slice_mut(&mut values[start..]).iter_mut().zip(&tiles) {
+            *to = step;
+        }
+        values[start + whole(live)..][..3 * steps.len()].copy_from_slice(steps.as_flattened());
+        let lists = tiles.iter().flat_map(|(_, p)| p);
+        for (to, from) in values[seeds..].chunks_exact_mut(width).zip(lists) {
             to.copy_from_slice(&from[..width]);
         }
-        end += len + 2 * width * tiles.len();
-        waves.push(Placed {
-            series,
-            values: start..end,
-            starts: tiles.iter().map(|tile| tile.0).collect(),
-        });
+        *end = whole(seeds + 2 * width * live);
+        Placed { values: start..*end, used: count.div_ceil(2), live }
     }
-    Ok((values, waves))
-}
-
-/// Fills the lists that [`Wave`] describes.
-fn make_factors(series: Series, steps: &mut [[f64; 3]], own: &mut [f64], next: &mut [f64]) {
-    let e: Vec<_> = (0..own.len() + 2).map(|k| epsilon(series.m, series.m + k)).collect();
-    // x^2 Q(l) = up Q(l + 1) + middle Q(l) + down Q(l - 1), where Q(l) = P(2l + 1) / x = s(l) p(l).
-    let (mut scale_before, mut scale) = (0.0, 1.0);
-    for (l, step) in steps.iter_mut().enumerate() {
-        let [e0, e1, e2, e3] = [0, 1, 2, 3].map(|offset| e[2 * l + offset]);
-        let (up, middle, down) = (e2 * e3, e1 * e1 + e2 * e2, e0 * e1);
-        let scale_after = if l == 0 { 1.0 } else { -scale_before * down / up };
-        let a = scale / (up * scale_after);
-        *step = [a, -a * middle, a * (1.0 - middle)];
-        (own[2 * l], own[2 * l + 1], next[2 * l]) = (scale * e1, scale, scale * e2);
-        (scale_before, scale) = (scale, scale_after);
-    }
-    own[series.count..].fill(0.0);
-    next[series.count - 2..own.len()].fill(0.0);
 }
 
 /// Runs the recurrence through the range where `f64` would underflow, to find a tile's start.

@@ -1,209 +1,227 @@
-//! Synthesis by the recurrence: a tile's sums stay in registers while it runs through all steps.
+//! Synthesis by the recurrence: the sums of a tile and a few columns stay in registers while it runs
+//! through all steps. The first columns make p as they go, and leave it in cache for the others.
+
+use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::{ALONE, FIRST, LATER, RecurrenceScratch, Recurrences, Role, Wave, advance};
-use crate::kernels::legendre::{CELL, CellsOut};
-use crate::kernels::prefetch::Prefetcher;
-use crate::kernels::simd::{MAX_LANES, Precision, Vector, dispatch, has_many_registers};
+use super::{RecurrenceScratch, Recurrences, Sequence, TILE, advance};
+use crate::kernels::legendre::{Bands, CELL, CellsOut};
+use crate::kernels::prefetch::{Paced, Prefetcher};
+use crate::kernels::simd::{Precision, Vector, dispatch, has_many_registers, prefetch};
 
-/// How many runs of memory are prefetched before a sum, if none are during it.
-const RUNS_PER_SUM: usize = 3;
+/// What a kernel does about p.
+type Role = u8;
+/// It makes p for itself alone.
+const ALONE: Role = 0;
+/// It makes p, and stores it for the other columns.
+const FIRST: Role = 1;
+/// It reads what the first columns have stored.
+const LATER: Role = 2;
+
+/// The most columns that one kernel sums.
+const MOST: usize = 3;
+
+/// A column's sums in one tile, for each vector of a cell.
+type Sums<V> = [[V; TILE]; CELL];
 
 impl Recurrences {
-    /// Sums the series in `panel` at the latitudes from `first_block` on.
+    /// Sums the series of some `waves` of one family, whose `panels` follow one another.
     pub fn synthesize(
         &self,
-        wave: usize,
-        panel: &[f64],
-        out: CellsOut<'_, '_>,
-        first_block: usize,
-        scratch: &mut RecurrenceScratch,
-        prefetcher: &mut Prefetcher,
-    ) {
-        let wave = self.wave(wave, prefetcher);
-        let (mut panel, mut wide) = (panel, std::mem::take(&mut scratch.panel));
-        if self.vectors.precision == Precision::F32 {
-            let values = wide.values(out.places.len() * wave.series.size());
-            wave.series.with(self.vectors).convert::<f32, f64>(
-                cast_slice(panel),
-                wave.series,
-                values,
-            );
-            panel = values;
-        }
-        dispatch!(self.vectors.cpu, V => match V::LANES {
-            8 => self.synthesize_with::<V, 4>(wave, panel, out, first_block, scratch, prefetcher),
-            _ => self.synthesize_with::<V, 2>(wave, panel, out, first_block, scratch, prefetcher),
-        });
-        scratch.panel = wide;
-    }
-
-    #[inline(always)]
-    fn synthesize_with<V: Vector, const W: usize>(
-        &self,
-        wave: Wave<'_>,
-        panel: &[f64],
+        waves: Range<usize>,
+        mut panels: &[f64],
         mut out: CellsOut<'_, '_>,
-        first_block: usize,
+        bands: &Bands,
         scratch: &mut RecurrenceScratch,
         prefetcher: &mut Prefetcher,
     ) {
-        let (fields, len, width) = (out.places.len(), wave.own.len(), W * V::LANES);
-        let terms = scratch.terms.values(fields * 2 * len);
-        make_terms::<V>(wave, panel, terms);
-        let stored: &mut [V] = cast_slice_mut(scratch.p.values(wave.steps.len() * width));
-        let (pitch, places, blocks) = (self.pitch(), out.places, self.block_places.len());
-        let shifted = scratch.cells.values(if self.is_aligned { 0 } else { fields * CELL * pitch });
+        let (sequence, members) = self.family(waves, prefetcher);
+        let (fields, len, pitch) = (out.places.len(), 4 * sequence.steps.len(), self.pitch());
+        let (columns, width) = (members.len() * fields, TILE * self.vectors.cpu.lanes());
+        let terms = scratch.terms.values(columns * len);
+        for (member, terms) in members.iter().zip(terms.chunks_exact_mut(fields * len)) {
+            let own = member.series.with(self.vectors);
+            let (mut panel, rest) = panels.split_at(fields * own.words());
+            panels = rest;
+            if self.vectors.precision == Precision::F32 {
+                let wide = scratch.panel.values(fields * member.series.size());
+                own.convert::<f32, f64>(cast_slice(panel), member.series, wide);
+                panel = wide;
+            }
+            dispatch!(self.vectors.cpu, V => member.make_terms::<V>(&self.values, panel, terms));
+        }
+
+        let lists = scratch.cells.values(if self.is_aligned { 0 } else { columns * CELL * pitch });
         // The tiles fill all but the two ends of each list.
-        for list in shifted.chunks_exact_mut(pitch) {
-            list[..wave.first_tile * width].fill(0.0);
+        for list in lists.chunks_exact_mut(pitch) {
+            list[..sequence.first_tile * width].fill(0.0);
             list[self.tiles * width..].fill(0.0);
         }
-        for block in (first_block..blocks.min(wave.first_tile * W)).filter(|_| self.is_aligned) {
-            let cells = self.cells_of::<V>(block, &mut out);
-            places.iter().for_each(|&place| cells[place] = [V::zero(); CELL]);
-        }
-
-        for live in 0..wave.starts.len() {
-            let number = wave.first_tile + live;
-            let own_blocks = first_block.max(number * W)..blocks.min(number * W + W);
-            if self.is_aligned && !own_blocks.is_empty() {
-                // Stores to these would stall, if they were not fetched while the sums are made.
-                let cells = self.cells_of::<V>(own_blocks.start, &mut out);
-                prefetcher.add_first(cells.as_ptr(), own_blocks.len() * cells.len());
+        let stored = scratch.p.values(sequence.steps.len() * width);
+        dispatch!(self.vectors.cpu, V => {
+            let mut sink = Sink { all: self, out: &mut out, lists: &mut *lists, fields };
+            for (number, member) in members.iter().enumerate().filter(|_| self.is_aligned) {
+                for block in bands.first_block(member.series.m)..sequence.first_tile * TILE {
+                    (0..fields).for_each(|field| sink.put((number, field), block, [V::zero(); CELL]));
+                }
             }
-            let tile = Tile::<V, W> {
-                wave,
-                start: wave.starts[live],
-                squares: vectors(&self.squares[number * width..]),
-                sines: &self.sines[number * width..],
-                seeds: &wave.seeds[2 * width * live..],
-                is_polar: number < self.polar_tiles,
-            };
-            for (field, terms) in terms.chunks_exact(2 * len).enumerate() {
-                let sums = match field {
-                    _ if fields == 1 => tile.sum::<ALONE>(terms, stored, prefetcher),
-                    0 => tile.sum::<FIRST>(terms, stored, prefetcher),
-                    _ => tile.sum::<LATER>(terms, stored, prefetcher),
+            let most = if has_many_registers::<V>() { MOST } else { 1 };
+            let mut sums = [[[V::zero(); TILE]; CELL]; MOST];
+            let pairs: usize = sequence.starts.iter().map(|start| (sequence.used - start).div_ceil(2)).sum();
+            let groups = columns.div_ceil(most);
+            let ahead = &mut Paced::new(prefetcher, groups * sequence.starts.len(), groups * pairs);
+            for (live, &start) in sequence.starts.iter().enumerate() {
+                let number = sequence.first_tile + live;
+                let tile = Tile::<V> {
+                    sequence,
+                    start,
+                    squares: vectors(&self.squares[number * width..]),
+                    seeds: &sequence.seeds[2 * width * live..],
+                    is_polar: number < self.polar_tiles,
                 };
-                for (block, &cell) in (number * W..).zip(&sums) {
-                    if !self.is_aligned {
-                        for part in 0..CELL {
-                            cell[part].store(
-                                &mut shifted[(field * CELL + part) * pitch + block * V::LANES..],
-                            );
+                // The member and the field of the next column.
+                let mut next = (0, 0);
+                for (index, terms) in terms.chunks(most * len).enumerate() {
+                    let (count, mut places) = (most.min(columns - index * most), [next; MOST]);
+                    for place in &mut places[..count] {
+                        *place = next;
+                        sink.prefetch::<V>(next, number * TILE);
+                        next = if next.1 + 1 < fields { (next.0, next.1 + 1) } else { (next.0 + 1, 0) };
+                    }
+                    let work = (terms, cast_slice_mut(stored), &mut sums);
+                    match (index, count) {
+                        (0, 3) if most == MOST && columns == 3 => tile.sum::<3, ALONE>(work, ahead),
+                        (0, 3) if most == MOST => tile.sum::<3, FIRST>(work, ahead),
+                        (_, 3) if most == MOST => tile.sum::<3, LATER>(work, ahead),
+                        (0, 2) if most == MOST => tile.sum::<2, ALONE>(work, ahead),
+                        (_, 2) if most == MOST => tile.sum::<2, LATER>(work, ahead),
+                        (0, _) if most == MOST || columns == 1 => tile.sum::<1, ALONE>(work, ahead),
+                        (0, _) => tile.sum::<1, FIRST>(work, ahead),
+                        (_, _) => tile.sum::<1, LATER>(work, ahead),
+                    }
+                    for (&place, [a, b, c, d]) in places[..count].iter().zip(&sums) {
+                        let [even, odd] = self.factors_of(&members[place.0]);
+                        let (even, odd) = (vectors::<V>(&even[number * width..]), vectors::<V>(&odd[number * width..]));
+                        for i in 0..TILE {
+                            let cell = [a[i] * even[i], b[i] * even[i], c[i] * odd[i], d[i] * odd[i]];
+                            sink.put(place, number * TILE + i, cell);
                         }
-                    } else if own_blocks.contains(&block) {
-                        self.cells_of(block, &mut out)[places[field]] = cell;
                     }
                 }
             }
-        }
-
+        });
         if !self.is_aligned {
-            self.write_cells(shifted, out, first_block);
-        }
-    }
-}
-
-/// From each field's coefficients to the terms that multiply p(k / 2), or x times that.
-#[inline(always)]
-fn make_terms<V: Vector>(wave: Wave<'_>, panel: &[f64], terms: &mut [f64]) {
-    let (series, len) = (wave.series, wave.own.len());
-    let (own, next) = (V::slice(&wave.own[..series.padded]), V::slice(&wave.next[MAX_LANES..]));
-    for (field, terms) in panel.chunks_exact(series.size()).zip(terms.chunks_exact_mut(2 * len)) {
-        for (part, terms) in terms.chunks_exact_mut(len).enumerate() {
-            let (terms, values) = (V::slice_mut(terms), &field[series.part(part)..]);
-            let pairs = V::slice(values).iter().zip(V::slice(&values[2..]));
-            for (term, ((&own, &next), (&value, &above))) in
-                terms.iter_mut().zip(own.iter().zip(next).zip(pairs))
-            {
-                *term = own.mul_add(value, next * above);
-            }
-            if V::LANES < MAX_LANES {
-                terms[own.len()..].fill(V::zero());
+            for (number, lists) in lists.chunks_exact(fields * CELL * pitch).enumerate() {
+                self.write_cells(
+                    lists,
+                    number,
+                    &mut out,
+                    bands.first_block(members[number].series.m),
+                );
             }
         }
     }
 }
 
-/// The recurrence at `W` vectors of latitudes.
-struct Tile<'a, V, const W: usize> {
-    wave: Wave<'a>,
+/// Takes the sums of each vector of latitudes: into the cells if they are aligned, and else into lists.
+struct Sink<'a, 'b, 'c> {
+    all: &'a Recurrences,
+    out: &'a mut CellsOut<'b, 'c>,
+    lists: &'a mut [f64],
+    fields: usize,
+}
+
+impl Sink<'_, '_, '_> {
+    /// Stores to a tile's cells would stall, if they were not fetched while the sums are made.
+    #[inline(always)]
+    fn prefetch<V: Vector>(&mut self, (member, field): (usize, usize), first: usize) {
+        if self.all.is_aligned {
+            let place = self.out.places[field];
+            let cells = self.all.cells_of::<V>(member, first, self.out);
+            for block in 0..TILE {
+                let cell = cells.as_ptr().wrapping_add(block * cells.len() + place).addr();
+                (0..size_of::<[V; CELL]>()).step_by(64).for_each(|offset| prefetch(cell + offset));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn put<V: Vector>(&mut self, (member, field): (usize, usize), vector: usize, cell: [V; CELL]) {
+        if !self.all.is_aligned {
+            let (column, pitch) = (member * self.fields + field, self.all.pitch());
+            for part in 0..CELL {
+                cell[part]
+                    .store(&mut self.lists[(column * CELL + part) * pitch + vector * V::LANES..]);
+            }
+        } else if vector < self.all.block_places.len() {
+            let place = self.out.places[field];
+            self.all.cells_of(member, vector, self.out)[place] = cell;
+        }
+    }
+}
+
+/// The sequence at one tile of latitudes.
+struct Tile<'a, V> {
+    sequence: Sequence<'a>,
     start: usize,
-    squares: [V; W],
-    sines: &'a [f64],
+    squares: [V; TILE],
     seeds: &'a [f64],
     is_polar: bool,
 }
 
-impl<V: Vector, const W: usize> Tile<'_, V, W> {
-    /// The cells that sum one field's `terms` times p. `stored` is p as `[step][vector]`.
+impl<V: Vector> Tile<'_, V> {
+    /// Sums some columns' `terms` times p into `out`. `stored` is p by pair of steps.
     #[inline(always)]
-    fn sum<const ROLE: Role>(
+    fn sum<const COLUMNS: usize, const ROLE: Role>(
         &self,
-        terms: &[f64],
-        stored: &mut [V],
-        prefetcher: &mut Prefetcher,
-    ) -> [[V; CELL]; W] {
+        (terms, stored, out): (&[f64], &mut [[[V; TILE]; 2]], &mut [Sums<V>; MOST]),
+        ahead: &mut Paced<'_, V>,
+    ) {
         // Two steps go at a time, so that the two latest values of p need not trade registers.
-        let steps = self.wave.steps[self.start..].as_chunks::<2>().0;
-        let (real, imaginary) = terms.split_at(terms.len() / 2);
-        let real = &real[2 * self.start..].as_chunks::<4>().0[..steps.len()];
-        let imaginary = &imaginary[2 * self.start..].as_chunks::<4>().0[..steps.len()];
-        let stored = &mut stored.as_chunks_mut::<W>().0.as_chunks_mut::<2>().0[..steps.len()];
-        let mut p: [[V; W]; 2] = [vectors(self.seeds), vectors(&self.seeds[W * V::LANES..])];
-        let mut sums = [[V::zero(); W]; CELL];
-        // With few registers, a branch in the loop makes the compiler keep the sums in memory.
-        for _ in 0..if has_many_registers::<V>() { 0 } else { RUNS_PER_SUM } {
-            prefetcher.next_run();
+        let Sequence { steps, used, .. } = self.sequence;
+        let len = 2 * steps.len();
+        let steps = steps[self.start..used.next_multiple_of(2)].as_chunks::<2>().0;
+        let mut lists: [[&[[f64; 4]]; 2]; COLUMNS] = [[&[]; 2]; COLUMNS];
+        for (number, list) in lists.as_flattened_mut().iter_mut().enumerate() {
+            *list = &terms[number * len + 2 * self.start..].as_chunks().0[..steps.len()];
         }
+        let stored = &mut stored[..steps.len()];
+        let mut p: [[V; TILE]; 2] = [vectors(self.seeds), vectors(&self.seeds[TILE * V::LANES..])];
+        let mut sums = [[[V::zero(); TILE]; CELL]; COLUMNS];
+        ahead.before_tile();
         for index in 0..steps.len() {
-            if has_many_registers::<V>() {
-                prefetcher.next_run();
-            }
+            ahead.in_short_loop();
             for turn in 0..2 {
                 match ROLE {
                     FIRST => stored[index][turn] = p[turn],
                     LATER => p[turn] = stored[index][turn],
                     _ => {}
                 }
-                for part in 0..CELL {
-                    let terms = if part % 2 == 0 { real } else { imaginary };
-                    let term = V::splat(terms[index][2 * turn + part / 2]);
-                    for vector in 0..W {
-                        sums[part][vector] = p[turn][vector].mul_add(term, sums[part][vector]);
-                    }
-                }
                 if ROLE != LATER {
                     let step = &steps[index][turn];
                     let factors =
                         [V::splat(step[0]), V::splat(step[1 + usize::from(self.is_polar)])];
-                    for vector in 0..W {
-                        p[1 - turn][vector] = advance(
-                            self.squares[vector],
-                            factors,
-                            p[turn][vector],
-                            p[1 - turn][vector],
-                        );
+                    for i in 0..TILE {
+                        p[1 - turn][i] =
+                            advance(self.squares[i], factors, p[turn][i], p[1 - turn][i]);
+                    }
+                }
+                for column in 0..COLUMNS {
+                    for part in 0..CELL {
+                        let term = V::splat(lists[column][part % 2][index][2 * turn + part / 2]);
+                        for i in 0..TILE {
+                            sums[column][part][i] = p[turn][i].mul_add(term, sums[column][part][i]);
+                        }
                     }
                 }
             }
         }
-        let (mut cells, sines) = ([[V::zero(); CELL]; W], vectors::<V, W>(self.sines));
-        for vector in 0..W {
-            let sine = sines[vector];
-            cells[vector] =
-                [sums[0][vector], sums[1][vector], sums[2][vector] * sine, sums[3][vector] * sine];
-        }
-        cells
+        out[..COLUMNS].copy_from_slice(&sums);
     }
 }
 
 #[inline(always)]
-fn vectors<V: Vector, const W: usize>(values: &[f64]) -> [V; W] {
-    let mut vectors = [V::zero(); W];
-    vectors.copy_from_slice(V::slice(&values[..W * V::LANES]));
-    vectors
+fn vectors<V: Vector>(values: &[f64]) -> [V; TILE] {
+    [V::load(values), V::load(&values[V::LANES..])]
 }
