@@ -165,6 +165,13 @@ impl Fft {
         scratch: &mut [u8],
         prefetcher: &mut Prefetcher,
     ) {
+        if data.len() <= self.cached {
+            for number in 0..passes.len() {
+                let pass = &passes[if FORWARD { passes.len() - 1 - number } else { number }];
+                pass.run::<FORWARD>(self.vectors, data, scratch, prefetcher);
+            }
+            return;
+        }
         let Some((widest, rest)) = passes.split_first() else { return };
         let span = widest.span * 2 * self.vectors.bytes();
         let part = if rest.is_empty() { data.len() } else { (self.cached / span).max(1) * span };

@@ -132,6 +132,8 @@ impl Workers<'_> {
         let (local, counts, turn) = (self.local, batch.counts, self.threads.count());
         let most = if local.parts.transposes_column() {
             local.budgets.messages
+        } else if counts.synthesized == 0 {
+            local.budgets.analyzed
         } else {
             local.budgets.cached
         };

@@ -172,14 +172,14 @@ impl<'a> Lines<'a> {
         (start, self.portion.layout.spans[ring].len())
     }
 
-    /// Where the lines of one side start. Each must have `len` points.
+    /// Where the lines of one side start, for the first `count` lanes. Each must have `len` points.
     #[inline(always)]
     fn starts<V: Packed>(self, side: usize, len: usize) -> [isize; MAX_PACKED_LANES] {
-        let mut starts = [0; MAX_PACKED_LANES];
-        for (lane, start) in starts[..V::LANES].iter_mut().enumerate().take(self.count) {
-            let own;
-            (*start, own) = self.line(lane, side);
-            assert!(own == len);
+        assert!(self.portion.layout.is_rectangular && len == self.portion.plane[1]);
+        let (first, mut starts) = (self.line(0, side).0, [0; MAX_PACKED_LANES]);
+        let step = if side == 0 { self.row } else { -self.row };
+        for (lane, start) in starts[..V::LANES].iter_mut().enumerate() {
+            *start = first + lane as isize * step;
         }
         starts
     }
