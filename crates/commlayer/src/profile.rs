@@ -1,6 +1,7 @@
 //! Where a rank's time goes, and how much it sends.
 
 use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 use std::ops::{Add, Sub};
 use std::rc::Rc;
 use std::time::Instant;
@@ -181,8 +182,8 @@ impl Profiler {
 
     /// A span that the compiler removes unless `ON`.
     #[inline(always)]
-    pub(crate) fn span_if<const ON: bool>(&self, name: &'static str) -> Option<Span> {
-        ON.then(|| self.span(name))
+    pub(crate) fn span_if<const ON: bool>(&self, name: &'static str) -> SpanIf<ON> {
+        SpanIf(ManuallyDrop::new(ON.then(|| self.span(name))))
     }
 
     #[inline]
@@ -238,6 +239,18 @@ impl Drop for Span {
     fn drop(&mut self) {
         if let Some(profiler) = &self.0 {
             profiler.close();
+        }
+    }
+}
+
+/// A [`Span`] only if `ON`. A plain `Option` would still be tested at run time when it is dropped.
+pub(crate) struct SpanIf<const ON: bool>(ManuallyDrop<Option<Span>>);
+
+impl<const ON: bool> Drop for SpanIf<ON> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if ON {
+            self.0.take();
         }
     }
 }

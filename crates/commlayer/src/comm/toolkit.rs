@@ -132,16 +132,18 @@ impl Waiter {
     }
 
     /// As [`Self::wake`], for several `peers`. Under MPI nobody sleeps, and they are not even listed.
-    #[inline]
+    #[inline(always)]
     pub fn wake_all(&self, peers: impl Iterator<Item = usize>) {
         if self.sleeps {
-            self.wake_threads(peers);
+            for peer in peers {
+                self.wake_thread(peer);
+            }
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn wake_threads(&self, peers: impl Iterator<Item = usize>) {
-        peers.for_each(|peer| self.group.wake(peer));
+    fn wake_thread(&self, peer: usize) {
+        self.group.wake(peer);
     }
 }
