@@ -148,8 +148,8 @@ impl<'a> Sizes<'a> {
         let legendre = match self.table_use() {
             TableUse::Stored => self.table_bytes(),
             TableUse::Remade => one_wavenumber,
-            // The factors of each degree, and the seeds of each latitude.
-            TableUse::None => self.wavenumbers * (28.0 * self.degrees + 16.0 * self.pairs),
+            // The factors and weights of each degree, and the seeds of each latitude.
+            TableUse::None => self.wavenumbers * (36.0 * self.degrees + 16.0 * self.pairs),
         };
         // Rings of different lengths have twiddles of their own.
         let twiddles = if self.parts.problem.is_full_gaussian() {

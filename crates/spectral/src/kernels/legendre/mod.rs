@@ -59,6 +59,8 @@ pub(crate) struct CellsOut<'a, 'b> {
     pub width: usize,
     /// Each field's place in a block.
     pub places: &'a [usize],
+    /// Whether they are far enough from this core that prefetching them pays.
+    pub are_far: bool,
 }
 
 /// A family's cells, to analyse. A cell has the real parts and then the imaginary parts, each

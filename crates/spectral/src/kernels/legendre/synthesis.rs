@@ -32,7 +32,7 @@ fn synthesize_with<V: Packed>(
     first_block: usize,
     prefetcher: &mut Prefetcher,
 ) {
-    let CellsOut { pieces, width, places } = out;
+    let CellsOut { pieces, width, places, are_far } = out;
     let tiling = Tiling::new(places.len(), size_of::<[V; 2]>());
     let (strips, degrees) =
         (table.lengths.len() - first_block / 2, table.lengths.iter().sum::<usize>());
@@ -54,6 +54,7 @@ fn synthesize_with<V: Packed>(
             start: (series.count.next_multiple_of(2).checked_sub(degrees))
                 .expect("a strip has more degrees than its series"),
             next: tiling.after(strip),
+            are_far,
         };
         for (field, count) in tiling.iter() {
             let (panel, places) = (&panel[field * series.size()..], &places[field..]);
@@ -72,6 +73,8 @@ struct Tile<'a, V> {
     strip: &'a [[[V; 2]; 2]],
     start: usize,
     next: PrefetchCursor,
+    /// As [`CellsOut::are_far`].
+    are_far: bool,
 }
 
 impl<V: Packed> Tile<'_, V> {
@@ -87,7 +90,7 @@ impl<V: Packed> Tile<'_, V> {
         assert!(start + 2 * strip.len() <= series.padded && FIELDS * series.size() <= panel.len());
         let (places, first) = (&places[..FIELDS], series.part(0) + start);
         // The cells two blocks on, which the next strip will write.
-        for cells in cells.iter() {
+        for cells in cells.iter().filter(|_| self.are_far) {
             let coming = cells.as_ptr().wrapping_add(2 * cells.len());
             for &place in places {
                 for offset in (0..size_of::<[V; CELL]>()).step_by(64) {
@@ -152,7 +155,7 @@ mod tests {
         let vectors = Vectors::of::<f64>(commlayer::simd::Cpu::SCALAR);
         let (series, mut cells) = (Series::new(2, 0, vectors), [0.0; 4 * CELL]);
         let table = Table { lengths: &[8], values: &[0.0; 32] };
-        let out = CellsOut { pieces: &mut [&mut cells], width: 1, places: &[0] };
+        let out = CellsOut { pieces: &mut [&mut cells], width: 1, places: &[0], are_far: false };
         let (panel, prefetcher) = (vec![0.0; series.size()], &mut Prefetcher::default());
         synthesize(vectors, series, table, &panel, out, 0, prefetcher);
     }

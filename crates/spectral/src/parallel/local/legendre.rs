@@ -69,6 +69,8 @@ impl Workers<'_> {
         let (bands, all) = (&local.legendre.bands.sizes, &local.legendre.series[..waves.end]);
         let places: Vec<_> =
             (0..fields).map(|field| field / count * batch.spacing + field % count).collect();
+        // Another core may have read a message last.
+        let are_far = local.parts.shape.ranks() > 1 || size_of_val(pieces[0]) > local.budgets.near;
         let mut parts = split_evenly(pieces, waves.len());
         let mut rest = &mut parts[..];
         let families = local.legendre.families(waves.clone());
@@ -94,7 +96,7 @@ impl Workers<'_> {
             for (piece, blocks) in pieces.iter_mut().zip(bands.iter().cycle()) {
                 *piece = take_front(piece, blocks * width * local.cell());
             }
-            let out = CellsOut { pieces, width, places: &places };
+            let out = CellsOut { pieces, width, places: &places, are_far };
             local.legendre.synthesize(
                 family.clone(),
                 panels,
@@ -179,8 +181,8 @@ impl Workers<'_> {
                 let kept = own.kept.values(levels * counts.kept * series.words());
                 let kept = batch.job.condense(series, panel, kept);
                 if packed_fields > 0 {
-                    series
-                        .pack(kept, take_front(&mut message, packed_fields * series.packed_size()));
+                    let part = take_front(&mut message, packed_fields * series.packed_size());
+                    series.pack(kept, part);
                 } else {
                     batch.job.store(series, batch.held.clone(), kept, &mut own.job);
                 }

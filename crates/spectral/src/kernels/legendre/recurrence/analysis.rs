@@ -1,5 +1,5 @@
-//! Analysis by the recurrence. For a few steps at a time, it makes p at all latitudes, and then runs
-//! through them with the sums of a few columns in registers.
+//! Analysis by the recurrence: the sums of a few steps and columns stay in registers while it runs
+//! through the latitudes, where p has been stored for those steps.
 //!
 //! A vector of cells has the even and the odd part of each latitude side by side, and meets p twice
 //! over. Each pair of lanes has its own sum, and the pairs are added up at the end.
@@ -12,7 +12,7 @@ use super::weights::GUARD;
 use super::{RecurrenceScratch, Recurrences, STRIDE, Sequence, TILE, advance};
 use crate::kernels::legendre::CellsIn;
 use crate::kernels::prefetch::{Paced, Prefetcher};
-use crate::kernels::simd::{MAX_LANES, Precision, Vector, dispatch};
+use crate::kernels::simd::{Precision, Vector, dispatch, has_many_registers};
 
 /// This many latitudes go through all steps together, so that their values stay in cache.
 const LATITUDES_PER_SWEEP: usize = 256;
@@ -48,13 +48,14 @@ impl Recurrences {
         dispatch!(cpu, V => {
             V::slice_mut(terms).fill(V::zero());
             let sweeps = Sweeps { all: self, sequence, lists, columns };
-            sweeps.run::<V, { if V::LANES == MAX_LANES { 4 } else { 2 } }>(cast_slice_mut(places), terms, prefetcher);
+            const STEPS: usize = if has_many_registers::<V>() { 4 } else { 2 };
+            sweeps.run::<V, STEPS>(cast_slice_mut(places), terms, prefetcher);
         });
 
         for (member, terms) in members.iter().zip(terms.chunks_exact(fields * 2 * len)) {
-            let (own, panel);
-            own = member.series.with(self.vectors);
-            (panel, panels) = panels.split_at_mut(fields * own.words());
+            let own = member.series.with(self.vectors);
+            let (panel, rest) = panels.split_at_mut(fields * own.words());
+            panels = rest;
             let is_single = self.vectors.precision == Precision::F32;
             let wide =
                 scratch.panel.values(if is_single { fields * member.series.size() } else { 0 });
@@ -127,6 +128,7 @@ impl Sweeps<'_> {
                 }
                 let polar = (all.polar_tiles * TILE).saturating_sub(live.start);
                 let places = &mut places[live.clone()];
+                // The tile that starts here has only its seeds so far.
                 if live.start == first + waiting * TILE {
                     for (at, place) in places.iter_mut().enumerate().take(TILE) {
                         move_on(place, &groups[start / G], at < polar);

@@ -1,45 +1,13 @@
-//! Between cells and the recurrence's own lists of them by latitude, which are in double precision and
-//! have no padding between the bands.
+//! From cells to the lists by latitude that analysis reads, which are in double precision and have no
+//! padding between the bands.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice;
 
 use super::Recurrences;
-use crate::kernels::legendre::{CELL, CellsOut};
-use crate::kernels::simd::{MAX_PACKED_LANES, Packed, Real, convert, dispatch_packed};
+use crate::kernels::legendre::CELL;
+use crate::kernels::simd::{MAX_PACKED_LANES, Packed, Real, dispatch_packed};
 
 impl Recurrences {
-    /// The cells of all fields in one block of a family's `member`.
-    #[inline(always)]
-    pub(super) fn cells_of<'a, V: Packed>(
-        &self,
-        member: usize,
-        block: usize,
-        out: &'a mut CellsOut<'_, '_>,
-    ) -> &'a mut [[V; CELL]] {
-        let ((band, number), len) =
-            (self.block_places[block], out.width * size_of::<[V; CELL]>() / size_of::<f64>());
-        cast_slice_mut(&mut out.pieces[member * self.bands + band][number * len..][..len])
-    }
-
-    /// Fills a `member`'s cells from `first_block` on. The `lists` are `[field][vector of a cell]`.
-    pub(super) fn write_cells(
-        &self,
-        lists: &[f64],
-        member: usize,
-        out: &mut CellsOut<'_, '_>,
-        first_block: usize,
-    ) {
-        let (pitch, places) = (self.pitch(), out.places);
-        dispatch_packed!(self.vectors, V => for block in first_block..self.block_starts.len() {
-            let (cells, start) = (self.cells_of::<V>(member, block, out), self.block_starts[block]);
-            for (lists, &place) in lists.chunks_exact(CELL * pitch).zip(places) {
-                for part in 0..CELL {
-                    convert(&lists[part * pitch + start..][..V::LANES], cells[place][part].lanes_mut());
-                }
-            }
-        });
-    }
-
     /// Fills the `lists` from latitude `first` on, with one wavenumber's cells times the `factors` of
     /// the even and the odd part. They are `[field][real or imaginary][latitude][even or odd]`.
     pub(super) fn read_cells(

@@ -27,6 +27,7 @@
 mod analysis;
 mod cells;
 mod seeds;
+mod sink;
 mod synthesis;
 mod weights;
 
@@ -67,7 +68,6 @@ pub(super) struct Recurrences {
     block_starts: Vec<usize>,
     /// For each block: its band, and its number there.
     block_places: Vec<(usize, usize)>,
-    bands: usize,
     /// Whether each block is one vector of a tile. Padding between bands shifts them apart, and
     /// a block in single precision is two vectors.
     is_aligned: bool,
@@ -156,7 +156,6 @@ impl Recurrences {
             block_places: sizes
                 .flat_map(|(band, &blocks)| (0..blocks).map(move |block| (band, block)))
                 .collect(),
-            bands: bands.sizes.len(),
             is_aligned: precision == Precision::F64
                 && bands.block_starts.iter().all(|start| start % cpu.lanes() == 0),
             values,
@@ -198,4 +197,10 @@ impl Recurrences {
 #[inline(always)]
 fn advance<V: Vector>(square: V, [a, b]: [V; 2], p: V, before: V) -> V {
     square.mul_add(a, b).mul_add(p, before)
+}
+
+/// The vectors of the tile that `values` start with.
+#[inline(always)]
+fn load_tile<V: Vector>(values: &[f64]) -> [V; TILE] {
+    [V::load(values), V::load(&values[V::LANES..])]
 }
