@@ -117,7 +117,9 @@ class Programs:
         return {GHOSTING: float(output([*TWO_RANKS, str(self.peers / "ghost_time"), way]))}
 
     def rust_ghosting(self) -> Times:
-        return {GHOSTING: self.seconds(TWO_RANKS, "ghost --size 576x361x55 --fields 1 --threads 1")}
+        """The Fortran program cannot tell which samples were disturbed, so all count here too."""
+        row = self.rows(TWO_RANKS, "ghost --size 576x361x55 --fields 1 --threads 1")[0]
+        return {GHOSTING: statistics.median(row["seconds"]["samples"])}
 
     def python_pair(self) -> Times:
         return {FROM_PYTHON: self.peer("python_time.py", "")}

@@ -1,13 +1,13 @@
 ! Mod_Comm's ghosting of one 576x361x55 array in bands of rows, with three ghost rows on each side.
 ! The argument `halospec` or `sendrecv` chooses the way. Prints the median seconds of an update.
-! As in `bench-cli ghost`, every update first gives the rows that are sent new values.
+! As in `bench-cli ghost`, a sample is 500 updates, each of which first renews the rows that are sent.
 program ghost_time
   use, intrinsic :: iso_fortran_env, only: real64
   use mpi_f08
   use halospec
   implicit none
 
-  integer, parameter :: nx = 576, ny = 361, nz = 55, width = 3, samples = 21, updates = 100
+  integer, parameter :: nx = 576, ny = 361, nz = 55, width = 3, samples = 21, updates = 500
   real(real64), allocatable :: q(:, :, :), sent(:, :, :), received(:, :, :)
   real(real64) :: seconds(samples)
   character(16) :: way

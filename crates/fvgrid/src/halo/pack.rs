@@ -24,6 +24,12 @@ impl Packer {
     /// Copies the `cells` of each layer to `part`.
     pub fn pack<T: Value>(&self, cells: &Indices, field: ArrayView4<T>, part: &mut [T]) {
         let (bytes, depth) = (size_of_val(part), self.extents[0]);
+        if let Some(all) = field.to_slice() {
+            let work = all.chunks(self.layer_len()).zip(part.chunks_exact_mut(cells.len()));
+            return each(&self.threads, bytes, work, |(layer, values)| {
+                cells.gather(1, layer, values)
+            });
+        }
         let layers =
             field.into_outer_iter().flat_map(|levels| levels.into_axis_chunks_iter(Axis(0), depth));
         let work = layers.zip(part.chunks_exact_mut(cells.len()));
@@ -43,32 +49,45 @@ impl Packer {
 
     /// Copies `part` to the `cells` of each layer.
     pub fn unpack<T: Value>(&self, cells: &Indices, part: &[T], field: ArrayViewMut4<T>) {
-        self.for_each_layer(cells, part, field, |values, mut layer| match layer.as_slice_mut() {
-            Some(layer) => cells.scatter(1, values, layer),
-            None => self.combine_strided(cells, values, layer, |_, new| new),
-        });
+        let scatter = |values: &[T], layer: &mut [T]| cells.scatter(1, values, layer);
+        self.take_in(cells, part, field, scatter, |_, new| new);
     }
 
     /// Adds `part` to the `cells` of each layer.
     pub fn add<T: Value>(&self, cells: &Indices, part: &[T], field: ArrayViewMut4<T>) {
-        self.for_each_layer(cells, part, field, |values, mut layer| match layer.as_slice_mut() {
-            Some(layer) => cells.combine(1, values, layer, T::plus),
-            None => self.combine_strided(cells, values, layer, T::plus),
-        });
+        let add = |values: &[T], layer: &mut [T]| cells.combine(1, values, layer, T::plus);
+        self.take_in(cells, part, field, add, T::plus);
     }
 
-    fn for_each_layer<T: Value>(
+    /// The values in a layer. A contiguous array is cut into slices of that length, which is much
+    /// quicker than making a view of each layer.
+    fn layer_len(&self) -> usize {
+        self.extents.iter().product::<usize>().max(1)
+    }
+
+    /// Gives each layer its values of `part`: by `write` if it is contiguous, and else by `combine`.
+    fn take_in<T: Value>(
         &self,
         cells: &Indices,
         part: &[T],
-        field: ArrayViewMut4<T>,
-        work: impl Fn(&[T], ArrayViewMut3<T>) + Send + Sync,
+        mut field: ArrayViewMut4<T>,
+        write: impl Fn(&[T], &mut [T]) + Send + Sync,
+        combine: impl Fn(T, T) -> T + Send + Sync,
     ) {
-        let depth = self.extents[0];
+        let (bytes, depth, parts) =
+            (size_of_val(part), self.extents[0], part.chunks_exact(cells.len()));
+        if let Some(all) = field.as_slice_mut() {
+            let items = parts.zip(all.chunks_mut(self.layer_len()));
+            return each(&self.threads, bytes, items, |(values, layer)| write(values, layer));
+        }
         let layers = (field.into_outer_iter_mut())
             .flat_map(|levels| levels.into_axis_chunks_iter_mut(Axis(0), depth));
-        let items = part.chunks_exact(cells.len()).zip(layers);
-        each(&self.threads, size_of_val(part), items, |(values, layer)| work(values, layer));
+        each(&self.threads, bytes, parts.zip(layers), |(values, mut layer)| {
+            match layer.as_slice_mut() {
+                Some(layer) => write(values, layer),
+                None => self.combine_strided(cells, values, layer, &combine),
+            }
+        });
     }
 
     fn combine_strided<T: Value>(
