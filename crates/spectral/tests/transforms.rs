@@ -312,8 +312,8 @@ fn round_trips_are_right_at_high_truncations() {
     assert!(round_trip_error("T2047@4096x2048", false) < 1e-11);
 }
 
-/// Three wavenumbers share a recurrence, and the last three are cut off in three ways. A neighbour is
-/// divided by cos(lat), so each is checked by itself, at its own size, up to the poles.
+/// Three wavenumbers share a recurrence, and T mod 3 decides how many the last family has. A neighbour
+/// is divided by cos(lat), so each wavenumber is checked by itself, at its own size, up to the poles.
 #[test]
 fn each_wavenumber_that_shares_a_recurrence_is_right_by_itself() {
     for truncation in 255..=257 {

@@ -35,7 +35,7 @@ impl PrefetchCursor {
 
 /// Shares a [`Prefetcher`]'s queue among the tiles of a kernel for vectors `V`.
 ///
-/// It is best asked for from the inner loop. But with few registers, a branch there makes the compiler
+/// Memory is best asked for from the inner loop. But with few registers, a branch there makes the compiler
 /// keep the sums in memory, so each tile then asks for its share before it starts.
 pub(crate) struct Paced<'a, V>(&'a mut Prefetcher, PhantomData<V>);
 
@@ -55,7 +55,7 @@ impl<'a, V> Paced<'a, V> {
         }
     }
 
-    /// For a loop of a few dozen operations. It asks for at most one run.
+    /// Asks for at most one run, which suits a loop of a few dozen operations.
     #[inline(always)]
     pub fn in_short_loop(&mut self) {
         if has_many_registers::<V>() {
@@ -63,6 +63,7 @@ impl<'a, V> Paced<'a, V> {
         }
     }
 
+    /// Asks for a turn's whole share.
     #[inline(always)]
     pub fn in_long_loop(&mut self) {
         if has_many_registers::<V>() {

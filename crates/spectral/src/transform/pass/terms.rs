@@ -187,6 +187,7 @@ impl Recipe {
                 }
                 start += size * if matches!(input, Input::Value(_)) { 1 } else { 2 };
             }
+            // A synthesis reads only the guard before a series.
             for out in panel.chunks_exact_mut(size) {
                 V::zero().store(out);
                 if series.m == 0 {

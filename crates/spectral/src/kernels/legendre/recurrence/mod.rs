@@ -47,7 +47,7 @@ use crate::kernels::scratch::Scratch;
 use crate::kernels::series::Series;
 use crate::kernels::simd::{MAX_PACKED_LANES, Precision, Vector, Vectors};
 
-/// Tiles start, and end, at multiples of this many steps.
+/// Tiles start at multiples of this many steps, and sequences are padded to such a multiple.
 const STRIDE: usize = 4;
 /// The vectors in a tile.
 const TILE: usize = 2;
@@ -120,7 +120,8 @@ impl Recurrences {
             true => -node.cosine_square,
             false => node.sine * node.sine,
         })?;
-        // It is above the tables' limit, so a latitude that counts is within the reach of its block.
+        // This is above the tables' limit. With `EXTRA_REACH`, a latitude that counts is therefore within
+        // the reach of its block for the whole family, however the blocks are cut.
         let significant = 10.0 * negligible(precision);
         let seeder = Seeder { cpu, nodes, squares: &squares, polar_tiles, significant };
 

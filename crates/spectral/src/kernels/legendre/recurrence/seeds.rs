@@ -15,7 +15,7 @@ const WIDEST_TILE: usize = TILE * MAX_LANES;
 /// The factors of the sequence of order `m`.
 pub(super) struct Factors {
     pub m: usize,
-    /// The number of degrees. A neighbour needs one more than its own series has.
+    /// The number of degrees, from m to T + 2. Only the neighbours need the last.
     count: usize,
     /// As [`Sequence::steps`].
     pub steps: Vec<[f64; 3]>,
