@@ -82,6 +82,8 @@ mod soak {
     fn nothing_grows_in_a_soak_on_mpi() {
         crate::on_mpi(&[2], |comm| {
             let swap = Schedule::swap(1 - comm.rank(), 16);
+            // The first reading pages in MPI's code for communicators and groups, which is no growth.
+            held(&comm);
             for (index, kind) in crate::transports(&comm).enumerate() {
                 let work = |exchanges, plans| {
                     let mut plan = Plan::new(&comm, &swap, kind).unwrap();
