@@ -24,6 +24,9 @@ const LATER: Role = 2;
 /// The most columns that one kernel sums.
 const MOST: usize = 3;
 
+/// p in one tile, at two successive steps.
+type TwoSteps<V> = [[V; TILE]; 2];
+
 impl Recurrences {
     /// Sums the series of some `waves` of one family, whose `panels` follow one another.
     pub fn synthesize(
@@ -132,11 +135,11 @@ struct Tile<'a, V> {
 }
 
 impl<V: Vector> Tile<'_, V> {
-    /// Sums some columns' `terms` times p into `out`. `stored` is p by pair of steps.
+    /// Sums some columns' `terms` times p into `out`.
     #[inline(always)]
     fn sum<const COLUMNS: usize, const ROLE: Role>(
         &self,
-        (terms, stored, out): (&[f64], &mut [[[V; TILE]; 2]], &mut [Sums<V>; MOST]),
+        (terms, stored, out): (&[f64], &mut [TwoSteps<V>], &mut [Sums<V>; MOST]),
         ahead: &mut Paced<'_, V>,
     ) {
         // Two steps go at a time, so that the two latest values of p need not trade registers.
@@ -148,8 +151,7 @@ impl<V: Vector> Tile<'_, V> {
             *list = &terms[number * len + 2 * self.start..].as_chunks().0[..steps.len()];
         }
         let stored = &mut stored[..steps.len()];
-        let mut p: [[V; TILE]; 2] =
-            [load_tile(self.seeds), load_tile(&self.seeds[TILE * V::LANES..])];
+        let mut p: TwoSteps<V> = [load_tile(self.seeds), load_tile(&self.seeds[TILE * V::LANES..])];
         let mut sums = [[[V::zero(); TILE]; CELL]; COLUMNS];
         ahead.before_tile();
         for index in 0..steps.len() {
