@@ -82,7 +82,8 @@ impl Coriolis {
         let Grid { levels, at, input, mut output, .. } = grid;
         let (sines, upright) = (at.sines(), self.upright);
         // A pass by level gives one level at a time.
-        let ([u, v, z, p], mean) = (input.level(levels.start), means[levels.start]);
+        let k = levels.start;
+        let ([u, v, z, p], mean) = (input.level(k), means[k]);
         let products = |i: usize, f: f64| {
             let (eta, excess) = (z[i] + f, p[i] - mean);
             let energy = 0.5 * (u[i] * u[i] + v[i] * v[i]);
@@ -90,10 +91,9 @@ impl Coriolis {
         };
         if self.is_tilted {
             let (cosines, leaning) = (at.cosines(), at.by_longitude(&self.leaning));
-            output
-                .fill(levels.start, |i| products(i, upright * sines[i] + leaning[i] * cosines[i]));
+            output.fill(k, |i| products(i, upright * sines[i] + leaning[i] * cosines[i]));
         } else {
-            output.fill(levels.start, |i| products(i, upright * sines[i]));
+            output.fill(k, |i| products(i, upright * sines[i]));
         }
     }
 }

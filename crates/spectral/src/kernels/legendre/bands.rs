@@ -29,7 +29,7 @@ pub(crate) struct Bands {
     /// The blocks in each band.
     pub sizes: Vec<usize>,
     pub chunks: Vec<Chunk>,
-    /// For each block: the cells from this wavenumber on are neither written nor read.
+    /// For each block: the cells from this wavenumber on are not read, and need not be written.
     pub reaches: Vec<usize>,
     truncation: usize,
 }

@@ -21,7 +21,7 @@ use std::ops::Range;
 
 pub(crate) use self::bands::Bands;
 pub(crate) use self::functions::{epsilon, legendre_functions};
-use self::recurrence::{EXTRA_REACH, RecurrenceScratch, Recurrences, order_of};
+use self::recurrence::{EXTRA_REACH, RecurrenceScratch, Recurrences, are_family};
 use self::table::{TableScratch, Tables};
 use super::prefetch::Prefetcher;
 use super::series::Series;
@@ -115,8 +115,7 @@ impl Legendre {
     /// Cuts `waves` into families.
     pub fn families(&self, waves: Range<usize>) -> impl Iterator<Item = Range<usize>> + Send {
         let (shares, mut end) = (matches!(self.method, Method::Recurrences(_)), waves.start);
-        let runs =
-            self.series[waves].chunk_by(move |a, b| shares && order_of(a.m) == order_of(b.m));
+        let runs = self.series[waves].chunk_by(move |a, b| shares && are_family(a, b));
         runs.map(move |run| {
             end += run.len();
             end - run.len()..end
@@ -162,7 +161,8 @@ impl Legendre {
                 analysis::analyze(vectors, self.series[wave], table, input, panels, prefetcher);
             }
             Method::Recurrences(all) => {
-                all.analyze((family, fields), input, panels, &mut workspace.recurrence, prefetcher);
+                let scratch = &mut workspace.recurrence;
+                all.analyze((family, fields), input, panels, &self.bands, scratch, prefetcher);
             }
         }
     }

@@ -10,7 +10,7 @@ use bytemuck::cast_slice_mut;
 
 use super::weights::GUARD;
 use super::{RecurrenceScratch, Recurrences, STRIDE, Sequence, TILE, advance};
-use crate::kernels::legendre::CellsIn;
+use crate::kernels::legendre::{Bands, CellsIn};
 use crate::kernels::prefetch::{Paced, Prefetcher};
 use crate::kernels::simd::{Precision, Vector, dispatch, has_many_registers};
 
@@ -25,6 +25,7 @@ impl Recurrences {
         (waves, fields): (Range<usize>, usize),
         input: CellsIn<'_>,
         mut panels: &mut [f64],
+        bands: &Bands,
         scratch: &mut RecurrenceScratch,
         prefetcher: &mut Prefetcher,
     ) {
@@ -40,7 +41,7 @@ impl Recurrences {
         for ((member, chunks), lists) in
             members.iter().zip(chunks).zip(lists.chunks_exact_mut(fields * 2 * pitch))
         {
-            self.read_cells(chunks, self.factors_of(member), first, lists);
+            self.read_cells(chunks, bands, self.factors_of(member), first, lists);
         }
 
         let terms = scratch.terms.values(columns * 2 * len);

@@ -4,7 +4,7 @@
 use bytemuck::cast_slice;
 
 use super::Recurrences;
-use crate::kernels::legendre::CELL;
+use crate::kernels::legendre::{Bands, CELL};
 use crate::kernels::simd::{MAX_PACKED_LANES, Packed, Real, dispatch_packed};
 
 impl Recurrences {
@@ -13,6 +13,7 @@ impl Recurrences {
     pub(super) fn read_cells(
         &self,
         chunks: &[&[f64]],
+        bands: &Bands,
         factors: [&[f64]; 2],
         first: usize,
         lists: &mut [f64],
@@ -21,11 +22,12 @@ impl Recurrences {
         let (lists, words) = (lists.as_chunks_mut::<2>().0, chunks.iter().map(|chunk| chunk.len()));
         let fields = lists.len() / (2 * pitch);
         let count = words.sum::<usize>() / (fields * CELL * self.vectors.cpu.lanes());
-        let mut starts = self.block_starts[self.block_starts.len() - count..].iter();
+        let mut starts = bands.block_starts[bands.blocks() - count..].iter();
         // The tiles may begin before the first block, and end after the last.
-        let covered = starts.as_slice().first().map_or(pitch..pitch, |&start| {
-            start..self.block_starts[self.block_starts.len() - 1] + lanes
-        });
+        let covered = starts
+            .as_slice()
+            .first()
+            .map_or(pitch..pitch, |&start| start..bands.block_starts[bands.blocks() - 1] + lanes);
         for gap in [first..covered.start, covered.end..pitch - MAX_PACKED_LANES] {
             if !gap.is_empty() {
                 lists.chunks_exact_mut(pitch).for_each(|list| list[gap.clone()].fill([0.0; 2]));

@@ -36,8 +36,8 @@ use std::ops::Range;
 use commlayer::Buffer;
 
 use self::seeds::{Factors, Placed, Seeder};
-use self::weights::Member;
-pub(super) use self::weights::{EXTRA_REACH, order_of};
+pub(super) use self::weights::{EXTRA_REACH, are_family};
+use self::weights::{Member, order_of};
 use super::bands::Bands;
 use super::functions::negligible;
 use crate::Result;
@@ -64,8 +64,6 @@ pub(super) struct Recurrences {
     factors: [[Buffer<f64>; 2]; 2],
     tiles: usize,
     polar_tiles: usize,
-    /// For each block of cells: its first latitude in those lists.
-    block_starts: Vec<usize>,
     /// For each block: its band, and its number there.
     block_places: Vec<(usize, usize)>,
     /// Whether each block is one vector of a tile. Padding between bands shifts them apart, and
@@ -125,7 +123,7 @@ impl Recurrences {
         let significant = 10.0 * negligible(precision);
         let seeder = Seeder { cpu, nodes, squares: &squares, polar_tiles, significant };
 
-        let families = || series.chunk_by(|a, b| order_of(a.m) == order_of(b.m));
+        let families = || series.chunk_by(are_family);
         let room = |family: &[Series]| {
             let steps = Factors::steps_of(family[0]);
             seeder.most_values(steps) + family.len() * Member::values(steps)
@@ -153,7 +151,6 @@ impl Recurrences {
             squares,
             tiles,
             polar_tiles,
-            block_starts: bands.block_starts.clone(),
             block_places: sizes
                 .flat_map(|(band, &blocks)| (0..blocks).map(move |block| (band, block)))
                 .collect(),

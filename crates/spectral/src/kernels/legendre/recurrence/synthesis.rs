@@ -41,7 +41,7 @@ impl Recurrences {
         let (sequence, members) = self.family(waves, prefetcher);
         let (columns, cpu) = (members.len() * out.places.len(), self.vectors.cpu);
         let terms = scratch.terms.values(columns * 4 * sequence.steps.len());
-        self.make_terms(members, panels, terms, &mut scratch.panel);
+        self.make_terms(members, out.places.len(), panels, terms, &mut scratch.panel);
         let stored = scratch.p.values(sequence.steps.len() * TILE * cpu.lanes());
         let mut sink =
             Sink::new((self, bands), members, sequence.first_tile, out, &mut scratch.cells);
@@ -51,17 +51,16 @@ impl Recurrences {
         sink.finish();
     }
 
-    /// Fills `terms` from the `panels` of some `members`.
+    /// Fills `terms` from the `panels` of some `members`, which have this many `fields`.
     fn make_terms(
         &self,
         members: &[Member],
+        fields: usize,
         mut panels: &[f64],
         terms: &mut [f64],
         wide: &mut Scratch,
     ) {
-        let words: usize =
-            members.iter().map(|member| member.series.with(self.vectors).words()).sum();
-        let (fields, len) = (panels.len() / words, terms.len() / members.len());
+        let len = terms.len() / members.len();
         for (member, terms) in members.iter().zip(terms.chunks_exact_mut(len)) {
             let own = member.series.with(self.vectors);
             let (mut panel, rest) = panels.split_at(fields * own.words());

@@ -31,8 +31,14 @@ pub(super) const GUARD: usize = MAX_LANES;
 
 /// The order of the sequence that wavenumber `m` uses.
 #[inline]
-pub(in crate::kernels::legendre) fn order_of(m: usize) -> usize {
+pub(super) fn order_of(m: usize) -> usize {
     if m < SHARED_FROM { m } else { (m + 1) / 3 * 3 }
+}
+
+/// Whether two wavenumbers use the same sequence.
+#[inline]
+pub(in crate::kernels::legendre) fn are_family(a: &Series, b: &Series) -> bool {
+    order_of(a.m) == order_of(b.m)
 }
 
 /// One wavenumber of a family.
