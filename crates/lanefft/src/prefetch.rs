@@ -10,7 +10,7 @@ const LINE: usize = 64;
 const RUN: usize = 4 * LINE;
 
 /// Evenly spaced runs.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Runs {
     address: usize,
     stride: usize,
@@ -27,7 +27,9 @@ impl Runs {
 /// A queue of memory that will be needed soon. Nothing is read through its addresses.
 #[derive(Debug, Default)]
 pub struct Prefetcher {
-    /// None of these is empty from the `next` on.
+    /// What is being asked for. It is empty only if nothing is left.
+    current: Runs,
+    /// What follows, from the `next` on. None of these is empty.
     queue: Vec<Runs>,
     next: usize,
     /// How many runs have been added.
@@ -44,7 +46,7 @@ impl Prefetcher {
     #[inline]
     pub fn clear(&mut self) {
         self.queue.clear();
-        (self.next, self.added) = (0, 0);
+        (self.current.count, self.next, self.added) = (0, 0, 0);
     }
 
     /// Adds `count` stretches of `len` values, `stride` values apart.
@@ -70,8 +72,10 @@ impl Prefetcher {
 
     #[inline]
     fn push(&mut self, runs: Runs) {
-        if runs.count > 0 {
-            self.added += runs.count;
+        self.added += runs.count;
+        if self.current.count == 0 {
+            self.current = runs;
+        } else if runs.count > 0 {
             self.queue.push(runs);
         }
     }
@@ -79,12 +83,19 @@ impl Prefetcher {
     /// Asks for the next run, if there is one.
     #[inline(always)]
     fn next_run(&mut self) {
-        let Some(Runs { address, stride, count }) = self.queue.get_mut(self.next) else { return };
+        let Runs { address, stride, count } = self.current;
+        if count == 0 {
+            return;
+        }
         for line in 0..RUN / LINE {
             prefetch(address.wrapping_add(line * LINE));
         }
-        (*address, *count) = (address.wrapping_add(*stride), *count - 1);
-        self.next += usize::from(*count == 0);
+        (self.current.address, self.current.count) = (address.wrapping_add(stride), count - 1);
+        if count == 1
+            && let Some(&next) = self.queue.get(self.next)
+        {
+            (self.current, self.next) = (next, self.next + 1);
+        }
     }
 
     /// Shares what has been added among `ticks` calls of [`Self::tick`], as far as they go.

@@ -6,7 +6,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use bytemuck::{Pod, Zeroable, cast, cast_mut};
+use bytemuck::{Pod, Zeroable, cast, cast_mut, cast_slice, cast_slice_mut};
 use pulp::Simd;
 
 use super::packed::Singles;
@@ -289,11 +289,11 @@ impl<D: Detected> Vector for Lanes<D> {
 
     #[inline(always)]
     fn load_some(values: &[f64]) -> Self {
-        Self(set::<D>().partial_load_f64s(values))
+        cast(set::<D>().load_some(cast_slice(values)))
     }
 
     #[inline(always)]
     fn store_some(self, values: &mut [f64]) {
-        set::<D>().partial_store_f64s(values, self.0);
+        set::<D>().store_some(cast_slice_mut(values), cast(self));
     }
 }

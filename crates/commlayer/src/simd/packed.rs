@@ -294,12 +294,12 @@ impl<D: Detected> Packed for Singles<D> {
 
     #[inline(always)]
     fn load_some(values: &[f32]) -> Self {
-        Self(set::<D>().partial_load_f32s(values))
+        Self(set::<D>().load_some(values))
     }
 
     #[inline(always)]
     fn store_some(self, values: &mut [f32]) {
-        set::<D>().partial_store_f32s(values, self.0);
+        set::<D>().store_some(values, self.0);
     }
 }
 

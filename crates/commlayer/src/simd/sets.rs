@@ -37,6 +37,20 @@ pub trait InstructionSet: pulp::Simd {
         unsafe { place.write(value) };
     }
 
+    /// Reads as many `values` as there are. Two lanes of `f32` also serve for one of `f64`.
+    ///
+    /// On x86, pulp's own version calls a function for each length.
+    #[inline(always)]
+    fn load_some(self, values: &[f32]) -> Self::f32s {
+        self.partial_load_f32s(values)
+    }
+
+    /// The reverse of [`Self::load_some`]. AVX2 keeps pulp's version, since its masked store is slow on AMD.
+    #[inline(always)]
+    fn store_some(self, values: &mut [f32], vector: Self::f32s) {
+        self.partial_store_f32s(values, vector);
+    }
+
     #[inline(always)]
     fn interleave(self, a: Self::f64s, b: Self::f64s) -> [Self::f64s; 2] {
         let mut both = [a, b];
@@ -111,9 +125,17 @@ impl InstructionSet for pulp::aarch64::Neon {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
+    use std::arch::x86_64::{_mm256_maskload_ps, _mm512_mask_storeu_ps, _mm512_maskz_loadu_ps};
+
     use bytemuck::cast;
 
     use super::{InstructionSet, MAX_LANES};
+
+    /// Selects the first `count` lanes of 16.
+    #[inline(always)]
+    fn first_of_sixteen(count: usize) -> u16 {
+        ((1u32 << count.min(16)) - 1) as u16
+    }
 
     impl InstructionSet for pulp::x86::V3 {
         #[inline(always)]
@@ -126,6 +148,14 @@ mod x86 {
         unsafe fn stream(self, value: Self::f64s, place: *mut Self::f64s) {
             // SAFETY: the caller's, and `self` proves that the CPU has AVX.
             unsafe { std::arch::x86_64::_mm256_stream_pd(place.cast(), cast(value)) };
+        }
+
+        #[inline(always)]
+        fn load_some(self, values: &[f32]) -> Self::f32s {
+            let count = self.avx._mm256_set1_epi32(values.len().min(8) as i32);
+            let mask = self.avx2._mm256_cmpgt_epi32(count, cast([0, 1, 2, 3, 4, 5, 6, 7]));
+            // SAFETY: only the lanes within `values` are read, and `self` proves that the CPU has AVX.
+            cast(unsafe { _mm256_maskload_ps(values.as_ptr(), mask) })
         }
 
         #[inline(always)]
@@ -181,6 +211,19 @@ mod x86 {
         unsafe fn stream(self, value: Self::f64s, place: *mut Self::f64s) {
             // SAFETY: the caller's, and `self` proves that the CPU has AVX-512.
             unsafe { std::arch::x86_64::_mm512_stream_pd(place.cast(), cast(value)) };
+        }
+
+        #[inline(always)]
+        fn load_some(self, values: &[f32]) -> Self::f32s {
+            // SAFETY: only the lanes within `values` are read, and `self` proves that the CPU has AVX-512.
+            cast(unsafe { _mm512_maskz_loadu_ps(first_of_sixteen(values.len()), values.as_ptr()) })
+        }
+
+        #[inline(always)]
+        fn store_some(self, values: &mut [f32], vector: Self::f32s) {
+            let mask = first_of_sixteen(values.len());
+            // SAFETY: as in `load_some`.
+            unsafe { _mm512_mask_storeu_ps(values.as_mut_ptr(), mask, cast(vector)) };
         }
 
         #[inline(always)]
