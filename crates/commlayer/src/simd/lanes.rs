@@ -75,6 +75,7 @@ macro_rules! __simd_dispatch {
         #[target_feature(enable = $features)]
         #[inline]
         fn $name<R>(body: impl FnOnce() -> R) -> R {
+            $crate::simd::__support::align_stack();
             body()
         }
     };
@@ -112,6 +113,15 @@ macro_rules! __simd_dispatch {
 #[inline(always)]
 pub fn once<R, F: FnOnce() -> R>(body: F) -> F {
     body
+}
+
+/// Makes the compiler align its caller's stack frame to a cache line. The vectors that it has no registers
+/// for would otherwise straddle two lines, in the launches where the stack happens to start badly.
+#[inline(always)]
+pub fn align_stack() {
+    #[repr(align(64))]
+    struct Line(#[allow(dead_code)] u8);
+    std::hint::black_box(&std::mem::MaybeUninit::<Line>::uninit());
 }
 
 /// A marker of an instruction set that has been detected.

@@ -43,7 +43,7 @@ mod vector;
 pub use self::math::{exp, ln};
 pub use self::packed::{MAX_PACKED_LANES, Packed};
 pub use self::precision::{Precision, Real, Vectors};
-pub use self::vector::{Vector, finish_streaming, prefetch};
+pub use self::vector::{Vector, finish_streaming, prefetch, prefetch_near};
 #[doc(inline)]
 pub use crate::__simd_dispatch as dispatch;
 #[doc(inline)]
@@ -54,7 +54,7 @@ pub use crate::__simd_dispatch_packed as dispatch_packed;
 pub mod __support {
     pub use pulp;
 
-    pub use super::lanes::{Detected, Lanes, once};
+    pub use super::lanes::{Detected, Lanes, align_stack, once};
     pub use super::sets::Proof;
 }
 

@@ -167,6 +167,8 @@ pub fn finish_streaming() {
 
 /// Asks for the cache line that holds `address`, without waiting for it. Any address is harmless.
 /// That of `values[i]` is `values.as_ptr().wrapping_add(i).addr()`.
+///
+/// The line goes to the second-level cache, so it may be asked for long before it is used.
 #[inline(always)]
 pub fn prefetch(address: usize) {
     #[cfg(target_arch = "x86_64")]
@@ -174,6 +176,19 @@ pub fn prefetch(address: usize) {
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// As [`prefetch`], into the nearest cache. It is for the next turn of a loop.
+#[inline(always)]
+pub fn prefetch_near(address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `prefetch`.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address));
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
