@@ -4,8 +4,8 @@ use bytemuck::{Pod, cast_slice_mut};
 use commlayer::Caches;
 use commlayer::simd::Vectors;
 
+use crate::Prefetcher;
 use crate::passes::Pass;
-use crate::{Prefetcher, Turns};
 
 /// Transforms of one length, of one complex line in each lane.
 ///
@@ -27,18 +27,22 @@ impl Fft {
     /// # Panics
     /// If `len` is 0.
     pub fn new(vectors: Vectors, len: usize) -> Self {
-        Self::plan(vectors, len, false)
+        Self::plan(vectors, len, None)
     }
 
-    /// As [`Self::new`], for a caller that fuses the pass of [`Self::outer_twiddles`] with work of its
-    /// own. A multiple of 4 other than 8 then has that pass, even if it takes one pass more.
-    pub fn with_outer_pass(vectors: Vectors, len: usize) -> Self {
-        Self::plan(vectors, len, true)
+    /// As [`Self::new`], for a caller that fuses the pass nearest to the spectrum with work of its own.
+    /// With a step of `len / radix`, its [butterfly](crate::twiddled_butterfly) j takes the values j,
+    /// j + step and so on. The twiddle of its k-th point is the [`turn`](crate::turn) of jk in `len`.
+    ///
+    /// # Panics
+    /// Unless `radix` divides `len`, and is 4, or 8 with AVX-512.
+    pub fn with_outer_pass(vectors: Vectors, len: usize, radix: usize) -> Self {
+        Self::plan(vectors, len, Some(radix))
     }
 
-    fn plan(vectors: Vectors, len: usize, starts_with_four: bool) -> Self {
+    fn plan(vectors: Vectors, len: usize, outer: Option<usize>) -> Self {
         assert!(len > 0, "an FFT needs at least one point");
-        let passes = Pass::plan(vectors, len, starts_with_four);
+        let passes = Pass::plan(vectors, len, outer);
         let position = |mut index: usize| {
             let mut position = 0;
             for pass in &passes {
@@ -107,14 +111,6 @@ impl Fft {
     /// How often [`Self::run`] ticks for one block.
     pub fn ticks(&self, skipped: usize) -> usize {
         self.passes[skipped..].iter().map(|pass| self.len() / pass.radix * pass.ticks()).sum()
-    }
-
-    /// The twiddles of the pass nearest to the spectrum, if its radix is 4. With a step of a quarter
-    /// of the length, its [butterfly](crate::twiddled_butterfly) j takes the values j, j + step and
-    /// so on, and the three twiddles from 3j on.
-    #[inline]
-    pub fn outer_twiddles(&self) -> Option<&Turns> {
-        self.passes.first().filter(|pass| pass.radix == 4).map(|pass| &pass.twiddles)
     }
 
     /// The radix of the pass nearest to the points, if it is 2, 4 or 8. That pass is a

@@ -24,23 +24,25 @@ pub(crate) struct Pass {
 
 impl Pass {
     /// The passes of an inverse transform of `len` points. They are as few as the registers allow,
-    /// unless the first must have a radix of 4 if it can.
-    pub fn plan(vectors: Vectors, len: usize, starts_with_four: bool) -> Vec<Self> {
+    /// unless the first must have an `outer` radix.
+    pub fn plan(vectors: Vectors, len: usize, mut outer: Option<usize>) -> Vec<Self> {
+        let fits = |radix| radix == 4 || radix == 8 && vectors.bytes() == WIDEST;
+        let is_possible = outer.is_none_or(|radix| fits(radix) && len.is_multiple_of(radix));
+        assert!(is_possible, "an FFT cannot start with that radix");
         let (mut passes, mut span) = (Vec::new(), len);
         // Callers of other plans may do the last pass themselves, which they can up to a radix of 8.
-        let takes_sixteen = starts_with_four && vectors.bytes() == WIDEST;
+        let takes_sixteen = outer.is_some() && vectors.bytes() == WIDEST;
         while let Some(largest) = prime_factors(span).last() {
             let takes_eight =
                 span == 8 || vectors.bytes() == WIDEST && span.trailing_zeros() % 3 == 0;
-            let radix = match largest {
-                _ if starts_with_four && span == len && len != 8 && len.is_multiple_of(4) => 4,
+            let radix = outer.take().unwrap_or(match largest {
                 3.. => largest,
                 _ if takes_sixteen && span >= 16 && span.trailing_zeros() % 3 == 1 => {
                     if span == 16 { 16 } else { 8 }
                 }
                 _ if takes_eight => 8,
                 _ => span.min(4),
-            };
+            });
             let factors = |j| (1..radix).map(move |point| turn(j * point, span));
             passes.push(Self {
                 radix,

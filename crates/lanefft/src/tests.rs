@@ -46,7 +46,10 @@ fn nans<R: Real>(len: usize) -> Vec<R> {
 /// The line goes in the last lane of the second block. NaNs elsewhere must not reach it.
 fn complex<R: Real>(cpu: Cpu, line: &Line, expected: &Line, is_forward: bool) {
     let (vectors, len) = (Vectors::of::<R>(cpu), line.len());
-    for fft in [Fft::new(vectors, len), Fft::with_outer_pass(vectors, len)] {
+    let radices =
+        [4, 8].into_iter().filter(|&radix| radix <= cpu.lanes().max(4) && len % radix == 0);
+    let outer = radices.map(|radix| Fft::with_outer_pass(vectors, len, radix));
+    for fft in outer.chain([Fft::new(vectors, len)]) {
         let lanes = vectors.lanes();
         let at = |index: usize, part: usize, is_point: bool| {
             (2 * (len + if is_point { fft.positions()[index] } else { index }) + part + 1) * lanes

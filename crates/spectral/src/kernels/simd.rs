@@ -2,7 +2,7 @@
 
 pub(crate) use commlayer::simd::{
     Cpu, MAX_LANES, MAX_PACKED_LANES, Packed, Precision, Real, Vector, Vectors, dispatch,
-    dispatch_packed, finish_streaming, prefetch,
+    dispatch_packed, finish_streaming, prefetch, prefetch_near,
 };
 pub(crate) use lanefft::Split;
 

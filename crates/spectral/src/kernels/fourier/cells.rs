@@ -1,21 +1,17 @@
 //! The Fourier coefficients of a batch, which the Legendre stage reads and writes by wavenumber and
 //! the Fourier stage by row.
-//!
-//! With N and S the Fourier coefficients of a northern latitude and of its mirror image, a row's
-//! spectrum is Z(m) = N + iS and Z(-m) = conj(N) + i conj(S).
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 
-use bytemuck::{cast_slice, cast_slice_mut};
-
+use super::cell_row::{CellRow, CellRowMut};
 use crate::kernels::legendre::CELL;
 use crate::kernels::prefetch::Prefetcher;
-use crate::kernels::simd::{Packed, Split, Vectors, dispatch_packed, finish_streaming};
+use crate::kernels::simd::Vectors;
 
 /// Where the cells of one wavenumber start.
 #[derive(Clone, Copy)]
-struct Start(*mut f64);
+pub(super) struct Start(pub *mut f64);
 
 // SAFETY: it points to plain numbers. The types below say who may read and write them.
 unsafe impl Send for Start {}
@@ -146,7 +142,8 @@ impl<'a> CellRows<'a> {
     #[inline]
     pub fn row(self, index: usize, reach: usize) -> CellRow<'a> {
         assert!(index < self.count);
-        CellRow { vectors: self.vectors, starts: &self.starts[..reach], row: self.first + index }
+        // SAFETY: `Cells::rows` has checked that the row lies in each piece.
+        unsafe { CellRow::new(self.vectors, &self.starts[..reach], self.first + index) }
     }
 }
 
@@ -164,108 +161,7 @@ impl CellRowsMut<'_> {
     /// The wavenumbers below `reach` of the `index`-th row.
     #[inline]
     pub fn row_mut(&mut self, index: usize, reach: usize) -> CellRowMut<'_> {
-        CellRowMut { row: self.rows.row(index, reach), streams: self.streams }
-    }
-}
-
-/// One row's cells. Each is what is even about the equator, and then what is odd.
-#[derive(Clone, Copy)]
-pub(crate) struct CellRow<'a> {
-    vectors: Vectors,
-    starts: &'a [Start],
-    row: usize,
-}
-
-impl CellRow<'_> {
-    /// The number of wavenumbers.
-    #[inline(always)]
-    pub fn reach(self) -> usize {
-        self.starts.len()
-    }
-
-    #[inline(always)]
-    fn cell<V: Packed>(self, m: usize) -> *mut [Split<V>; 2] {
-        assert!(size_of::<V>() == self.vectors.bytes());
-        self.starts[m].0.cast::<[Split<V>; 2]>().wrapping_add(self.row)
-    }
-
-    /// Z(m) and Z(-m), times `scale`. They are 0 beyond the reach.
-    #[inline(always)]
-    pub fn spectrum<V: Packed>(self, m: usize, scale: V) -> [Split<V>; 2] {
-        if m >= self.reach() {
-            return [Split::zero(); 2];
-        }
-        // SAFETY: `Cells::rows` has checked that the cell lies in its piece, and nothing writes it.
-        let [even, odd] = unsafe { self.cell::<V>(m).read_unaligned() };
-        let even = even * scale;
-        let (north, south) = (even.plus(odd, scale), even.minus(odd, scale));
-        [north.plus_i(south), Split { re: north.re + south.im, im: south.re - north.im }]
-    }
-
-    /// Writes each Z(m) and Z(-m) to its two `places` in `row`.
-    pub fn gather(self, scale: &[f64], places: &[[usize; 2]], row: &mut [f64]) {
-        dispatch_packed!(self.vectors, V => {
-            let (row, scale): (&mut [Split<V>], V) = (cast_slice_mut(row), V::slice(scale)[0]);
-            for (m, &[plus, minus]) in places[..self.reach()].iter().enumerate() {
-                let spectrum = self.spectrum(m, scale);
-                (row[minus], row[plus]) = (spectrum[1], spectrum[0]);
-            }
-        });
-    }
-}
-
-/// One row's cells, to write. Each gets twice the sum and twice the difference of N and S, in the
-/// order of [`CellsIn`](crate::kernels::legendre::CellsIn).
-pub(crate) struct CellRowMut<'a> {
-    row: CellRow<'a>,
-    streams: bool,
-}
-
-impl CellRowMut<'_> {
-    /// The number of wavenumbers.
-    #[inline(always)]
-    pub fn reach(&self) -> usize {
-        self.row.reach()
-    }
-
-    /// Sets the cell of `m` from Z(m) and Z(-m), times `scale`, unless it is beyond the reach.
-    #[inline(always)]
-    pub fn set<V: Packed>(&mut self, m: usize, [plus, minus]: [Split<V>; 2], scale: V) {
-        if m >= self.row.reach() {
-            return;
-        }
-        let north = Split { re: plus.re + minus.re, im: plus.im - minus.im } * scale;
-        let south = Split { re: plus.im + minus.im, im: minus.re - plus.re };
-        let (even, odd) = (north.plus(south, scale), north.minus(south, scale));
-        let parts = [V::interleave(even.re, odd.re), V::interleave(even.im, odd.im)];
-        let cell = self.row.cell::<V>(m).cast::<V>();
-        if self.streams {
-            for (number, &part) in parts.as_flattened().iter().enumerate() {
-                // SAFETY: the cell lies in its piece, and only `self` reaches it. It is aligned,
-                // and dropping `self` finishes the streaming.
-                unsafe { part.stream(cell.add(number)) };
-            }
-        } else {
-            // SAFETY: the cell lies in its piece, and only `self` reaches it.
-            unsafe { cell.cast::<[[V; 2]; 2]>().write_unaligned(parts) };
-        }
-    }
-
-    /// Fills the cells from each Z(m) and Z(-m), which stand at its two `places` in `row`.
-    pub fn scatter(mut self, scale: &[f64], places: &[[usize; 2]], row: &[f64]) {
-        dispatch_packed!(self.row.vectors, V => {
-            let (row, scale): (&[Split<V>], V) = (cast_slice(row), V::slice(scale)[0]);
-            for (m, &[plus, minus]) in places[..self.row.reach()].iter().enumerate() {
-                self.set(m, [row[plus], row[minus]], scale);
-            }
-        });
-    }
-}
-
-impl Drop for CellRowMut<'_> {
-    fn drop(&mut self) {
-        if self.streams {
-            finish_streaming();
-        }
+        // SAFETY: only `self`, which stays borrowed, reaches the row. `CellsMut` has checked the alignment.
+        unsafe { CellRowMut::new(self.rows.row(index, reach), self.streams) }
     }
 }

@@ -14,7 +14,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use commlayer::share;
 use lanefft::LineFft;
 
-use super::cells::{CellRow, CellRowMut};
+use super::cell_row::{CellRow, CellRowMut};
 use super::rows::{Row, Rows, Workspace};
 use crate::Rings;
 use crate::kernels::prefetch::Prefetcher;

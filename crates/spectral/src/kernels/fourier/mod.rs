@@ -9,10 +9,12 @@
 //! - `lines`: `[ring][north or south][longitude]`. Each ring has an FFT of its own, whose points fill
 //!   the lanes. Every other grid has this order.
 
+mod cell_row;
 mod cells;
 mod half_butterfly;
 mod lanes;
 mod lines;
+mod outer_pass;
 mod points;
 mod rows;
 

@@ -1,6 +1,6 @@
 //! What the engine asks of the Fourier transform of a grid.
 
-use super::cells::{CellRow, CellRowMut};
+use super::cell_row::{CellRow, CellRowMut};
 use crate::kernels::prefetch::Prefetcher;
 use crate::kernels::scratch::Scratch;
 

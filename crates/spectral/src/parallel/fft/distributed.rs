@@ -105,7 +105,7 @@ impl DistributedPlan {
         let len = width * local.point();
         Ok(Self {
             plan: Plan::new(comm, &swaps.into_iter().map(swap).collect(), planner.fft_options)?,
-            fft: LaneRows::new(local.vectors, width),
+            fft: LaneRows::new(local.vectors, width, (width - 1) / 2),
             butterflies: distances.iter().map(half).collect(),
             rows: comm.agree(Buffer::new(count * len))?,
             len,

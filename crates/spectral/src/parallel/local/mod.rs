@@ -78,7 +78,7 @@ impl LocalKernels {
         let trims = px == 1 && meridian.is_none();
         let bands = Bands::new(rings.nodes(), truncation, &pairs[rows], vectors, trims);
         let fft: Box<dyn Rows> = match parts.problem.is_full_gaussian() {
-            true => Box::new(LaneRows::new(vectors, rings.nlon())),
+            true => Box::new(LaneRows::new(vectors, rings.nlon(), truncation)),
             false => Box::new(LineRows::new(vectors, rings, parts.pairs(y), truncation)),
         };
         Ok(Self {
