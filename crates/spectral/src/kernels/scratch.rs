@@ -21,7 +21,7 @@ impl Scratch {
     }
 
     /// `len` unspecified values. It is for small sizes: like a `Vec`, it aborts without memory.
-    #[inline]
+    #[inline(always)]
     pub fn values(&mut self, len: usize) -> &mut [f64] {
         if self.0.as_ref().is_none_or(|buffer| buffer.len() < len) {
             self.grow(len);

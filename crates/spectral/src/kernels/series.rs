@@ -27,18 +27,20 @@ pub(crate) struct Series {
 }
 
 impl Series {
+    #[inline]
     pub fn new(truncation: usize, m: usize, vectors: Vectors) -> Self {
         let (count, lanes) = (truncation + 2 - m, vectors.lanes());
         Self {
             m,
             count,
-            padded: count.next_multiple_of(lanes),
+            padded: (count + lanes - 1) & !(lanes - 1),
             lanes,
             precision: vectors.precision,
         }
     }
 
     /// The layout of the same coefficients for other vectors.
+    #[inline]
     pub fn with(self, vectors: Vectors) -> Self {
         Self::new(self.m + self.count - 2, self.m, vectors)
     }
@@ -124,35 +126,38 @@ impl Series {
         let (real, rest) =
             V::slice_mut(&mut series[..self.size()]).split_at_mut(1 + self.padded / V::LANES);
         (real[0], rest[rest.len() - 1]) = (V::zero(), V::zero());
-        let mut values: &[V::Real] = cast_slice(values);
-        for (real, imaginary) in real[1..].iter_mut().zip(rest) {
-            let (low, high) = values.split_at(values.len().min(V::LANES));
-            let mut parts = match high.len() >= V::LANES {
-                true => [V::load(low), V::load(high)],
-                false => [V::load_some(low), V::load_some(high)],
-            };
-            // Zipping often enough undoes a zip.
-            for _ in 0..V::LANES.ilog2() {
-                parts = V::zip(parts[0], parts[1]);
-            }
-            (*real, *imaginary) = (parts[0], if self.m == 0 { V::zero() } else { parts[1] });
-            values = &high[high.len().min(V::LANES)..];
+        // There is one degree more than there are values, so the last vector is never full.
+        let (last, real) = real[1..].split_last_mut().expect("a series has a degree");
+        let (imaginary, rest) = rest.split_at_mut(real.len());
+        let (whole, tail) = cast_slice::<_, V::Real>(values).split_at(2 * V::LANES * real.len());
+        for ((real, imaginary), &pair) in
+            real.iter_mut().zip(&mut *imaginary).zip(cast_slice(whole))
+        {
+            [*real, *imaginary] = unzip(pair);
+        }
+        let high = &tail[tail.len().min(V::LANES)..];
+        [*last, rest[0]] = unzip([V::load_some(tail), V::load_some(high)]);
+        if self.m == 0 {
+            imaginary.fill(V::zero());
+            rest[0] = V::zero();
         }
     }
 
     /// Fills `out` with [`Self::values`], and faster.
     #[inline(always)]
     pub fn copy_to_slice<V: Packed>(self, series: &[V::Real], out: &mut [Complex<V::Real>]) {
-        if out.len() < V::LANES {
-            return out.iter_mut().zip(self.values(series)).for_each(|(out, value)| *out = value);
+        let (real, imaginary) = V::slice(series)[1..].split_at(self.padded / V::LANES);
+        let (last, real) = real.split_last().expect("a series has a degree");
+        let (imaginary, rest) = imaginary.split_at(real.len());
+        let (whole, tail) =
+            cast_slice_mut::<_, V::Real>(out).split_at_mut(2 * V::LANES * real.len());
+        for ((&real, &imaginary), pair) in real.iter().zip(imaginary).zip(cast_slice_mut(whole)) {
+            *pair = V::zip(real, imaginary);
         }
-        for vector in 0..out.len().div_ceil(V::LANES) {
-            // The last vector may overlap the one before.
-            let start = (vector * V::LANES).min(out.len() - V::LANES);
-            let re = V::load(&series[self.part(0) + start..]);
-            let im = V::load(&series[self.part(1) + start..]);
-            out[start..][..V::LANES].copy_from_slice(cast_slice(&V::zip(re, im)));
-        }
+        let [low, high] = V::zip(*last, rest[0]);
+        let (first, second) = tail.split_at_mut(tail.len().min(V::LANES));
+        low.store_some(first);
+        high.store_some(second);
     }
 
     /// Multiplies all series of a panel by `factor`.
@@ -193,6 +198,15 @@ impl Series {
             }
         }
     }
+}
+
+/// The even and the odd lanes of two vectors. Zipping often enough undoes a zip.
+#[inline(always)]
+fn unzip<V: Packed>(mut parts: [V; 2]) -> [V; 2] {
+    for _ in 0..V::LANES.ilog2() {
+        parts = V::zip(parts[0], parts[1]);
+    }
+    parts
 }
 
 /// `N` series as vectors of degrees, whose bounds are checked once.

@@ -1,5 +1,7 @@
 //! The vectors of [`commlayer::simd`], and helpers for a precision that is chosen at run time.
 
+use std::sync::atomic::{Ordering, compiler_fence};
+
 pub(crate) use commlayer::simd::{
     Cpu, MAX_LANES, MAX_PACKED_LANES, Packed, Precision, Real, Vector, Vectors, dispatch,
     dispatch_packed, finish_streaming, prefetch, prefetch_near,
@@ -24,6 +26,13 @@ pub(crate) use with_real;
 #[inline(always)]
 pub(crate) const fn has_many_registers<V>() -> bool {
     size_of::<V>() == MAX_LANES * size_of::<f64>()
+}
+
+/// Keeps the compiler from moving loads and stores across this point, and costs no instruction. In a loop
+/// whose sums fill the registers, loads that come early would push some of the sums out to memory.
+#[inline(always)]
+pub(crate) fn keep_order() {
+    compiler_fence(Ordering::SeqCst);
 }
 
 /// The words that hold an even number of `values`, rounded to a precision.

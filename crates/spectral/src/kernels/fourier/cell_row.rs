@@ -10,7 +10,7 @@
 //! An FFT can make the factor 1 + i part of its twiddles, so the *bare* methods leave it out.
 #![allow(unsafe_code)]
 
-use std::hint::select_unpredictable;
+use std::marker::PhantomData;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -26,7 +26,6 @@ type Cell<V> = [Split<V>; 2];
 #[derive(Clone, Copy)]
 pub(crate) struct CellRow<'a> {
     vectors: Vectors,
-    /// There is at least one.
     starts: &'a [Start],
     row: usize,
 }
@@ -45,42 +44,42 @@ impl<'a> CellRow<'a> {
         self.starts.len()
     }
 
-    /// Where the cell of `m` lies, or that of the last wavenumber if `m` is beyond the reach.
+    /// Where the cell of `m` lies, unless it is beyond the reach.
     #[inline(always)]
-    fn nearest<V: Packed>(self, m: usize) -> *mut Cell<V> {
-        assert!(size_of::<V>() == self.vectors.bytes() && self.reach() > 0);
-        self.starts[m.min(self.reach() - 1)].0.cast::<Cell<V>>().wrapping_add(self.row)
+    fn cell<V: Packed>(self, m: usize) -> Option<*mut Cell<V>> {
+        assert!(size_of::<V>() == self.vectors.bytes());
+        Some(self.starts.get(m)?.0.cast::<Cell<V>>().wrapping_add(self.row))
     }
 
-    /// Asks for the cell of `m`, which is about to be read.
+    /// Where the first `N` cells lie. Those beyond the reach are all at `other`.
     #[inline(always)]
-    pub fn prefetch<V: Packed>(self, m: usize) {
-        for offset in (0..size_of::<Cell<V>>()).step_by(64) {
-            prefetch_near(self.nearest::<V>(m).addr() + offset);
+    fn list<V: Packed, const N: usize>(self, other: *mut Cell<V>) -> [*mut Cell<V>; N] {
+        assert!(size_of::<V>() == self.vectors.bytes() && self.reach() <= N);
+        let mut list = [other; N];
+        for (cell, start) in list.iter_mut().zip(self.starts) {
+            *cell = start.0.cast::<Cell<V>>().wrapping_add(self.row);
         }
+        list
     }
 
-    /// Z(m) and Z(-m), times `scale / (1 + i)`. They are 0 beyond the reach. It has no branch.
+    /// The row with cells of zeros up to a reach of `N`, to read with no branch.
+    #[inline(always)]
+    pub(super) fn padded<V: Packed, const N: usize>(self) -> PaddedRow<'a, V, N> {
+        static ZEROS: [f64; CELL * MAX_LANES] = [0.0; _];
+        PaddedRow(self.list(ZEROS.as_ptr().cast_mut().cast()), PhantomData)
+    }
+
+    /// Z(m) and Z(-m), times `scale / (1 + i)`. They are 0 beyond the reach.
     #[inline(always)]
     pub fn bare<V: Packed>(self, m: usize, scale: V) -> [Split<V>; 2] {
-        static ZEROS: [f64; CELL * MAX_LANES] = [0.0; _];
-        let (own, zeros) = (self.nearest::<V>(m).cast_const(), ZEROS.as_ptr().cast());
-        // SAFETY: both are readable, and as long as a cell.
-        let [even, odd] =
-            unsafe { select_unpredictable(m < self.reach(), own, zeros).read_unaligned() };
-        let (a, b) = (even.re * scale, odd.re * (V::zero() - scale));
-        [
-            Split { re: odd.im.mul_add(scale, a), im: even.im.mul_add(scale, b) },
-            Split { re: odd.im.neg_mul_add(scale, a), im: even.im.neg_mul_add(scale, b) },
-        ]
+        let Some(cell) = self.cell::<V>(m) else { return [Split::zero(); 2] };
+        // SAFETY: the promise of `new`.
+        spectrum_of(unsafe { cell.read_unaligned() }, scale)
     }
 
     /// Z(m) and Z(-m), times `scale`. They are 0 beyond the reach.
     #[inline(always)]
     pub fn spectrum<V: Packed>(self, m: usize, scale: V) -> [Split<V>; 2] {
-        if m >= self.reach() {
-            return [Split::zero(); 2];
-        }
         let [plus, minus] = self.bare(m, scale);
         [plus.plus_i(plus), minus.plus_i(minus)]
     }
@@ -128,11 +127,8 @@ impl<'a> CellRowMut<'a> {
     /// As [`Self::set`], from values that have been multiplied by 1 - i.
     #[inline(always)]
     pub fn set_bare<V: Packed>(&mut self, m: usize, values: [Split<V>; 2], scale: V) {
-        assert!(size_of::<V>() == self.row.vectors.bytes());
-        if m >= self.reach() {
-            return;
-        }
-        let (cell, parts) = (self.row.nearest::<V>(m).cast::<V>(), cell_of(values, scale));
+        let Some(cell) = self.row.cell::<V>(m) else { return };
+        let (cell, parts) = (cell.cast::<V>(), cell_of(values, scale));
         for (number, part) in parts.into_iter().enumerate() {
             // SAFETY: only `self` reaches the cell. If it streams, the cell is aligned, and dropping
             // `self` finishes the streaming.
@@ -145,21 +141,13 @@ impl<'a> CellRowMut<'a> {
         }
     }
 
-    /// As [`Self::set_bare`], with no branch: what is beyond the reach goes to `spare`. It never streams.
+    /// The row up to a reach of `N`, to write with no branch. What is beyond its own reach goes to `spare`.
     #[inline(always)]
-    pub fn set_bare_or<V: Packed>(
-        &mut self,
-        m: usize,
-        values: [Split<V>; 2],
-        scale: V,
-        spare: &mut [V; CELL],
-    ) {
-        let own = self.row.nearest::<V>(m).cast::<[V; CELL]>();
-        // SAFETY: only `self` reaches the one, and the other is borrowed.
-        unsafe {
-            select_unpredictable(m < self.reach(), own, spare)
-                .write_unaligned(cell_of(values, scale))
-        };
+    pub(super) fn padded<'b, V: Packed, const N: usize>(
+        &'b mut self,
+        spare: &'b mut Cell<V>,
+    ) -> PaddedRowMut<'b, V, N> {
+        PaddedRowMut(self.row.list(spare), PhantomData)
     }
 
     /// Fills the cells from each Z(m) and Z(-m), which stand at its two `places` in `row`.
@@ -179,6 +167,48 @@ impl Drop for CellRowMut<'_> {
             finish_streaming();
         }
     }
+}
+
+/// Cells that are readable during 'a.
+pub(super) struct PaddedRow<'a, V, const N: usize>([*mut Cell<V>; N], PhantomData<&'a [V]>);
+
+impl<V: Packed, const N: usize> PaddedRow<'_, V, N> {
+    /// Asks for the cell of `m`, which is about to be read.
+    #[inline(always)]
+    pub fn prefetch(&self, m: usize) {
+        for offset in (0..size_of::<Cell<V>>()).step_by(64) {
+            prefetch_near(self.0[m].addr() + offset);
+        }
+    }
+
+    /// As [`CellRow::bare`].
+    #[inline(always)]
+    pub fn bare(&self, m: usize, scale: V) -> [Split<V>; 2] {
+        // SAFETY: the cells are readable.
+        spectrum_of(unsafe { self.0[m].read_unaligned() }, scale)
+    }
+}
+
+/// Cells that nothing else reaches during 'a.
+pub(super) struct PaddedRowMut<'a, V, const N: usize>([*mut Cell<V>; N], PhantomData<&'a mut [V]>);
+
+impl<V: Packed, const N: usize> PaddedRowMut<'_, V, N> {
+    /// As [`CellRowMut::set_bare`], but it never streams.
+    #[inline(always)]
+    pub fn set_bare(&mut self, m: usize, values: [Split<V>; 2], scale: V) {
+        // SAFETY: only `self` reaches the cells.
+        unsafe { self.0[m].cast::<[V; CELL]>().write_unaligned(cell_of(values, scale)) };
+    }
+}
+
+/// A cell's Z(m) and Z(-m), times `scale / (1 + i)`.
+#[inline(always)]
+fn spectrum_of<V: Packed>([even, odd]: Cell<V>, scale: V) -> [Split<V>; 2] {
+    let (a, b) = (even.re * scale, odd.re * (V::zero() - scale));
+    [
+        Split { re: odd.im.mul_add(scale, a), im: even.im.mul_add(scale, b) },
+        Split { re: odd.im.neg_mul_add(scale, a), im: even.im.neg_mul_add(scale, b) },
+    ]
 }
 
 /// The cell of (1 - i) Z(m) and (1 - i) Z(-m), times `scale`.

@@ -14,13 +14,14 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use lanefft::{Turns, butterfly, turn};
 
 use super::cell_row::{CellRow, CellRowMut};
-use crate::kernels::legendre::CELL;
 use crate::kernels::simd::{
     MAX_LANES, Packed, Split, Vectors, dispatch_packed, has_many_registers,
 };
 
 /// The length at which a radix of 8 leaves just one more pass. At the others it gains nothing.
 const TWO_PASSES: usize = 128;
+/// The registers have room for a radix of 8 if the wavenumbers reach three steps, as on a quadratic grid.
+const REACH_OF_EIGHT: usize = 3 * TWO_PASSES / 8;
 
 pub(super) struct OuterPass {
     vectors: Vectors,
@@ -32,9 +33,8 @@ pub(super) struct OuterPass {
 impl OuterPass {
     /// The pass for rows of `len` points, if they have one.
     pub fn new(vectors: Vectors, len: usize, truncation: usize) -> Option<Self> {
-        // The registers have room if the wavenumbers reach at most three steps, as on a quadratic grid.
-        let takes_eight =
-            vectors.cpu.lanes() == MAX_LANES && len == TWO_PASSES && truncation < 3 * len / 8;
+        let is_wide = vectors.cpu.lanes() == MAX_LANES;
+        let takes_eight = is_wide && len == TWO_PASSES && truncation < REACH_OF_EIGHT;
         let radix = if takes_eight { 8 } else { 4 };
         let turns = (0..len / radix).flat_map(|j| (1..radix).map(move |k| turn(j * k, len)));
         let twiddles = turns.map(|[cos, sin]| [cos - sin, cos + sin]);
@@ -46,10 +46,13 @@ impl OuterPass {
     #[inline(never)]
     pub fn read_cells(&self, cells: CellRow<'_>, scale: &[f64], row: &mut [f64]) {
         dispatch_packed!(self.vectors, V => {
-            let (scale, row) = (V::slice(scale)[0], cast_slice_mut(row));
-            match self.radix {
-                8 if has_many_registers::<V>() => Butterflies::<V, 8, 3>::new(self).read(cells, scale, row),
-                _ => Butterflies::<V, 4, 2>::new(self).read(cells, scale, row),
+            let (cells, scale, row) = (cells, V::slice(scale)[0], cast_slice_mut(row));
+            if has_many_registers::<V>() && self.radix == 8 {
+                let cells = cells.padded::<V, REACH_OF_EIGHT>();
+                // A turn is too long for the processor to look ahead to the next one's cells by itself.
+                Butterflies::<V, 8, 3>::new(self).read(row, #[inline(always)] |m| cells.prefetch(m), #[inline(always)] |m| cells.bare(m, scale));
+            } else {
+                Butterflies::<V, 4, 2>::new(self).read(row, |_| {}, #[inline(always)] |m| cells.bare(m, scale));
             }
         });
     }
@@ -58,10 +61,13 @@ impl OuterPass {
     #[inline(never)]
     pub fn write_cells(&self, row: &[f64], scale: &[f64], cells: CellRowMut<'_>) {
         dispatch_packed!(self.vectors, V => {
-            let (scale, row) = (V::slice(scale)[0], cast_slice(row));
-            match self.radix {
-                8 if has_many_registers::<V>() => Butterflies::<V, 8, 3>::new(self).write(row, scale, cells),
-                _ => Butterflies::<V, 4, 2>::new(self).write(row, scale, cells),
+            let (mut cells, scale, row) = (cells, V::slice(scale)[0], cast_slice(row));
+            if has_many_registers::<V>() && self.radix == 8 {
+                let spare = &mut [Split::zero(); 2];
+                let mut cells = cells.padded::<V, REACH_OF_EIGHT>(spare);
+                Butterflies::<V, 8, 3>::new(self).write(row, #[inline(always)] |m, z| cells.set_bare(m, z, scale));
+            } else {
+                Butterflies::<V, 4, 2>::new(self).write(row, #[inline(always)] |m, z| cells.set_bare(m, z, scale));
             }
         });
     }
@@ -82,82 +88,74 @@ impl<'a, V: Packed, const R: usize, const STEPS: usize> Butterflies<'a, V, R, ST
         Self { twiddles: &twiddles[..(R - 1) * step], step }
     }
 
+    /// Fills a row from what `get` gives for each wavenumber. It lets the caller `ask` for the next ones.
     #[inline(always)]
-    fn read(&self, cells: CellRow<'_>, scale: V, row: &mut [Split<V>]) {
+    fn read(
+        &self,
+        row: &mut [Split<V>],
+        ask: impl Fn(usize),
+        get: impl Fn(usize) -> [Split<V>; 2],
+    ) {
         let (step, mut x) = (self.step, [Split::zero(); R]);
         let row = &mut row[..R * step];
         for k in 0..STEPS {
-            let [plus, minus] = Self::get(cells, k * step, scale);
+            let [plus, minus] = get(k * step);
             (x[(R - k) % R], x[k]) = (minus, plus);
         }
         self.inverse(row, 0, x);
         for j in 1..step.div_ceil(2) {
-            // The compiler would otherwise keep a counter for every address, and run out of registers.
-            let (j, mut x, mut y) = (black_box(j), [Split::zero(); R], [Split::zero(); R]);
+            let (j, mut x, mut y) = (Self::hide(j), [Split::zero(); R], [Split::zero(); R]);
             for k in 0..STEPS {
-                [x[k], y[R - 1 - k]] = Self::get(cells, k * step + j, scale);
-                [y[k], x[R - 1 - k]] = Self::get(cells, (k + 1) * step - j, scale);
+                [x[k], y[R - 1 - k]] = get(k * step + j);
+                [y[k], x[R - 1 - k]] = get((k + 1) * step - j);
             }
-            // A turn of radix 8 is too long for the processor to look ahead to the next one's cells.
-            for k in 0..if R == 8 { STEPS } else { 0 } {
-                cells.prefetch::<V>(k * step + j + 1);
+            for k in 0..STEPS {
+                ask(k * step + j + 1);
             }
             self.inverse(row, j, x);
-            for k in 0..if R == 8 { STEPS } else { 0 } {
-                cells.prefetch::<V>((k + 1) * step - j - 1);
+            for k in 0..STEPS {
+                ask((k + 1) * step - j - 1);
             }
             self.inverse(row, step - j, y);
         }
         if step % 2 == 0 {
             let mut x = [Split::zero(); R];
             for k in 0..STEPS {
-                [x[k], x[R - 1 - k]] = Self::get(cells, k * step + step / 2, scale);
+                [x[k], x[R - 1 - k]] = get(k * step + step / 2);
             }
             self.inverse(row, step / 2, x);
         }
     }
 
+    /// The reverse of [`Self::read`].
     #[inline(always)]
-    fn write(&self, row: &[Split<V>], scale: V, mut cells: CellRowMut<'_>) {
-        let (step, cells, spare) = (self.step, &mut cells, &mut [V::zero(); CELL]);
-        let row = &row[..R * step];
+    fn write(&self, row: &[Split<V>], mut set: impl FnMut(usize, [Split<V>; 2])) {
+        let (step, row) = (self.step, &row[..R * self.step]);
         let x = self.forward(row, 0);
         for k in 0..STEPS {
-            Self::set(cells, k * step, [x[k], x[(R - k) % R]], scale, spare);
+            set(k * step, [x[k], x[(R - k) % R]]);
         }
         for j in 1..step.div_ceil(2) {
-            let j = black_box(j);
+            let j = Self::hide(j);
             let (x, y) = (self.forward(row, j), self.forward(row, step - j));
             for k in 0..STEPS {
-                Self::set(cells, k * step + j, [x[k], y[R - 1 - k]], scale, spare);
-                Self::set(cells, (k + 1) * step - j, [y[k], x[R - 1 - k]], scale, spare);
+                set(k * step + j, [x[k], y[R - 1 - k]]);
+                set((k + 1) * step - j, [y[k], x[R - 1 - k]]);
             }
         }
         if step % 2 == 0 {
             let x = self.forward(row, step / 2);
             for k in 0..STEPS {
-                Self::set(cells, k * step + step / 2, [x[k], x[R - 1 - k]], scale, spare);
+                set(k * step + step / 2, [x[k], x[R - 1 - k]]);
             }
         }
     }
 
+    /// With a step that is not a constant, the compiler would keep a counter for every address, and run
+    /// out of registers.
     #[inline(always)]
-    fn get(cells: CellRow<'_>, m: usize, scale: V) -> [Split<V>; 2] {
-        if R == 8 || m < cells.reach() { cells.bare(m, scale) } else { [Split::zero(); 2] }
-    }
-
-    #[inline(always)]
-    fn set(
-        cells: &mut CellRowMut<'_>,
-        m: usize,
-        values: [Split<V>; 2],
-        scale: V,
-        spare: &mut [V; CELL],
-    ) {
-        match R {
-            8 => cells.set_bare_or(m, values, scale, spare),
-            _ => cells.set_bare(m, values, scale),
-        }
+    fn hide(j: usize) -> usize {
+        if R == 8 { j } else { black_box(j) }
     }
 
     /// Writes the results of inverse butterfly `j` of `x` to a row.

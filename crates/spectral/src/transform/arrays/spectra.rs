@@ -26,6 +26,7 @@ impl Untyped<'_, 2> {
         held.map(move |held| held as isize * level + range.start as isize * step)
     }
 
+    #[inline]
     fn prefetch_series(
         &self,
         portion: &Portion,
@@ -61,7 +62,8 @@ impl<'a> SpectralWriter<'a> {
         let (series, step) = (portion.series(m), array.strides[1]);
         let starts = array.starts(portion, series, held.clone());
         claims.claim(m * array.shape[0] + held.start..m * array.shape[0] + held.end);
-        dispatch_packed!(portion.vectors, V => for (start, values) in starts.zip(panel.chunks(pitch)) {
+        dispatch_packed!(portion.vectors, V => for (level, start) in starts.enumerate() {
+            let (series, values) = (series, &panel[level * pitch..]);
             let start = array.origin::<Complex<<V as Packed>::Real>>().wrapping_offset(start);
             if step == 1 {
                 // SAFETY: the coefficients are in the array and contiguous, and this call has claimed them.
@@ -77,6 +79,7 @@ impl<'a> SpectralWriter<'a> {
     }
 
     /// Asks for what [`Self::write`] will write.
+    #[inline]
     pub fn prefetch(&self, series: Series, held: Range<usize>, prefetcher: &mut Prefetcher) {
         self.array.prefetch_series(self.portion, series, held, prefetcher);
     }
@@ -98,7 +101,8 @@ impl<'a> SpectralReader<'a> {
         let Self { portion, array } = self;
         let (starts, step, len) =
             (array.starts(portion, series, held), array.strides[1], series.count - 1);
-        dispatch_packed!(portion.vectors, V => for (start, out) in starts.zip(panel.chunks_mut(pitch)) {
+        dispatch_packed!(portion.vectors, V => for (level, start) in starts.enumerate() {
+            let (series, out) = (series, &mut panel[level * pitch..]);
             let start = array.origin::<Complex<<V as Packed>::Real>>().wrapping_offset(start);
             if step == 1 {
                 // SAFETY: the coefficients are in the array, which is borrowed, and contiguous.
@@ -111,6 +115,7 @@ impl<'a> SpectralReader<'a> {
     }
 
     /// Asks for what [`Self::read`] will read.
+    #[inline]
     pub fn prefetch(&self, series: Series, held: Range<usize>, prefetcher: &mut Prefetcher) {
         self.array.prefetch_series(self.portion, series, held, prefetcher);
     }

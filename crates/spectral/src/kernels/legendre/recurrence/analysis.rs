@@ -12,7 +12,7 @@ use super::weights::GUARD;
 use super::{RecurrenceScratch, Recurrences, STRIDE, Sequence, TILE, advance};
 use crate::kernels::legendre::{Bands, CellsIn};
 use crate::kernels::prefetch::{Paced, Prefetcher};
-use crate::kernels::simd::{Precision, Vector, dispatch, has_many_registers};
+use crate::kernels::simd::{Precision, Vector, dispatch, has_many_registers, keep_order};
 
 /// This many latitudes go through all steps together, so that their values stay in cache.
 const LATITUDES_PER_SWEEP: usize = 256;
@@ -36,12 +36,13 @@ impl Recurrences {
         let (cpu, columns) = (self.vectors.cpu, members.len() * fields);
         let (pitch, len) = (2 * self.pitch(), 2 * (sequence.steps.len() + GUARD));
         let lists = scratch.cells.values(columns * 2 * pitch);
-        let chunks = input.chunks.chunks_exact(input.chunks.len() / members.len());
+        let chunks = input.chunks.chunks_exact(bands.chunks.len());
         let first = sequence.first_tile * TILE * cpu.lanes();
         for ((member, chunks), lists) in
             members.iter().zip(chunks).zip(lists.chunks_exact_mut(fields * 2 * pitch))
         {
-            self.read_cells(chunks, bands, self.factors_of(member), first, lists);
+            let factors = &self.factor_pairs[usize::from(member.is_neighbor())];
+            self.read_cells(chunks, bands, factors, first, lists);
         }
 
         let terms = scratch.terms.values(columns * 2 * len);
@@ -185,6 +186,7 @@ fn integrate<V: Vector, const G: usize, const LISTS: usize>(
     for at in 0..places.len() {
         ahead.in_short_loop();
         for half in 0..2 {
+            keep_order();
             let mut p = [V::zero(); G];
             for step in 0..G {
                 p[step] = V::interleave(places[at][step], places[at][step])[half];
@@ -196,6 +198,7 @@ fn integrate<V: Vector, const G: usize, const LISTS: usize>(
             }
         }
         if let Some((steps, polar)) = next {
+            keep_order();
             move_on(&mut places[at], steps, at < polar);
         }
     }

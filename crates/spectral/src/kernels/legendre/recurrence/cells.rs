@@ -14,7 +14,7 @@ impl Recurrences {
         &self,
         chunks: &[&[f64]],
         bands: &Bands,
-        factors: [&[f64]; 2],
+        factors: &[[f64; 2]],
         first: usize,
         lists: &mut [f64],
     ) {
@@ -35,19 +35,18 @@ impl Recurrences {
         }
         // A block's padding is overwritten by the next block, or meets functions that are 0.
         dispatch_packed!(self.vectors, V => for chunk in chunks {
-            for (block, &start) in cast_slice::<f64, [V; CELL]>(chunk).chunks_exact(fields).zip(&mut starts) {
-                let (even, odd) = (&factors[0][start..][..V::LANES], &factors[1][start..][..V::LANES]);
-                let mut both = [[0.0; 2]; MAX_PACKED_LANES];
-                for lane in 0..V::LANES {
-                    both[lane] = [even[lane], odd[lane]];
-                }
-                for (&[a, b], list) in block.as_flattened().as_chunks().0.iter().zip(lists.chunks_exact_mut(pitch)) {
-                    let [even, odd] = V::interleave(a, b);
-                    let (pairs, list) = (V::zip(even, odd), list[start..][..V::LANES].as_flattened_mut());
+            let (mut cells, fields, pitch): (&[[[V; 2]; 2]], _, _) = (cast_slice(chunk), fields, pitch);
+            while let (Some(block), Some(&start)) = (cells.split_off(..fields), starts.as_slice().first()) {
+                let mut both = [0.0; 2 * MAX_PACKED_LANES];
+                both[..2 * V::LANES].copy_from_slice(factors[start..start + V::LANES].as_flattened());
+                for (number, &[a, b]) in block.as_flattened().iter().enumerate() {
+                    let ([even, odd], first) = (V::interleave(a, b), number * pitch + start);
+                    let (pairs, list) = (V::zip(even, odd), lists[first..first + V::LANES].as_flattened_mut());
                     for lane in 0..2 * V::LANES {
-                        list[lane] = pairs[lane / V::LANES].lanes()[lane % V::LANES].to_f64() * both.as_flattened()[lane];
+                        list[lane] = pairs[lane / V::LANES].lanes()[lane % V::LANES].to_f64() * both[lane];
                     }
                 }
+                starts.next();
             }
         });
     }

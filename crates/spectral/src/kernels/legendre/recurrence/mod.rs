@@ -36,6 +36,7 @@ use std::ops::Range;
 use commlayer::Buffer;
 
 use self::seeds::{Factors, Placed, Seeder};
+use self::sink::Column;
 pub(super) use self::weights::{EXTRA_REACH, are_family};
 use self::weights::{Member, order_of};
 use super::bands::Bands;
@@ -62,6 +63,8 @@ pub(super) struct Recurrences {
     /// Lists of the same kind, with the factors of the even and of the odd sums: 1 and x for the
     /// order of a sequence, and those over cos(lat) for its neighbours.
     factors: [[Buffer<f64>; 2]; 2],
+    /// The same, with the two factors of each latitude side by side.
+    factor_pairs: [Vec<[f64; 2]>; 2],
     tiles: usize,
     polar_tiles: usize,
     /// For each block: its band, and its number there.
@@ -86,6 +89,7 @@ pub(super) struct RecurrenceScratch {
     p: Scratch,
     /// A panel of single precision, in double.
     panel: Scratch,
+    columns: Vec<Column>,
 }
 
 /// The numbers of one sequence.
@@ -138,16 +142,21 @@ impl Recurrences {
             }
             sequences.push(placed);
         }
+        let factors = [
+            [list(&|_, _| 1.0)?, list(&|_, node| node.sine)?],
+            [
+                list(&|_, node| 1.0 / node.wind_factor())?,
+                list(&|_, node| node.sine / node.wind_factor())?,
+            ],
+        ];
+        let pairs = |[even, odd]: &[Buffer<f64>; 2]| {
+            even.iter().zip(odd.iter()).map(|(&even, &odd)| [even, odd]).collect()
+        };
         let sizes = bands.sizes.iter().enumerate();
         Ok(Self {
             vectors,
-            factors: [
-                [list(&|_, _| 1.0)?, list(&|_, node| node.sine)?],
-                [
-                    list(&|_, node| 1.0 / node.wind_factor())?,
-                    list(&|_, node| node.sine / node.wind_factor())?,
-                ],
-            ],
+            factor_pairs: factors.each_ref().map(pairs),
+            factors,
             squares,
             tiles,
             polar_tiles,
@@ -164,6 +173,7 @@ impl Recurrences {
 
     /// The sequence and the members of some `waves` of one family. It queues the numbers of the next
     /// family for prefetching.
+    #[inline]
     fn family(
         &self,
         waves: Range<usize>,
@@ -177,15 +187,9 @@ impl Recurrences {
         (self.sequences[index].view(&self.values, self.tiles), &self.members[waves])
     }
 
-    /// The factors of a member's even and odd sums, by latitude.
-    #[inline(always)]
-    fn factors_of(&self, member: &Member) -> [&[f64]; 2] {
-        let [even, odd] = &self.factors[usize::from(member.is_neighbor())];
-        [even, odd]
-    }
-
     /// The latitudes in a list of [`RecurrenceScratch::cells`]. The last block of a band may reach
     /// beyond the last tile.
+    #[inline]
     fn pitch(&self) -> usize {
         self.squares.len()
     }

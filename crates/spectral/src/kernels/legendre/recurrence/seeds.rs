@@ -64,6 +64,7 @@ pub(super) struct Placed {
 }
 
 impl Placed {
+    #[inline]
     pub fn view<'a>(&'a self, values: &'a [f64], tiles: usize) -> Sequence<'a> {
         let (used, len) = (self.used, self.used.next_multiple_of(STRIDE));
         let (starts, rest) = values[self.values.clone()].split_at(whole(self.live));

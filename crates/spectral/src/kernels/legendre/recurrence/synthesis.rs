@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::sink::{Column, Sink, Sums};
-use super::{Member, RecurrenceScratch, Recurrences, Sequence, TILE, advance, load_tile};
+use super::sink::Sink;
+use super::weights::Terms;
+use super::{Member, RecurrenceScratch, Recurrences, STRIDE, Sequence, TILE, advance, load_tile};
 use crate::kernels::legendre::{Bands, CELL, CellsOut};
 use crate::kernels::prefetch::{Paced, Prefetcher};
 use crate::kernels::scratch::Scratch;
-use crate::kernels::simd::{Precision, Vector, dispatch, has_many_registers};
+use crate::kernels::simd::{Precision, Vector, dispatch, has_many_registers, keep_order};
 
 /// What a kernel does about p.
 type Role = u8;
@@ -24,8 +25,8 @@ const LATER: Role = 2;
 /// The most columns that one kernel sums.
 const MOST: usize = 3;
 
-/// p in one tile, at two successive steps.
-type TwoSteps<V> = [[V; TILE]; 2];
+/// p in one tile, at the steps of a stride.
+type Stride<V> = [[V; TILE]; STRIDE];
 
 impl Recurrences {
     /// Sums the series of some `waves` of one family, whose `panels` follow one another.
@@ -41,27 +42,28 @@ impl Recurrences {
         let (sequence, members) = self.family(waves, prefetcher);
         let (columns, cpu) = (members.len() * out.places.len(), self.vectors.cpu);
         let terms = scratch.terms.values(columns * 4 * sequence.steps.len());
+        let terms: &mut [Terms] = cast_slice_mut(terms);
         self.make_terms(members, out.places.len(), panels, terms, &mut scratch.panel);
         let stored = scratch.p.values(sequence.steps.len() * TILE * cpu.lanes());
-        let mut sink =
-            Sink::new((self, bands), members, sequence.first_tile, out, &mut scratch.cells);
+        let room = (&mut scratch.cells, &mut scratch.columns);
+        let mut sink = Sink::new((self, bands), members, sequence.first_tile, out, room);
         dispatch!(cpu, V => {
-            self.sum_tiles::<V>(sequence, (terms, columns), stored, &mut sink, prefetcher);
+            self.sum_tiles::<V>(sequence, (terms, columns), cast_slice_mut(stored), &mut sink, prefetcher);
         });
         sink.finish();
     }
 
-    /// Fills `terms` from the `panels` of some `members`, which have this many `fields`.
+    /// Fills `terms`, as `[stride][column]`, from the `panels` of some `members` of this many `fields`.
     fn make_terms(
         &self,
         members: &[Member],
         fields: usize,
         mut panels: &[f64],
-        terms: &mut [f64],
+        terms: &mut [Terms],
         wide: &mut Scratch,
     ) {
-        let len = terms.len() / members.len();
-        for (member, terms) in members.iter().zip(terms.chunks_exact_mut(len)) {
+        let columns = members.len() * fields;
+        for (number, member) in members.iter().enumerate() {
             let own = member.series.with(self.vectors);
             let (mut panel, rest) = panels.split_at(fields * own.words());
             panels = rest;
@@ -70,7 +72,10 @@ impl Recurrences {
                 own.convert::<f32, f64>(cast_slice(panel), member.series, wide);
                 panel = wide;
             }
-            dispatch!(self.vectors.cpu, V => member.make_terms::<V>(&self.values, panel, terms));
+            dispatch!(self.vectors.cpu, V => for field in 0..fields {
+                let series = &panel[field * member.series.size()..];
+                member.make_terms::<V>(&self.values, series, &mut terms[number * fields + field..], columns);
+            });
         }
     }
 
@@ -79,33 +84,30 @@ impl Recurrences {
     fn sum_tiles<V: Vector>(
         &self,
         sequence: Sequence<'_>,
-        (terms, columns): (&[f64], usize),
-        stored: &mut [f64],
+        (terms, columns): (&[Terms], usize),
+        stored: &mut [Stride<V>],
         sink: &mut Sink<'_, '_, '_>,
         prefetcher: &mut Prefetcher,
     ) {
         let (most, width) = (if has_many_registers::<V>() { MOST } else { 1 }, TILE * V::LANES);
-        let (Sequence { starts, used, .. }, groups) = (sequence, columns.div_ceil(most));
-        let pairs: usize = starts.iter().map(|start| (used - start).div_ceil(2)).sum();
-        let ahead = &mut Paced::new(prefetcher, groups * starts.len(), groups * pairs);
-        let mut sums = [[[V::zero(); TILE]; CELL]; MOST];
+        let (Sequence { starts, steps, .. }, groups) = (sequence, columns.div_ceil(most));
+        let strides: usize = starts.iter().map(|start| (steps.len() - start) / STRIDE).sum();
+        let ahead = &mut Paced::new(prefetcher, groups * starts.len(), groups * strides);
         for (live, &start) in starts.iter().enumerate() {
             let number = sequence.first_tile + live;
             let tile = Tile::<V> {
-                sequence,
-                start,
+                number,
+                steps: sequence.steps[start..].as_chunks().0,
+                terms: &terms[start / STRIDE * columns..],
+                columns,
                 squares: load_tile(&self.squares[number * width..]),
-                seeds: &sequence.seeds[2 * width * live..],
+                seeds: &sequence.seeds[2 * width * live..][..2 * width],
                 is_polar: number < self.polar_tiles,
             };
-            let mut next = Column::default();
-            for (group, terms) in terms.chunks(most * 4 * sequence.steps.len()).enumerate() {
-                let (count, mut own) = (most.min(columns - group * most), [next; MOST]);
-                for column in &mut own[..count] {
-                    (*column, next) = (next, sink.after(next));
-                    sink.prefetch::<V>(*column, number);
-                }
-                let work = (terms, cast_slice_mut(stored), &mut sums);
+            for group in 0..groups {
+                let (first, count) = (group * most, most.min(columns - group * most));
+                sink.prefetch::<V>(first..first + count, number);
+                let work = (first, &mut *stored, &mut *sink);
                 match (group, count) {
                     (0, 3) if most == MOST && columns == 3 => tile.sum::<3, ALONE>(work, ahead),
                     (0, 3) if most == MOST => tile.sum::<3, FIRST>(work, ahead),
@@ -116,53 +118,50 @@ impl Recurrences {
                     (0, _) => tile.sum::<1, FIRST>(work, ahead),
                     (_, _) => tile.sum::<1, LATER>(work, ahead),
                 }
-                for (&column, sums) in own[..count].iter().zip(&sums) {
-                    sink.put(column, number, sums);
-                }
             }
         }
     }
 }
 
-/// The sequence at one tile of latitudes.
+/// The sequence at one tile of latitudes, from its first step on.
 struct Tile<'a, V> {
-    sequence: Sequence<'a>,
-    start: usize,
+    number: usize,
+    steps: &'a [[[f64; 3]; STRIDE]],
+    /// `[stride][column]`
+    terms: &'a [Terms],
+    columns: usize,
     squares: [V; TILE],
     seeds: &'a [f64],
     is_polar: bool,
 }
 
 impl<V: Vector> Tile<'_, V> {
-    /// Sums some columns' `terms` times p into `out`.
+    /// Sums the terms times p of some columns, from the `first` on.
     #[inline(always)]
     fn sum<const COLUMNS: usize, const ROLE: Role>(
         &self,
-        (terms, stored, out): (&[f64], &mut [TwoSteps<V>], &mut [Sums<V>; MOST]),
+        (first, stored, sink): (usize, &mut [Stride<V>], &mut Sink<'_, '_, '_>),
         ahead: &mut Paced<'_, V>,
     ) {
-        // Two steps go at a time, so that the two latest values of p need not trade registers.
-        let Sequence { steps, used, .. } = self.sequence;
-        let len = 2 * steps.len();
-        let steps = steps[self.start..used.next_multiple_of(2)].as_chunks::<2>().0;
-        let mut lists: [[&[[f64; 4]]; 2]; COLUMNS] = [[&[]; 2]; COLUMNS];
-        for (number, list) in lists.as_flattened_mut().iter_mut().enumerate() {
-            *list = &terms[number * len + 2 * self.start..].as_chunks().0[..steps.len()];
-        }
-        let stored = &mut stored[..steps.len()];
-        let mut p: TwoSteps<V> = [load_tile(self.seeds), load_tile(&self.seeds[TILE * V::LANES..])];
+        let (steps, stored) = (self.steps, &mut stored[..self.steps.len()]);
+        // The two latest values of p take turns, so that they need not trade registers.
+        let mut p: [[V; TILE]; 2] =
+            [load_tile(self.seeds), load_tile(&self.seeds[TILE * V::LANES..])];
         let mut sums = [[[V::zero(); TILE]; CELL]; COLUMNS];
         ahead.before_tile();
         for index in 0..steps.len() {
+            let terms = &self.terms[first + index * self.columns..][..COLUMNS];
             ahead.in_short_loop();
-            for turn in 0..2 {
+            for step in 0..STRIDE {
+                let turn = step % 2;
                 match ROLE {
-                    FIRST => stored[index][turn] = p[turn],
-                    LATER => p[turn] = stored[index][turn],
+                    FIRST => stored[index][step] = p[turn],
+                    LATER => p[turn] = stored[index][step],
                     _ => {}
                 }
                 if ROLE != LATER {
-                    let step = &steps[index][turn];
+                    keep_order();
+                    let step = &steps[index][step];
                     let factors =
                         [V::splat(step[0]), V::splat(step[1 + usize::from(self.is_polar)])];
                     for i in 0..TILE {
@@ -171,8 +170,9 @@ impl<V: Vector> Tile<'_, V> {
                     }
                 }
                 for column in 0..COLUMNS {
+                    keep_order();
                     for part in 0..CELL {
-                        let term = V::splat(lists[column][part % 2][index][2 * turn + part / 2]);
+                        let term = V::splat(terms[column][part % 2][2 * step + part / 2]);
                         for i in 0..TILE {
                             sums[column][part][i] = p[turn][i].mul_add(term, sums[column][part][i]);
                         }
@@ -180,6 +180,6 @@ impl<V: Vector> Tile<'_, V> {
                 }
             }
         }
-        out[..COLUMNS].copy_from_slice(&sums);
+        sink.put(first, self.number, &sums);
     }
 }

@@ -13,6 +13,7 @@
 
 use std::ops::Range;
 
+use super::STRIDE;
 use super::seeds::Factors;
 use crate::kernels::series::Series;
 use crate::kernels::simd::{MAX_LANES, Vector};
@@ -28,6 +29,9 @@ pub(in crate::kernels::legendre) const EXTRA_REACH: usize = 2;
 const TAPS: usize = 3;
 /// The zeros before and after each list of weights, and of the terms of analysis.
 pub(super) const GUARD: usize = MAX_LANES;
+
+/// The real and the imaginary terms of one column, for the steps of one stride.
+pub(super) type Terms = [[f64; 2 * STRIDE]; 2];
 
 /// The order of the sequence that wavenumber `m` uses.
 #[inline]
@@ -119,38 +123,44 @@ impl Member {
         lists
     }
 
-    /// From each field's coefficients to its real and its imaginary terms, with no guards.
+    /// From the coefficients of one `field` to its `terms`, which are `columns` apart.
     #[inline(always)]
-    pub fn make_terms<V: Vector>(&self, values: &[f64], panel: &[f64], terms: &mut [f64]) {
-        let (series, [first, second, third]) = (self.series, self.lists(values));
-        let len = first.len() - 2 * GUARD;
-        let count = len / V::LANES;
-        let [first, second, third] =
-            [first, second, third].map(|list| &V::slice(&list[GUARD..])[..count]);
-        for (field, terms) in panel.chunks_exact(series.size()).zip(terms.chunks_exact_mut(2 * len))
-        {
-            let (real, imaginary) = V::slice_mut(terms)[..2 * count].split_at_mut(count);
-            let values = &field[series.part(0) - self.shift()..series.part(2)];
-            let parts = [values, &values[series.padded..]];
-            // All but the last few vectors of terms have whole vectors of coefficients.
-            let whole = count.min(parts[1].len().saturating_sub(2 * (TAPS - 1)) / V::LANES);
-            let mut taps: [[&[V]; TAPS]; 2] = [[&[]; TAPS]; 2];
-            for (number, tap) in taps.as_flattened_mut().iter_mut().enumerate() {
-                let values = parts[number / TAPS].get(number % TAPS * 2..).unwrap_or_default();
-                *tap = &V::slice(values)[..whole];
+    pub fn make_terms<V: Vector>(
+        &self,
+        values: &[f64],
+        field: &[f64],
+        terms: &mut [Terms],
+        columns: usize,
+    ) {
+        let (series, lists) = (self.series, self.lists(values));
+        let count = (lists[0].len() - 2 * GUARD) / V::LANES;
+        let values = &field[series.part(0) - self.shift()..series.part(2)];
+        let parts = [values, &values[series.padded..]];
+        // All but the last few vectors of terms have whole vectors of coefficients.
+        let whole = count.min(parts[1].len().saturating_sub(2 * (TAPS - 1)) / V::LANES);
+        let (mut weights, mut taps): ([&[V]; TAPS], [[&[V]; TAPS]; 2]) =
+            ([&[]; TAPS], [[&[]; TAPS]; 2]);
+        for tap in 0..TAPS {
+            weights[tap] = &V::slice(&lists[tap][GUARD..])[..count];
+            for part in 0..2 {
+                taps[part][tap] =
+                    &V::slice(parts[part].get(2 * tap..).unwrap_or_default())[..whole];
             }
-            for i in 0..whole {
-                let (weights, [a, b]) = ([first[i], second[i], third[i]], taps);
-                real[i] = dot(weights, [a[0][i], a[1][i], a[2][i]]);
-                imaginary[i] = dot(weights, [b[0][i], b[1][i], b[2][i]]);
-            }
-            for i in whole..count {
-                let (weights, mut taps) = ([first[i], second[i], third[i]], [[V::zero(); TAPS]; 2]);
-                for (number, tap) in taps.as_flattened_mut().iter_mut().enumerate() {
-                    let start = i * V::LANES + number % TAPS * 2;
-                    *tap = V::load_some(parts[number / TAPS].get(start..).unwrap_or_default());
+        }
+        for i in 0..count {
+            let (weights, first) = ([weights[0][i], weights[1][i], weights[2][i]], i * V::LANES);
+            let terms = &mut terms[first / (2 * STRIDE) * columns];
+            for part in 0..2 {
+                let mut values = [V::zero(); TAPS];
+                for tap in 0..TAPS {
+                    values[tap] = match i < whole {
+                        true => taps[part][tap][i],
+                        false => {
+                            V::load_some(&parts[part][parts[part].len().min(first + 2 * tap)..])
+                        }
+                    };
                 }
-                (real[i], imaginary[i]) = (dot(weights, taps[0]), dot(weights, taps[1]));
+                dot(weights, values).store(&mut terms[part][first % (2 * STRIDE)..]);
             }
         }
     }
