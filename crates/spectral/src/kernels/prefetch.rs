@@ -31,6 +31,15 @@ impl PrefetchCursor {
         prefetch(self.address);
         self.address = self.address.wrapping_add(self.pace);
     }
+
+    /// Does so many `fetches` with fewer instructions: it asks for as many whole lines.
+    #[inline(always)]
+    pub fn fetch_lines(&mut self, fetches: usize) {
+        for line in 0..fetches {
+            prefetch(self.address.wrapping_add(line * LINE));
+        }
+        self.address = self.address.wrapping_add(fetches * self.pace);
+    }
 }
 
 /// Shares a [`Prefetcher`]'s queue among the tiles of a kernel for vectors `V`.

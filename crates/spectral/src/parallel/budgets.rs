@@ -19,8 +19,8 @@ pub(crate) struct Budgets {
     pub in_place: usize,
     /// Larger arrays leave the last-level cache before they are read, so they are written past it.
     pub cached: usize,
-    /// That pays sooner for the cells of a plain analysis, whose grids pass through the cache too.
-    pub analyzed: usize,
+    /// That pays sooner for cells that are written while tables or a caller's grids pass through the cache.
+    pub passing: usize,
     /// It also pays sooner for messages, whose lines another core has read last.
     pub messages: usize,
     /// The Fourier coefficients of a default batch, which should stay in the last-level cache.
@@ -38,7 +38,7 @@ impl Budgets {
             near: (last / 8).max(second * 3 / 4),
             in_place: last * 3 / 4,
             cached: last / 2,
-            analyzed: last / 4,
+            passing: last / 4,
             messages: 2 * second,
             batch: last * 3 / 16,
             tables: last * 3 / 4,

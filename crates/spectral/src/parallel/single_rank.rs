@@ -35,8 +35,7 @@ pub(super) fn share(threads: usize, levels: usize, batch: usize) -> (usize, usiz
 /// A batch that fits the cache is transformed in place, if its analysis fills the cells without gaps.
 fn lengths(local: &LocalKernels, counts: Counts, levels: usize) -> [usize; 2] {
     let len = |fields| local.cells_len(local.waves().len(), local.own_blocks() * levels * fields);
-    let most =
-        if counts.synthesized == 0 { local.budgets.analyzed } else { local.budgets.in_place };
+    let most = if counts.synthesized == 0 { local.budgets.passing } else { local.budgets.in_place };
     if counts.analyzed < counts.synthesized || len(counts.analyzed) * size_of::<f64>() > most {
         return [len(counts.synthesized), len(counts.analyzed)];
     }

@@ -1,4 +1,7 @@
 //! The matrix product from latitudes to coefficients.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -34,7 +37,7 @@ fn analyze_with<V: Packed>(
     for guarded in panel.chunks_exact_mut(size) {
         (guarded[0], guarded[size - 1]) = (V::zero(), V::zero());
     }
-    let tiling = Tiling::new(fields, size_of::<[V; 2]>());
+    let tiling = Tiling::new(fields, size_of::<[V; 4]>());
     let first =
         input.chunks[..input.chunks.len() - 1].iter().take_while(|cells| cells.is_empty()).count();
     let (all_strips, all_blocks) =
@@ -53,7 +56,7 @@ fn analyze_with<V: Packed>(
             let strip;
             (strip, values) = values.split_at(blocks * width * V::LANES);
             let cells = &cells[cells.len() - blocks * fields..];
-            let mut tile = Tile {
+            let mut tiles = Tiles {
                 strip,
                 cells,
                 fields,
@@ -62,29 +65,29 @@ fn analyze_with<V: Packed>(
                 next_strip: tiling.after(strip),
                 next_cells,
             };
-            for (field, count) in tiling.iter() {
-                let out = &mut panel[field * size + 1 + own.start..];
-                match (count, width) {
-                    (3, 4) if has_many_registers::<V>() => tile.run::<3, 4>(field, out, ahead),
-                    (2, 4) if has_many_registers::<V>() => tile.run::<2, 4>(field, out, ahead),
-                    (_, 4) if has_many_registers::<V>() => tile.run::<1, 4>(field, out, ahead),
-                    (3, 3) if has_many_registers::<V>() => tile.run::<3, 3>(field, out, ahead),
-                    (2, 3) if has_many_registers::<V>() => tile.run::<2, 3>(field, out, ahead),
-                    (_, 3) if has_many_registers::<V>() => tile.run::<1, 3>(field, out, ahead),
-                    (3, 2) => tile.run::<3, 2>(field, out, ahead),
-                    (2, 2) => tile.run::<2, 2>(field, out, ahead),
-                    (_, 2) => tile.run::<1, 2>(field, out, ahead),
-                    (3, _) => tile.run::<3, 1>(field, out, ahead),
-                    (2, _) => tile.run::<2, 1>(field, out, ahead),
-                    (_, _) => tile.run::<1, 1>(field, out, ahead),
+            let out = &mut panel[1 + own.start..];
+            for (fields, size) in tiling.groups() {
+                match (size, width) {
+                    (3, 4) if has_many_registers::<V>() => tiles.run::<3, 4>(fields, out, ahead),
+                    (2, 4) if has_many_registers::<V>() => tiles.run::<2, 4>(fields, out, ahead),
+                    (_, 4) if has_many_registers::<V>() => tiles.run::<1, 4>(fields, out, ahead),
+                    (3, 3) if has_many_registers::<V>() => tiles.run::<3, 3>(fields, out, ahead),
+                    (2, 3) if has_many_registers::<V>() => tiles.run::<2, 3>(fields, out, ahead),
+                    (_, 3) if has_many_registers::<V>() => tiles.run::<1, 3>(fields, out, ahead),
+                    (3, 2) => tiles.run::<3, 2>(fields, out, ahead),
+                    (2, 2) => tiles.run::<2, 2>(fields, out, ahead),
+                    (_, 2) => tiles.run::<1, 2>(fields, out, ahead),
+                    (3, _) => tiles.run::<3, 1>(fields, out, ahead),
+                    (2, _) => tiles.run::<2, 1>(fields, out, ahead),
+                    (_, _) => tiles.run::<1, 1>(fields, out, ahead),
                 }
             }
-            next_cells = tile.next_cells;
+            next_cells = tiles.next_cells;
         }
     }
 }
 
-struct Tile<'a, V> {
+struct Tiles<'a, V> {
     strip: &'a [V],
     /// `[block][field]`
     cells: &'a [[V; CELL]],
@@ -97,55 +100,64 @@ struct Tile<'a, V> {
     next_cells: PrefetchCursor,
 }
 
-impl<V: Packed> Tile<'_, V> {
-    /// Successive degrees are even and odd in turn, so a vector of them meets a repeated pair.
+impl<V: Packed> Tiles<'_, V> {
+    /// Runs the tiles of some fields. Successive degrees are even and odd in turn, so a vector of them
+    /// meets a repeated pair.
     #[inline(always)]
     fn run<const FIELDS: usize, const WIDTH: usize>(
         &mut self,
-        first: usize,
+        own: Range<usize>,
         out: &mut [V],
         ahead: &mut Paced<'_, V>,
     ) {
-        let Self { strip, cells, fields, vectors, mut next_strip, mut next_cells, .. } = *self;
-        let at = |field: usize, part: usize| field * (2 * vectors + 2) + part * vectors;
-        let mut sums = [[[V::zero(); WIDTH]; 2]; FIELDS];
-        if self.adds {
-            for (field, sums) in sums.iter_mut().enumerate() {
-                for (part, sums) in sums.iter_mut().enumerate() {
-                    sums.copy_from_slice(&out[at(field, part)..][..WIDTH]);
+        let Self { strip, cells, fields, vectors, adds, mut next_strip, mut next_cells } = *self;
+        let (size, blocks) = (2 * vectors + 2, strip.len() / (WIDTH * V::LANES));
+        assert!(own.end <= fields && cells.len() == blocks * fields);
+        assert!((own.end - 1) * size + vectors + WIDTH <= out.len() && own.len() % FIELDS == 0);
+        for first in own.step_by(FIELDS) {
+            let out = out.as_mut_ptr().wrapping_add(first * size);
+            let at = |list: usize| {
+                out.wrapping_add(list / 2 * size + list % 2 * vectors).cast::<[V; WIDTH]>()
+            };
+            let mut sums = [[[V::zero(); WIDTH]; 2]; FIELDS];
+            if adds {
+                for (list, sums) in sums.as_flattened_mut().iter_mut().enumerate() {
+                    // SAFETY: `out` has these vectors of both parts, up to the last field.
+                    *sums = unsafe { *at(list) };
                 }
             }
-        }
-        ahead.before_tile();
-        for (block, square) in strip.chunks_exact(WIDTH * V::LANES).enumerate() {
-            ahead.in_long_loop();
-            let cells = &cells[first + block * fields..][..FIELDS];
-            for (pair, latitudes) in square.chunks_exact(2 * WIDTH).enumerate() {
-                for _ in 0..if has_many_registers::<V>() { FIELDS } else { 1 } {
-                    next_cells.fetch();
-                }
-                for turn in 0..2 {
-                    // One fetch for every two vectors, on the whole.
-                    for _ in 0..(WIDTH + turn) / 2 {
+            ahead.before_tile();
+            let mut block = cells.as_ptr().wrapping_add(first);
+            for square in strip.chunks_exact(WIDTH * V::LANES) {
+                ahead.in_long_loop();
+                // SAFETY: each of the strip's blocks has the cells of all fields.
+                let cells = unsafe { &*block.cast::<[[V; CELL]; FIELDS]>() };
+                block = block.wrapping_add(fields);
+                for (pair, latitudes) in square.chunks_exact(2 * WIDTH).enumerate() {
+                    next_cells.fetch_lines(if has_many_registers::<V>() { FIELDS } else { 1 });
+                    // One fetch for every four vectors, on the whole.
+                    for _ in 0..(WIDTH + pair % 2) / 2 {
                         next_strip.fetch();
                     }
-                    for (cell, sums) in cells.iter().zip(&mut sums) {
-                        for (part, sums) in sums.iter_mut().enumerate() {
-                            let both =
-                                V::splat_pair(cell[2 * part + turn].lanes().as_chunks().0[pair]);
-                            for (vector, sum) in sums.iter_mut().enumerate() {
-                                *sum = latitudes[turn * WIDTH + vector].mul_add(both, *sum);
+                    for turn in 0..2 {
+                        for (cell, sums) in cells.iter().zip(&mut sums) {
+                            for (part, sums) in sums.iter_mut().enumerate() {
+                                let both = V::splat_pair(
+                                    cell[2 * part + turn].lanes().as_chunks().0[pair],
+                                );
+                                for (vector, sum) in sums.iter_mut().enumerate() {
+                                    *sum = latitudes[turn * WIDTH + vector].mul_add(both, *sum);
+                                }
                             }
                         }
                     }
                 }
             }
-        }
-        (self.next_strip, self.next_cells) = (next_strip, next_cells);
-        for (field, sums) in sums.iter().enumerate() {
-            for (part, sums) in sums.iter().enumerate() {
-                out[at(field, part)..][..WIDTH].copy_from_slice(sums);
+            for (list, sums) in sums.as_flattened().iter().enumerate() {
+                // SAFETY: as above.
+                unsafe { *at(list) = *sums };
             }
         }
+        (self.next_strip, self.next_cells) = (next_strip, next_cells);
     }
 }

@@ -61,6 +61,9 @@ pub(crate) struct CellsOut<'a, 'b> {
     pub places: &'a [usize],
     /// Whether they are far enough from this core that prefetching them pays.
     pub are_far: bool,
+    /// Whether they would leave the caches before they are read. The tables' kernel, which is short of
+    /// bandwidth, then writes past the caches.
+    pub are_large: bool,
 }
 
 /// A family's cells, to analyse. A cell has the real parts and then the imaginary parts, each

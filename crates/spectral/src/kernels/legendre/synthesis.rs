@@ -1,6 +1,8 @@
 //! The matrix product from coefficients to latitudes.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::table::Table;
@@ -8,7 +10,9 @@ use super::tiling::Tiling;
 use super::{CELL, CellsOut};
 use crate::kernels::prefetch::{Paced, PrefetchCursor, Prefetcher};
 use crate::kernels::series::Series;
-use crate::kernels::simd::{Packed, Vectors, dispatch_packed, has_many_registers, prefetch};
+use crate::kernels::simd::{
+    Packed, Vectors, dispatch_packed, finish_streaming, has_many_registers, prefetch,
+};
 
 /// Sums the series in `panel` at the latitudes from `first_block` on.
 pub(super) fn synthesize(
@@ -32,7 +36,9 @@ fn synthesize_with<V: Packed>(
     first_block: usize,
     prefetcher: &mut Prefetcher,
 ) {
-    let CellsOut { pieces, width, places, are_far } = out;
+    let CellsOut { pieces, width, places, are_far, are_large } = out;
+    let is_aligned = |piece: &&mut [f64]| piece.as_ptr().addr().is_multiple_of(size_of::<V>());
+    let streams = are_large && pieces.iter().all(is_aligned);
     let tiling = Tiling::new(places.len(), size_of::<[V; 2]>());
     let (strips, degrees) =
         (table.lengths.len() - first_block / 2, table.lengths.iter().sum::<usize>());
@@ -54,16 +60,20 @@ fn synthesize_with<V: Packed>(
             start: (series.count.next_multiple_of(2).checked_sub(degrees))
                 .expect("a strip has more degrees than its series"),
             next: tiling.after(strip),
-            are_far,
+            prefetches: are_far && !streams,
+            streams,
         };
-        for (field, count) in tiling.iter() {
-            let (panel, places) = (&panel[field * series.size()..], &places[field..]);
-            match count {
-                3 => tile.run::<3>(panel, places, &mut cells, ahead),
-                2 => tile.run::<2>(panel, places, &mut cells, ahead),
-                _ => tile.run::<1>(panel, places, &mut cells, ahead),
+        for (fields, size) in tiling.groups() {
+            let (panel, places) = (&panel[fields.start * series.size()..], &places[fields]);
+            match size {
+                3 => tile.run_all::<3>(panel, places, &mut cells, ahead),
+                2 => tile.run_all::<2>(panel, places, &mut cells, ahead),
+                _ => tile.run_all::<1>(panel, places, &mut cells, ahead),
             }
         }
+    }
+    if streams {
+        finish_streaming();
     }
 }
 
@@ -73,24 +83,40 @@ struct Tile<'a, V> {
     strip: &'a [[[V; 2]; 2]],
     start: usize,
     next: PrefetchCursor,
-    /// As [`CellsOut::are_far`].
-    are_far: bool,
+    /// Whether it asks for the cells that it will write.
+    prefetches: bool,
+    /// Whether it writes them past the caches. They are then aligned, and the caller finishes the streaming.
+    streams: bool,
 }
 
 impl<V: Packed> Tile<'_, V> {
+    /// Runs the tiles of the fields that go to `places`.
     #[inline(always)]
-    fn run<const FIELDS: usize>(
+    fn run_all<const FIELDS: usize>(
         &mut self,
         panel: &[V::Real],
         places: &[usize],
         cells: &mut [&mut [[V; CELL]]; 2],
         ahead: &mut Paced<'_, V>,
     ) {
+        for (tile, places) in places.as_chunks::<FIELDS>().0.iter().enumerate() {
+            self.run(&panel[tile * FIELDS * self.series.size()..], places, cells, ahead);
+        }
+    }
+
+    #[inline(always)]
+    fn run<const FIELDS: usize>(
+        &mut self,
+        panel: &[V::Real],
+        places: &[usize; FIELDS],
+        cells: &mut [&mut [[V; CELL]]; 2],
+        ahead: &mut Paced<'_, V>,
+    ) {
         let Self { series, strip, start, .. } = *self;
         assert!(start + 2 * strip.len() <= series.padded && FIELDS * series.size() <= panel.len());
-        let (places, first) = (&places[..FIELDS], series.part(0) + start);
+        let first = series.part(0) + start;
         // The cells two blocks on, which the next strip will write.
-        for cells in cells.iter().filter(|_| self.are_far) {
+        for cells in cells.iter().filter(|_| self.prefetches) {
             let coming = cells.as_ptr().wrapping_add(2 * cells.len());
             for &place in places {
                 for offset in (0..size_of::<[V; CELL]>()).step_by(64) {
@@ -130,14 +156,10 @@ impl<V: Packed> Tile<'_, V> {
                     }
                 }
             }
-            for (block, cells) in cells.iter_mut().enumerate() {
-                for (&place, sums) in places.iter().zip(&sums) {
-                    if let Some(cell) = cells.get_mut(place) {
-                        for vector in 0..2 * together {
-                            cell[2 * round + vector] = sums[vector][block];
-                        }
-                    }
-                }
+            let vectors = 2 * round..2 * (round + together);
+            match self.streams {
+                true => store::<V, FIELDS, true>(&sums, places, vectors, cells),
+                false => store::<V, FIELDS, false>(&sums, places, vectors, cells),
             }
         }
         self.next = next;
@@ -158,5 +180,28 @@ mod tests {
         let out = CellsOut { pieces: &mut [&mut cells], width: 1, places: &[0], are_far: false };
         let (panel, prefetcher) = (vec![0.0; series.size()], &mut Prefetcher::default());
         synthesize(vectors, series, table, &panel, out, 0, prefetcher);
+    }
+}
+
+/// Writes the first few of each field's `sums` to some `vectors` of its cells. If it `STREAMS`, see
+/// [`Tile::streams`].
+#[inline(always)]
+fn store<V: Packed, const FIELDS: usize, const STREAMS: bool>(
+    sums: &[[[V; 2]; CELL]; FIELDS],
+    places: &[usize; FIELDS],
+    vectors: Range<usize>,
+    cells: &mut [&mut [[V; CELL]]; 2],
+) {
+    for (&place, sums) in places.iter().zip(sums) {
+        for (block, cells) in cells.iter_mut().enumerate() {
+            let Some(cell) = cells.get_mut(place) else { continue };
+            for (vector, sums) in cell[vectors.clone()].iter_mut().zip(sums) {
+                match STREAMS {
+                    // SAFETY: the cells are aligned, and each is written once before the streaming ends.
+                    true => unsafe { sums[block].stream(vector) },
+                    false => *vector = sums[block],
+                }
+            }
+        }
     }
 }

@@ -50,11 +50,12 @@ impl Tiling {
         PrefetchCursor { address: strip.as_ptr().addr() + lead, pace: self.pace }
     }
 
-    /// Each tile's first field and its number of fields.
+    /// The fields of the larger tiles and those of the others, each with the fields in one tile.
     #[inline(always)]
-    pub fn iter(self) -> impl Iterator<Item = (usize, usize)> {
-        let Self { least, larger, .. } = self;
-        (0..self.tiles)
-            .map(move |tile| (tile * least + tile.min(larger), least + usize::from(tile < larger)))
+    pub fn groups(self) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let Self { least, larger, tiles, .. } = self;
+        let middle = larger * (least + 1);
+        let groups = [(0..middle, least + 1), (middle..tiles * least + larger, least)];
+        groups.into_iter().filter(|(fields, _)| !fields.is_empty())
     }
 }

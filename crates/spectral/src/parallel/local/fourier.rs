@@ -133,7 +133,7 @@ impl Workers<'_> {
         let most = if local.parts.transposes_column() {
             local.budgets.messages
         } else if counts.synthesized == 0 {
-            local.budgets.analyzed
+            local.budgets.passing
         } else {
             local.budgets.cached
         };

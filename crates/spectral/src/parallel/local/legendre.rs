@@ -69,8 +69,10 @@ impl Workers<'_> {
         let (bands, all) = (&local.legendre.bands.sizes, &local.legendre.series[..waves.end]);
         let places: Vec<_> =
             (0..fields).map(|field| field / count * batch.spacing + field % count).collect();
+        let bytes = pieces.iter().map(|piece| size_of_val(*piece)).sum::<usize>();
         // Another core may have read a message last.
-        let are_far = local.parts.shape.ranks() > 1 || size_of_val(pieces[0]) > local.budgets.near;
+        let are_far = local.parts.shape.ranks() > 1 || bytes > local.budgets.near;
+        let are_large = bytes > local.budgets.passing;
         let mut parts = split_evenly(pieces, waves.len());
         let mut rest = &mut parts[..];
         let families = local.legendre.families(waves.clone());
@@ -96,7 +98,7 @@ impl Workers<'_> {
             for (piece, blocks) in pieces.iter_mut().zip(bands.iter().cycle()) {
                 *piece = take_front(piece, blocks * width * local.cell());
             }
-            let out = CellsOut { pieces, width, places: &places, are_far };
+            let out = CellsOut { pieces, width, places: &places, are_far, are_large };
             local.legendre.synthesize(
                 family.clone(),
                 panels,
