@@ -46,8 +46,8 @@ fn analyze_with<V: Packed>(
     let mut values: &[V] = cast_slice(table.values);
     for (chunk, lengths) in table.lengths.chunks_exact(count).enumerate().skip(first) {
         let cells: &[[V; CELL]] = cast_slice(input.chunks[chunk]);
-        let mut coming = input.chunks[chunk + 1..].iter().chain(input.following);
-        let next = coming.find(|cells| !cells.is_empty()).unwrap_or(&input.chunks[chunk]);
+        // The same chunk of the next wavenumber has about the same size, unlike the next chunk.
+        let next = input.following.get(chunk).unwrap_or(&input.chunks[chunk]);
         let fetches = if has_many_registers::<V>() { fields } else { tiling.tiles };
         let steps = lengths.iter().sum::<usize>() * fetches * V::LANES / 2;
         let mut next_cells = PrefetchCursor::over(next, steps);

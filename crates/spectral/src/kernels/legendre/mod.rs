@@ -72,7 +72,7 @@ pub(crate) struct CellsOut<'a, 'b> {
 pub(crate) struct CellsIn<'a> {
     /// For each wavenumber and chunk: the blocks that it reaches, with a cell for each field.
     pub chunks: &'a [&'a [f64]],
-    /// The chunks that will be read after these.
+    /// Those of the family that will be read next, if there is one.
     pub following: &'a [&'a [f64]],
 }
 
