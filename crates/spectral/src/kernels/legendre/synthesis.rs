@@ -166,23 +166,6 @@ impl<V: Packed> Tile<'_, V> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// This crate is built without overflow checks, so a plain subtraction would wrap.
-    #[test]
-    #[should_panic(expected = "more degrees than its series")]
-    fn a_strip_that_is_longer_than_its_series_is_not_read() {
-        let vectors = Vectors::of::<f64>(commlayer::simd::Cpu::SCALAR);
-        let (series, mut cells) = (Series::new(2, 0, vectors), [0.0; 4 * CELL]);
-        let table = Table { lengths: &[8], values: &[0.0; 32] };
-        let out = CellsOut { pieces: &mut [&mut cells], width: 1, places: &[0], are_far: false };
-        let (panel, prefetcher) = (vec![0.0; series.size()], &mut Prefetcher::default());
-        synthesize(vectors, series, table, &panel, out, 0, prefetcher);
-    }
-}
-
 /// Writes the first few of each field's `sums` to some `vectors` of its cells. If it `STREAMS`, see
 /// [`Tile::streams`].
 #[inline(always)]
@@ -203,5 +186,23 @@ fn store<V: Packed, const FIELDS: usize, const STREAMS: bool>(
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// This crate is built without overflow checks, so a plain subtraction would wrap.
+    #[test]
+    #[should_panic(expected = "more degrees than its series")]
+    fn a_strip_that_is_longer_than_its_series_is_not_read() {
+        let vectors = Vectors::of::<f64>(commlayer::simd::Cpu::SCALAR);
+        let (series, mut cells) = (Series::new(2, 0, vectors), [0.0; 4 * CELL]);
+        let table = Table { lengths: &[8], values: &[0.0; 32] };
+        let pieces = &mut [&mut cells[..]];
+        let out = CellsOut { pieces, width: 1, places: &[0], are_far: false, are_large: false };
+        let (panel, prefetcher) = (vec![0.0; series.size()], &mut Prefetcher::default());
+        synthesize(vectors, series, table, &panel, out, 0, prefetcher);
     }
 }
