@@ -91,6 +91,7 @@ impl Contents {
         }
     }
 
+    #[inline(always)]
     fn receive_unfolded(&mut self, inbox: &Inbox<u8>) {
         for (at, (message, from)) in inbox.iter().zip(&self.expected).enumerate() {
             if self.audits && self.verdict.is_ok() {

@@ -23,12 +23,16 @@ impl Payload {
     /// Fills a message.
     #[inline]
     pub fn write(self, simd: Cpu, message: &mut [u8]) {
-        let (words, tail) = message.as_chunks_mut::<8>();
         // The time of the shortest swap would otherwise show the set-up of the loops.
-        if let ([word], []) = (&mut *words, &*tail) {
-            *word = self.0.to_le_bytes();
-            return;
+        match message.try_into() {
+            Ok::<&mut [u8; 8], _>(word) => *word = self.0.to_le_bytes(),
+            Err(_) => self.write_any(simd, message),
         }
+    }
+
+    #[inline(never)]
+    fn write_any(self, simd: Cpu, message: &mut [u8]) {
+        let (words, tail) = message.as_chunks_mut::<8>();
         let last = self.0.wrapping_add(words.len() as u64).to_le_bytes();
         tail.iter_mut().zip(last).for_each(|(byte, value)| *byte = value);
         ramp(simd, words, self.0, 1);
@@ -76,14 +80,16 @@ pub fn ramp(simd: Cpu, words: &mut [[u8; 8]], first: u64, step: u64) {
 /// Reads every byte of a message, and gives the sum of its words.
 #[inline]
 pub fn fold(simd: Cpu, message: &[u8]) -> u64 {
+    message.try_into().map_or_else(|_| fold_any(simd, message), u64::from_le_bytes)
+}
+
+#[inline(never)]
+fn fold_any(simd: Cpu, message: &[u8]) -> u64 {
     #[inline(always)]
     fn sum(words: &[[u8; 8]]) -> u64 {
         words.iter().fold(0, |sum, word| sum.wrapping_add(u64::from_le_bytes(*word)))
     }
     let (words, tail) = message.as_chunks::<8>();
-    if let ([word], []) = (words, tail) {
-        return u64::from_le_bytes(*word);
-    }
     let tail = tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
     if words.len() <= FEW_WORDS {
         return sum(words).wrapping_add(tail);

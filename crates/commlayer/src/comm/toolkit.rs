@@ -135,15 +135,13 @@ impl Waiter {
     #[inline(always)]
     pub fn wake_all(&self, peers: impl Iterator<Item = usize>) {
         if self.sleeps {
-            for peer in peers {
-                self.wake_thread(peer);
-            }
+            self.wake_threads(peers);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn wake_thread(&self, peer: usize) {
-        self.group.wake(peer);
+    fn wake_threads(&self, peers: impl Iterator<Item = usize>) {
+        peers.for_each(|peer| self.group.wake(peer));
     }
 }

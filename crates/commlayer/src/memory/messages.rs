@@ -24,8 +24,6 @@ pub(crate) struct Layout {
     places: Vec<Place>,
     /// How long the plan's own buffer and the transport's must be.
     extents: [usize; 2],
-    /// The bits of their addresses that must be zero; none if they are not used.
-    masks: [usize; 2],
 }
 
 impl Layout {
@@ -38,11 +36,7 @@ impl Layout {
             assert!(*end <= place.offset, "two messages overlap");
             *end = place.offset.checked_add(place.bytes).expect("a message ends in memory");
         }
-        Self {
-            places,
-            extents,
-            masks: extents.map(|extent| if extent > 0 { ALIGN - 1 } else { 0 }),
-        }
+        Self { places, extents }
     }
 
     /// How long the plan's own buffer must be.
@@ -53,7 +47,8 @@ impl Layout {
     #[inline]
     fn check(&self, own: &[u8], packed: Option<&[u8]>) -> Result<()> {
         let fits = |buffer: &[u8], at: usize| {
-            buffer.as_ptr().addr() & self.masks[at] == 0 && buffer.len() >= self.extents[at]
+            let extent = self.extents[at];
+            extent == 0 || buffer.len() >= extent && buffer.as_ptr().addr().is_multiple_of(ALIGN)
         };
         if fits(own, 0) && packed.is_none_or(|packed| fits(packed, 1)) {
             Ok(())

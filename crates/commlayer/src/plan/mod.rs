@@ -145,8 +145,10 @@ impl<T: Element> Plan<T> {
                 let packing = profiler.span_if::<TIMED>("pack");
                 pack(&mut Outbox::new(&layout.outbox, &mut layout.own, outgoing)?);
                 drop(packing);
+                exchange.post(0)?;
+                // A peer may be waiting for the message, so the counting comes after it.
                 profiler.count(layout.traffic);
-                exchange.post(0)
+                Ok(())
             },
         )
     }

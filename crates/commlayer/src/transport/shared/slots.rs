@@ -28,6 +28,8 @@ use crate::safeguard::Safeguard;
 use crate::transport::{ALIGN, Block, Cause, Route, SharedMemory, Waiter};
 use crate::{Comm, Error, Result};
 use std::array::from_fn;
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -89,16 +91,16 @@ impl Notice {
 struct Neighbor {
     rank: usize,
     /// How many of its postings we have read, and where we tell it so.
-    read: u64,
+    read: Cell<u64>,
     own_count: Counter,
     /// How many we have made, how many of them it is known to have read, and where it tells us.
-    posted: u64,
-    acknowledged: u64,
+    posted: Cell<u64>,
+    acknowledged: Cell<u64>,
     peer_count: Counter,
 }
 
 struct OutgoingEdge {
-    neighbor: usize,
+    neighbor: Rc<Neighbor>,
     notices: [Notice; TURNS],
     storage: Storage,
     /// By turn: the whole words that are copied into the notice. Packing there directly would let
@@ -109,7 +111,7 @@ struct OutgoingEdge {
 }
 
 struct IncomingEdge {
-    neighbor: usize,
+    neighbor: Rc<Neighbor>,
     notices: [Notice; TURNS],
 }
 
@@ -128,7 +130,6 @@ type MessageBlocks = Vec<[[Vec<Block>; 2]; TURNS]>;
 pub(super) struct Slots {
     memory: SharedMemory,
     waiter: Waiter,
-    neighbors: Vec<Neighbor>,
     rounds: Vec<RoundEdges>,
     /// Moves on when the last round is released.
     turn: usize,
@@ -159,14 +160,15 @@ impl Slots {
         for &(rank, offset) in &layout.counts {
             let (own_count, peer_count) =
                 (counter(own, offset), counter(segment(rank)?, peer_counts[&rank]));
-            neighbors.push(Neighbor {
+            let [read, posted, acknowledged] = Default::default();
+            neighbors.push(Rc::new(Neighbor {
                 rank,
-                read: 0,
+                read,
                 own_count,
-                posted: 0,
-                acknowledged: 0,
+                posted,
+                acknowledged,
                 peer_count,
-            });
+            }));
         }
 
         let (mut rounds, mut blocks) = (Vec::new(), MessageBlocks::new());
@@ -188,7 +190,7 @@ impl Slots {
                 let inline = Some(edge.bytes.next_multiple_of(8)).filter(|&n| n <= INLINE_BYTES);
                 edges.outgoing.push(OutgoingEdge {
                     inline: offsets[index].payloads.map(|at| own.part(at, inline.unwrap_or(0))),
-                    neighbor: neighbor(edge.peer),
+                    neighbor: neighbors[neighbor(edge.peer)].clone(),
                     notices: offsets[index].notices.map(|offset| notice(own, offset)),
                     storage: offsets[index].storage,
                     numbers: [0; 2],
@@ -205,7 +207,8 @@ impl Slots {
                     blocks.extend(edge_blocks(receives, index, memory, start));
                 }
                 let notices = from_fn(|turn| notice(peer, notices[turn]));
-                edges.incoming.push(IncomingEdge { neighbor: neighbor(edge.peer), notices });
+                let neighbor = neighbors[neighbor(edge.peer)].clone();
+                edges.incoming.push(IncomingEdge { neighbor, notices });
             }
             rounds.push(edges);
             blocks.push(by_turn);
@@ -217,7 +220,6 @@ impl Slots {
             messages: (0..route.rounds()).map(|round| route.sends(round).messages().len()).sum(),
             bytes: layout.bytes,
             memory,
-            neighbors,
             rounds,
         };
         Ok((slots, blocks))
@@ -247,12 +249,8 @@ impl Slots {
                 Storage::OneSlot => numbers[0],
                 Storage::TwoSlots => numbers[1],
             };
-            let Neighbor { rank, peer_count, acknowledged, .. } = &mut self.neighbors[*neighbor];
-            if *acknowledged < needed && self.awaits_acknowledgements {
-                self.waiter.wait_until(Cause::Acknowledgement, *rank, || {
-                    *acknowledged = peer_count.load(Acquire);
-                    Ok(*acknowledged >= needed)
-                })?;
+            if neighbor.acknowledged.get() < needed && self.awaits_acknowledgements {
+                await_acknowledgement(&self.waiter, neighbor, needed)?;
             }
         }
         Ok(())
@@ -264,24 +262,29 @@ impl Slots {
     /// The round must be reserved, and its send blocks no longer lent.
     #[inline(always)]
     pub unsafe fn post(&mut self, round: usize) {
-        let (turn, neighbors) = (self.turn(), &mut self.neighbors[..]);
-        let outgoing = &mut self.rounds[round].outgoing;
+        let (turn, outgoing) = (self.turn(), &mut self.rounds[round].outgoing);
         for OutgoingEdge { neighbor, notices, numbers, inline, .. } in &mut *outgoing {
-            let (neighbor, notice) = (&mut neighbors[*neighbor], &notices[turn]);
-            let (number, read) = (neighbor.posted + 1, neighbor.read);
+            let (notice, number, read) =
+                (&notices[turn], neighbor.posted.get() + 1, neighbor.read.get());
             let (from, words) = (inline[turn].start().cast::<u64>(), inline[turn].len() / 8);
-            for word in (0..INLINE_BYTES / 8).take_while(|&word| word < words) {
-                // SAFETY: both places are aligned and hold the word, and `reserve` saw that the
-                // neighbour is done with this notice. A wider load would stall on the packing.
-                unsafe { notice.words.add(word).write_volatile(from.add(word).read()) };
+            // SAFETY: both places are aligned and hold each word, and `reserve` saw that the neighbour
+            // is done with this notice. A wider load would stall on the packing.
+            let copy =
+                |word| unsafe { notice.words.add(word).write_volatile(from.add(word).read()) };
+            // One word would otherwise pay for setting up the loop.
+            if words == 1 {
+                copy(0)
+            } else {
+                (0..words.min(INLINE_BYTES / 8)).for_each(copy)
             }
             notice.acknowledged().store(read, Relaxed);
             notice.number().store(number, Release);
-            (neighbor.posted, *numbers) = (number, [number, numbers[0]]);
+            neighbor.posted.set(number);
+            *numbers = [number, numbers[0]];
             // This store only fetches the next notice's cache line, in the shadow of the wait.
             notices[(turn + 1) % TURNS].acknowledged().store(0, Relaxed);
         }
-        self.waiter.wake_all(outgoing.iter().map(|edge| neighbors[edge.neighbor].rank));
+        self.waiter.wake_all(outgoing.iter().map(|edge| edge.neighbor.rank));
     }
 
     /// Waits for the neighbours' notices.
@@ -289,11 +292,11 @@ impl Slots {
     pub fn wait(&mut self, round: usize) -> Result<()> {
         let turn = self.turn();
         for IncomingEdge { neighbor, notices } in &self.rounds[round].incoming {
-            let (neighbor, notice) = (&mut self.neighbors[*neighbor], &notices[turn]);
-            let (number, read) = (notice.number(), neighbor.read);
+            let (notice, read) = (&notices[turn], neighbor.read.get());
+            let number = notice.number();
             let arrived = move || Ok(number.load(Acquire) > read);
             self.waiter.wait_until(Cause::Message, neighbor.rank, arrived)?;
-            neighbor.acknowledged = neighbor.acknowledged.max(notice.acknowledged().load(Relaxed));
+            neighbor.acknowledged.update(|known| known.max(notice.acknowledged().load(Relaxed)));
         }
         Ok(())
     }
@@ -304,14 +307,14 @@ impl Slots {
     /// The round must have arrived, and its receive blocks be no longer lent.
     #[inline(always)]
     pub unsafe fn release(&mut self, round: usize) {
-        let (incoming, neighbors) = (&self.rounds[round].incoming, &mut self.neighbors[..]);
+        let incoming = &self.rounds[round].incoming;
         self.turn += usize::from(round + 1 == self.rounds.len());
         for IncomingEdge { neighbor, .. } in incoming {
-            let neighbor = &mut neighbors[*neighbor];
-            neighbor.read += 1;
-            neighbor.own_count.store(neighbor.read, Release);
+            let read = neighbor.read.get() + 1;
+            neighbor.read.set(read);
+            neighbor.own_count.store(read, Release);
         }
-        self.waiter.wake_all(incoming.iter().map(|edge| neighbors[edge.neighbor].rank));
+        self.waiter.wake_all(incoming.iter().map(|edge| edge.neighbor.rank));
     }
 
     /// Collective.
@@ -320,10 +323,19 @@ impl Slots {
     /// The blocks that `new` returned must not be used again.
     pub unsafe fn close(&mut self) -> Result<()> {
         self.rounds.clear();
-        self.neighbors.clear();
         // SAFETY: the counters are gone, and the caller answers for the blocks.
         self.waiter.during(Cause::Collective, 0, || unsafe { self.memory.free() })
     }
+}
+
+/// Waits until a `neighbor` has read so many postings. A swap learns that from its notices instead.
+#[cold]
+#[inline(never)]
+fn await_acknowledgement(waiter: &Waiter, neighbor: &Neighbor, needed: u64) -> Result<()> {
+    waiter.wait_until(Cause::Acknowledgement, neighbor.rank, || {
+        neighbor.acknowledged.set(neighbor.peer_count.load(Acquire));
+        Ok(neighbor.acknowledged.get() >= needed)
+    })
 }
 
 pub(super) fn different_nodes() -> Error {
