@@ -113,7 +113,9 @@ impl<V: Packed> Tiles<'_, V> {
         let Self { strip, cells, fields, vectors, adds, mut next_strip, mut next_cells } = *self;
         let (size, blocks) = (2 * vectors + 2, strip.len() / (WIDTH * V::LANES));
         assert!(own.end <= fields && cells.len() == blocks * fields);
-        assert!((own.end - 1) * size + vectors + WIDTH <= out.len() && own.len() % FIELDS == 0);
+        assert!(
+            (own.end - 1) * size + vectors + WIDTH <= out.len() && own.len().is_multiple_of(FIELDS)
+        );
         for first in own.step_by(FIELDS) {
             let out = out.as_mut_ptr().wrapping_add(first * size);
             let at = |list: usize| {
