@@ -26,20 +26,19 @@ impl Pass {
     /// The passes of an inverse transform of `len` points. They are as few as the registers allow,
     /// unless the first must have an `outer` radix.
     pub fn plan(vectors: Vectors, len: usize, mut outer: Option<usize>) -> Vec<Self> {
-        let fits = |radix| radix == 4 || radix == 8 && vectors.bytes() == WIDEST;
+        let is_wide = vectors.bytes() == WIDEST;
+        let fits = |radix| radix == 4 || radix == 8 && is_wide;
         let is_possible = outer.is_none_or(|radix| fits(radix) && len.is_multiple_of(radix));
         assert!(is_possible, "an FFT cannot start with that radix");
         let (mut passes, mut span) = (Vec::new(), len);
         // Callers of other plans may do the last pass themselves, which they can up to a radix of 8.
-        let takes_sixteen = outer.is_some() && vectors.bytes() == WIDEST;
+        let takes_sixteen = outer.is_some();
         while let Some(largest) = prime_factors(span).last() {
-            let takes_eight =
-                span == 8 || vectors.bytes() == WIDEST && span.trailing_zeros() % 3 == 0;
+            let takes_eight = span == 8 || is_wide && span.trailing_zeros() % 3 == 0;
             let radix = outer.take().unwrap_or(match largest {
                 3.. => largest,
-                _ if takes_sixteen && span >= 16 && span.trailing_zeros() % 3 == 1 => {
-                    if span == 16 { 16 } else { 8 }
-                }
+                _ if takes_sixteen && span == 16 => 16,
+                _ if takes_sixteen && is_wide && span > 16 && span.trailing_zeros() % 3 == 1 => 8,
                 _ if takes_eight => 8,
                 _ => span.min(4),
             });
@@ -79,7 +78,7 @@ impl Pass {
                 (2, _) => last::<V, 2, FORWARD>(data, prefetcher),
                 (4, 4) => last::<V, 4, FORWARD>(data, prefetcher),
                 (8, 8) => last::<V, 8, FORWARD>(data, prefetcher),
-                (16, _) if size_of::<V>() == WIDEST => last_sixteen::<V, FORWARD>(data, prefetcher),
+                (16, _) => last_sixteen::<V, FORWARD>(data, prefetcher),
                 (3, _) => self.twiddled::<V, 3, FORWARD>(data, prefetcher),
                 (5, _) => self.twiddled::<V, 5, FORWARD>(data, prefetcher),
                 (8, _) if size_of::<V>() == WIDEST => self.twiddled::<V, 8, FORWARD>(data, prefetcher),
