@@ -163,6 +163,27 @@ fn strided_views_are_read_and_written_in_place() {
     });
 }
 
+/// A grid of over 16 MiB is written past the caches, in runs that depend on where each row starts.
+#[test]
+fn a_large_grid_is_written_whole_at_any_alignment() {
+    for simd in Simd::ALL.iter().copied().filter(|simd| simd.is_available()) {
+        let mut settings = Settings::default();
+        settings.simd = Some(simd);
+        let on = |text| Transform::new(&Comm::solo(), problem(text), &settings).unwrap();
+        let (mut small, mut large) = (on("T9@256x64"), on("T9L130@256x64"));
+        let (input, mut level) = (coefficients(&small, 4), small.grid_zeros());
+        small.synthesis(input.view(), level.view_mut()).unwrap();
+        let input = input.broadcast(large.spectral_shape()).unwrap();
+        for (first, pitch) in [(0, 264), (1, 264), (4, 264), (6, 264), (2, 261)] {
+            let mut haloed = Array3::from_elem([130, 64, pitch], f64::NAN);
+            let interior = s![.., .., first..first + 256];
+            large.synthesis(input, haloed.slice_mut(interior)).unwrap();
+            assert!(haloed.slice(interior) == level.broadcast(large.grid_shape()).unwrap());
+            assert_eq!(haloed.iter().filter(|value| !value.is_nan()).count(), 130 * level.len());
+        }
+    }
+}
+
 #[test]
 fn scatter_gather_and_blocks_put_every_value_in_its_place() {
     on_many_layouts(|transform| {

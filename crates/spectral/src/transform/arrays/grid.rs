@@ -13,6 +13,7 @@ use crate::transform::portion::Portion;
 
 /// The bytes in a small page. Addresses that far apart share a set of the nearest cache.
 const PAGE: usize = 4096;
+const CACHE_LINE: usize = 64;
 
 /// Which part of a grid array a row stands for, and in which order.
 #[derive(Clone, Copy)]
@@ -223,13 +224,14 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// The squares that cover `len` longitudes of lines of which one starts at `line`. There are
-    /// none unless the lines are contiguous and fill the lanes.
+    /// The runs of so many `squares` that cover `len` longitudes of lines of which one starts at `line`.
+    /// There are none unless the lines are contiguous and fill the lanes.
     #[inline(always)]
-    fn squares<V: Packed>(&self, line: *const V::Real, len: usize) -> Squares {
-        let fits = self.step == 1 && self.count == V::LANES && len >= V::LANES;
-        let skew = line.addr() / size_of::<V::Real>() % V::LANES;
-        Squares { len: if fits { len } else { 0 }, side: V::LANES, skew }
+    fn runs<V: Packed>(&self, line: *const V::Real, len: usize, squares: usize) -> Runs {
+        let width = squares * V::LANES;
+        let fits = self.step == 1 && self.count == V::LANES && len >= width;
+        let skew = line.addr() / size_of::<V::Real>() % width;
+        Runs { len: if fits { len } else { 0 }, width, skew }
     }
 
     /// If it `streams`, the caller must finish the streaming.
@@ -243,30 +245,38 @@ impl<'a> Lines<'a> {
     ) {
         let (row, len) = (&V::slice(row).as_chunks::<2>().0[..positions.len()], positions.len());
         assert!(is_within(positions));
+        // Streaming is slow unless it fills each cache line at once, which takes two vectors of AVX2.
+        let together = if 2 * size_of::<V>() == CACHE_LINE { 2 } else { 1 };
         for side in 0..2 {
             let starts = &self.starts::<V>(side, positions.len());
-            let squares = self.squares::<V>(origin.wrapping_offset(starts[0]), len);
-            for first in (0..squares.count()).map(|number| squares.start(number)) {
-                let mut square = [V::zero(); MAX_PACKED_LANES];
-                for (vector, &position) in square.iter_mut().zip(&positions[first..][..V::LANES]) {
-                    // SAFETY: the positions are within the row.
-                    *vector = unsafe { row.get_unchecked(position)[side] };
+            let runs = self.runs::<V>(origin.wrapping_offset(starts[0]), len, together);
+            for first in (0..runs.count()).map(|number| runs.start(number)) {
+                let mut squares = [[V::zero(); MAX_PACKED_LANES]; 2];
+                let positions = positions[first..][..runs.width].chunks_exact(V::LANES);
+                for (square, positions) in squares.iter_mut().zip(positions) {
+                    for (vector, &position) in square.iter_mut().zip(positions) {
+                        // SAFETY: the positions are within the row.
+                        *vector = unsafe { row.get_unchecked(position)[side] };
+                    }
+                    V::transpose(square);
                 }
-                V::transpose(&mut square);
-                // The squares at the ends of a line may overlap their neighbours.
-                let streams = streams && first >= V::LANES && first + 2 * V::LANES <= len;
-                for (vector, &start) in square[..V::LANES].iter().zip(starts) {
+                // The runs at the ends of a line may overlap their neighbours.
+                let streams = streams && first >= runs.width && first + 2 * runs.width <= len;
+                for (lane, &start) in starts[..V::LANES].iter().enumerate() {
                     let place = origin.wrapping_offset(start).wrapping_add(first).cast::<V>();
-                    if streams && place.addr().is_multiple_of(size_of::<V>()) {
-                        // SAFETY: as below. It is aligned, and no other square covers it.
-                        unsafe { vector.stream(place) };
-                    } else {
-                        // SAFETY: the caller's. A line is contiguous if it has squares.
-                        unsafe { place.write_unaligned(*vector) };
+                    let streams = streams && place.addr().is_multiple_of(size_of::<V>());
+                    for (number, square) in squares[..together].iter().enumerate() {
+                        if streams {
+                            // SAFETY: as below. It is aligned, and no other run covers it.
+                            unsafe { square[lane].stream(place.add(number)) };
+                        } else {
+                            // SAFETY: the caller's. A line is contiguous if it has runs.
+                            unsafe { place.add(number).write_unaligned(square[lane]) };
+                        }
                     }
                 }
             }
-            for (lon, &position) in positions.iter().enumerate().skip(squares.len) {
+            for (lon, &position) in positions.iter().enumerate().skip(runs.len) {
                 for (value, start) in row[position][side].lanes()[..self.count].iter().zip(starts) {
                     // SAFETY: the caller's. Each line has `len` points.
                     unsafe { origin.offset(start + lon as isize * self.step).write(*value) };
@@ -288,15 +298,14 @@ impl<'a> Lines<'a> {
         assert!(is_within(positions));
         for side in 0..2 {
             let starts = &self.starts::<V>(side, positions.len());
-            let squares = self.squares::<V>(origin.wrapping_offset(starts[0]), positions.len());
-            let count = squares.count();
+            let runs = self.runs::<V>(origin.wrapping_offset(starts[0]), positions.len(), 1);
+            let count = runs.count();
             let step = if skips { (count / 8).max(1) } else { 1 };
             for mut number in 0..step {
                 while number < count {
-                    let (first, mut square) =
-                        (squares.start(number), [V::zero(); MAX_PACKED_LANES]);
+                    let (first, mut square) = (runs.start(number), [V::zero(); MAX_PACKED_LANES]);
                     for (vector, &start) in square[..V::LANES].iter_mut().zip(starts) {
-                        // SAFETY: the caller's. A line is contiguous if it has squares.
+                        // SAFETY: the caller's. A line is contiguous if it has runs.
                         *vector =
                             unsafe { origin.offset(start).add(first).cast::<V>().read_unaligned() };
                     }
@@ -308,7 +317,7 @@ impl<'a> Lines<'a> {
                     number += step;
                 }
             }
-            for (lon, &position) in positions.iter().enumerate().skip(squares.len) {
+            for (lon, &position) in positions.iter().enumerate().skip(runs.len) {
                 let mut vector = V::zero();
                 for (value, start) in vector.lanes_mut()[..self.count].iter_mut().zip(starts) {
                     // SAFETY: the caller's. Each line has as many points as there are positions.
@@ -326,24 +335,24 @@ fn is_within(positions: &[usize]) -> bool {
     positions.iter().fold(true, |all, &position| all & (position < positions.len()))
 }
 
-/// Runs of a vector's length that cover a line. All but the two at its ends, which overlap their
+/// Runs of whole vectors that cover a line. All but the two at its ends, which overlap their
 /// neighbours, are aligned: a vector that straddles two cache lines takes twice as long to move.
-struct Squares {
+struct Runs {
     len: usize,
-    side: usize,
+    width: usize,
     /// How far the line starts beyond an aligned address.
     skew: usize,
 }
 
-impl Squares {
+impl Runs {
     #[inline(always)]
     fn count(&self) -> usize {
-        if self.len == 0 { 0 } else { (self.len + self.skew).div_ceil(self.side) }
+        if self.len == 0 { 0 } else { (self.len + self.skew).div_ceil(self.width) }
     }
 
     /// The first longitude of a run, which ends within the line.
     #[inline(always)]
     fn start(&self, number: usize) -> usize {
-        (number * self.side).saturating_sub(self.skew).min(self.len - self.side)
+        (number * self.width).saturating_sub(self.skew).min(self.len - self.width)
     }
 }
