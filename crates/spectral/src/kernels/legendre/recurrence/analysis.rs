@@ -158,11 +158,15 @@ impl Sweeps<'_> {
 /// Moves a `place` on by some `steps`.
 #[inline(always)]
 fn move_on<V: Vector, const G: usize>(place: &mut Place<V>, steps: &[[f64; 3]; G], is_polar: bool) {
-    let (mut p, mut before, square) = (place[COMING], place[G - 1], place[SQUARE]);
+    let (mut p, mut before) = (place[COMING], place[G - 1]);
     for step in 0..G {
+        // With few registers, those that the sums leave free hold the factors of only one step.
+        if !has_many_registers::<V>() {
+            keep_order();
+        }
         let factors = [V::splat(steps[step][0]), V::splat(steps[step][1 + usize::from(is_polar)])];
         place[step] = p;
-        (before, p) = (p, advance(square, factors, p, before));
+        (before, p) = (p, advance(place[SQUARE], factors, p, before));
     }
     place[COMING] = p;
 }
