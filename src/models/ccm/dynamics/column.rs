@@ -17,7 +17,9 @@
 
 use commlayer::simd::{Cpu, Vector, dispatch, prefetch};
 use spectral::Transform;
-use spectral::pass::{Grid, Input, POINTS, Pass, Values, curl, divergence, laplacian, value};
+use spectral::pass::{
+    Grid, GridFields, Input, POINTS, Pass, Values, curl, divergence, laplacian, value,
+};
 
 use crate::Result;
 use crate::models::air::{GAS_CONSTANT, KAPPA};
@@ -32,9 +34,9 @@ const HEAT_FLUX: usize = 2;
 const ENERGY: usize = 4;
 const WARMING: usize = 5;
 
-/// The bytes by which rows are fetched ahead, since there are too many for the processor to notice.
-/// An output stands one piece before the input in its row.
-const LEAD: usize = size_of::<Values>() + 128;
+/// The bytes from an output to the next piece of input in its row. The rows are fetched ahead, since there
+/// are too many for the processor to notice.
+const LEAD: usize = 2 * size_of::<Values>();
 
 /// Collective. Plans the eleven transforms of each level, and the four of the surface.
 pub(super) fn plan(transform: &mut Transform) -> Result<Pass> {
@@ -86,8 +88,12 @@ impl Columns {
         let longitudes =
             self.longitudes.as_ref().map(|[cos, sin]| [at.by_longitude(cos), at.by_longitude(sin)]);
         dispatch!(self.cpu, V => {
-            for first in (0..POINTS).step_by(V::LANES) {
-                self.sweep::<V>(&mut grid, first, longitudes.as_ref());
+            let mut descent = self.start::<V>(&mut grid);
+            for k in 0..self.hydrostatic.len() {
+                self.descend::<V>(&mut grid, k, &mut descent);
+                if let Some(longitudes) = &longitudes {
+                    self.write_winds::<V>(&mut grid, k, &descent, longitudes);
+                }
             }
             if let Some(by_level) = &self.relaxation {
                 let columns = RelaxedColumns::new(at.cosines(), grid.input.surface::<3>()[2]);
@@ -99,80 +105,125 @@ impl Columns {
         });
     }
 
-    /// Goes down one vector of columns, from the `first` on. What one level hands to the next stays
-    /// in registers.
+    /// Makes `<A>`, and the state at the top of the columns.
     #[inline(always)]
-    fn sweep<V: Vector>(
-        &self,
-        grid: &mut Grid<'_>,
-        first: usize,
-        longitudes: Option<&[Values; 2]>,
-    ) {
-        let Grid { at, input, output, write, .. } = grid;
-        let (input, levels) = (*input, self.hydrostatic.len());
-        let ([p_east, p_north], per_level) =
-            (load::<V, 2>(input.surface(), first), 1.0 / levels as f64);
-        let [sin_lat, cos_lat] = load::<V, 2>([at.sines(), at.cosines()], first);
-        let coriolis = sin_lat * (2.0 * self.rotation);
-
-        let (mut sum_a, mut sum_d) = (V::zero(), V::zero());
-        for k in 0..levels {
-            let [u, v, _, d, _] = load::<V, 5>(input.level(k), first);
-            (sum_a, sum_d) = (sum_a + u.mul_add(p_east, v * p_north), sum_d + d);
-        }
-        store(output.surface_mut(), first, [sum_a * per_level]);
-        let mean_c = (sum_a + sum_d) * per_level;
-
-        // The sums of C and of d over the levels above.
-        let (mut c_above, mut d_above) = (V::zero(), V::zero());
-        // K w / 2 at the layer's top, and that times the step in u, v and T across it.
-        let (mut top, mut from_above) = (V::zero(), [V::zero(); 3]);
-        let mut fields = load::<V, 5>(input.level(0), first);
-        for (k, &h) in self.hydrostatic.iter().enumerate() {
-            let [u, v, z, d, t] = fields;
-            // The lowest level is its own neighbour, so nothing flows through the ground.
-            fields = load(input.level((k + 1).min(levels - 1)), first);
+    fn start<V: Vector>(&self, grid: &mut Grid<'_>) -> Descent {
+        let (input, levels, zeros) = (grid.input, self.hydrostatic.len(), [0.0; POINTS]);
+        let mut descent =
+            Descent { mean_c: zeros, coriolis: zeros, d_above: zeros, faces: [zeros; 2] };
+        let (sum_u, sum_v) = (column_sums(input, 0, levels), column_sums(input, 1, levels));
+        let (sum_d, per_level) = (column_sums(input, 3, levels), 1.0 / levels as f64);
+        for first in (0..POINTS).step_by(V::LANES) {
+            let [u, v, d, sin_lat] = load::<V, 4>([&sum_u, &sum_v, &sum_d, grid.at.sines()], first);
+            let [p_east, p_north] = load(input.surface(), first);
             let a = u.mul_add(p_east, v * p_north);
-            let (c, eta, ta) = (d + a, z + coriolis, t - REFERENCE_TEMPERATURE);
-            let bottom = (mean_c - c).mul_add(V::splat(0.5), top);
-            let from_below =
-                [bottom * (fields[0] - u), bottom * (fields[1] - v), bottom * (fields[4] - t)];
-            let [w_u, w_v, w_t] = [
-                from_below[0] + from_above[0],
-                from_below[1] + from_above[1],
-                from_below[2] + from_above[2],
-            ];
-            let h_c = c.mul_add(V::splat(h.diagonal), c_above * h.above);
-            let h_d = d.mul_add(V::splat(h.diagonal), d_above * h.above);
-            let (buoyancy, compression) =
-                (ta * GAS_CONSTANT, t.mul_add(a - h_c, h_d * REFERENCE_TEMPERATURE));
+            store(grid.output.surface_mut(), first, [a * per_level]);
+            let values = [(a + d) * per_level, sin_lat * (2.0 * self.rotation)];
+            store([&mut descent.mean_c, &mut descent.coriolis], first, values);
+        }
+        descent
+    }
+
+    /// Makes the fields of level `k`. All columns take a level together, so that its rows are found once.
+    #[inline(always)]
+    fn descend<V: Vector>(&self, grid: &mut Grid<'_>, k: usize, descent: &mut Descent) {
+        let Descent { mean_c, coriolis, d_above, faces: [even, odd] } = descent;
+        let (tops, bottoms) = if k.is_multiple_of(2) { (even, odd) } else { (odd, even) };
+        let (input, h, heat) = (grid.input, self.hydrostatic[k], KAPPA * REFERENCE_TEMPERATURE);
+        // The highest and the lowest level are their own neighbours, so nothing flows through.
+        let [u_up, v_up, _, _, t_up] = input.level(k.saturating_sub(1));
+        let [u_down, v_down, _, _, t_down] = input.level((k + 1).min(self.hydrostatic.len() - 1));
+        let (fields, gradient) = (input.level(k), input.surface());
+        let mut outputs = grid.output.level_mut::<6>(k);
+        for first in (0..POINTS).step_by(V::LANES) {
+            let ([u, v, z, d, t], [p_east, p_north]) =
+                (load::<V, 5>(fields, first), load(gradient, first));
+            let [mean_c, coriolis, d_sum, top] =
+                load::<V, 4>([mean_c, coriolis, d_above, tops], first);
+            let (eta, ta) = (z + coriolis, t - REFERENCE_TEMPERATURE);
+            let c = u.mul_add(p_east, v.mul_add(p_north, d));
+            let bottom = c.mul_add(V::splat(-0.5), mean_c.mul_add(V::splat(0.5), top));
+            store([d_above, bottoms], first, [d_sum + d, bottom]);
+
+            // A - H'C, where the sum of C over the levels above is k <C> - 2 `top`.
+            let rest = top.mul_add(V::splat(-2.0 * h.above), d);
+            let rest = mean_c.mul_add(V::splat(k as f64 * h.above), rest);
+            let compression = c.mul_add(V::splat(1.0 - h.diagonal), -rest);
+            // Ta d + kappa Tr H'd
+            let expansion = d.mul_add(ta + heat * h.diagonal, d_sum * (heat * h.above));
+            let warming = compression.mul_add(t * KAPPA, expansion);
+            let (faces, buoyancy) = ([top, bottom], ta * GAS_CONSTANT);
+            let (east, north) =
+                (buoyancy.neg_mul_add(p_east, eta * v), -buoyancy.mul_add(p_north, eta * u));
             let results = [
-                eta * v - buoyancy.mul_add(p_east, w_u),
-                -eta.mul_add(u, buoyancy.mul_add(p_north, w_v)),
+                advect(east, faces, u, load([u_up, u_down], first)),
+                advect(north, faces, v, load([v_up, v_down], first)),
                 ta * u,
                 ta * v,
                 u.mul_add(u, v * v) * 0.5,
-                ta.mul_add(d, compression * KAPPA - w_t),
+                advect(warming, faces, t, load([t_up, t_down], first)),
             ];
-            for field in output.level_mut::<6>(k) {
-                prefetch(field[first..].as_ptr().addr() + LEAD);
+            for (output, result) in outputs.iter_mut().zip(results) {
+                result.store(&mut output[first..]);
+                prefetch(output[first..].as_ptr().addr() + LEAD);
             }
-            store(output.level_mut(k), first, results);
-            if let Some([cos_lon, sin_lon]) = longitudes {
-                let ([cos_lon, sin_lon], inward) =
-                    (load::<V, 2>([cos_lon, sin_lon], first), v * sin_lat);
-                let sinking = if k + 1 < levels { top + bottom } else { top };
-                let winds = [
-                    -inward.mul_add(cos_lon, u * sin_lon),
-                    inward.neg_mul_add(sin_lon, u * cos_lon),
-                    v * cos_lat,
-                    sinking * per_level,
-                ];
-                store(write.level_mut(k), first, winds);
-            }
-            (c_above, d_above, top, from_above) = (c_above + c, d_above + d, bottom, from_below);
         }
     }
+
+    /// Writes the winds of level `k`, which the `descent` has just passed.
+    #[inline(always)]
+    fn write_winds<V: Vector>(
+        &self,
+        grid: &mut Grid<'_>,
+        k: usize,
+        descent: &Descent,
+        longitudes: &[Values; 2],
+    ) {
+        let (levels, faces) =
+            (self.hydrostatic.len(), [&descent.faces[k % 2], &descent.faces[1 - k % 2]]);
+        for first in (0..POINTS).step_by(V::LANES) {
+            let ([u, v], [top, bottom]) =
+                (load::<V, 2>(grid.input.level(k), first), load::<V, 2>(faces, first));
+            let [cos_lat, sin_lat] = load::<V, 2>([grid.at.cosines(), grid.at.sines()], first);
+            let ([cos_lon, sin_lon], inward) =
+                (load::<V, 2>(longitudes.each_ref(), first), v * sin_lat);
+            let sinking = if k + 1 < levels { top + bottom } else { top };
+            let winds = [
+                -inward.mul_add(cos_lon, u * sin_lon),
+                inward.neg_mul_add(sin_lon, u * cos_lon),
+                v * cos_lat,
+                sinking * (1.0 / levels as f64),
+            ];
+            store(grid.write.level_mut(k), first, winds);
+        }
+    }
+}
+
+/// What the columns carry from one level to the next.
+#[repr(C, align(64))]
+struct Descent {
+    mean_c: Values,
+    coriolis: Values,
+    /// The sum of d over the levels above.
+    d_above: Values,
+    /// K w / 2 at the top of the last even layer, and of the last odd one.
+    faces: [Values; 2],
+}
+
+/// The sum of a `field` over all `levels`.
+#[inline(always)]
+fn column_sums(input: GridFields<'_>, field: usize, levels: usize) -> Values {
+    let mut sums = [0.0; POINTS];
+    for k in 0..levels {
+        sums.iter_mut().zip(input.get(field, k)).for_each(|(sum, value)| *sum += value);
+    }
+    sums
+}
+
+/// `rate` - W(X), from K w / 2 at a layer's top and bottom, and from X there, above and below.
+#[inline(always)]
+fn advect<V: Vector>(rate: V, [top, bottom]: [V; 2], x: V, [above, below]: [V; 2]) -> V {
+    bottom.neg_mul_add(below - x, top.neg_mul_add(x - above, rate))
 }
 
 /// One vector of each field, from its `first` point on.
