@@ -299,6 +299,20 @@ fn single_precision_agrees_with_double_on_every_instruction_set() {
     }
 }
 
+/// With AVX-512, rows of 128 longitudes take a pass of their own up to T47.
+#[test]
+fn rows_of_128_longitudes_agree_with_the_scalar_kernels() {
+    for truncation in [1, 47, 48] {
+        let grid = (Rings::gaussian(128, 64).unwrap(), truncation);
+        let on = |settings| apply(&mut make(&Comm::solo(), &grid, 2, &settings));
+        let scalar = on(with(|s| s.simd = Some(Simd::Scalar)));
+        for (precision, tolerance) in [(Precision::F64, 1e-12), (Precision::F32, 2e-5)] {
+            let widest = on(with(|s| s.precision = precision));
+            assert_same(&widest, &scalar, tolerance, &format!("T{truncation} in {precision}"));
+        }
+    }
+}
+
 #[test]
 fn single_precision_halves_the_messages() {
     let bytes = |precision| {
