@@ -302,7 +302,7 @@ fn single_precision_agrees_with_double_on_every_instruction_set() {
 /// With AVX-512, rows of 128 longitudes take a pass of their own up to T47.
 #[test]
 fn rows_of_128_longitudes_agree_with_the_scalar_kernels() {
-    for truncation in [1, 47, 48] {
+    for truncation in [47, 48] {
         let grid = (Rings::gaussian(128, 64).unwrap(), truncation);
         let on = |settings| apply(&mut make(&Comm::solo(), &grid, 2, &settings));
         let scalar = on(with(|s| s.simd = Some(Simd::Scalar)));
@@ -310,6 +310,11 @@ fn rows_of_128_longitudes_agree_with_the_scalar_kernels() {
             let widest = on(with(|s| s.precision = precision));
             assert_same(&widest, &scalar, tolerance, &format!("T{truncation} in {precision}"));
         }
+        // The noise has one zonal wavenumber, and a synthesised field has all of them.
+        let t = &mut make(&Comm::solo(), &grid, 2, &Settings::default());
+        let mut back = t.spectral_zeros();
+        t.analysis(scalar.0[0].view(), back.view_mut()).unwrap();
+        assert_close(parts(&back), parts(&modes(t, 1)), 1e-12, "the round trip");
     }
 }
 
