@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bench-cli");
-/// Far more than any run needs: only a hang reaches it.
+/// Far more than any run of `make test` needs: only a hang reaches it.
 pub const LIMIT: Duration = Duration::from_secs(300);
 
 /// A temporary folder, which is the working directory of every run.
@@ -77,9 +77,13 @@ impl Sandbox {
 }
 
 impl Run {
-    pub fn of(mut command: Command) -> Self {
+    pub fn of(command: Command) -> Self {
+        Self::within(LIMIT, command)
+    }
+
+    pub fn within(limit: Duration, mut command: Command) -> Self {
         let Output { status, stdout, stderr } =
-            commlayer::testing::run_limited(&mut command, LIMIT).unwrap();
+            commlayer::testing::run_limited(&mut command, limit).unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self { code: status.code().unwrap_or(-1), stdout: text(&stdout), stderr: text(&stderr) }
     }

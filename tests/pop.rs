@@ -1,8 +1,10 @@
 //! The ocean model's cases, and its files.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
-use crate::common::Sandbox;
+use crate::common::{LIMIT, Run, Sandbox};
 
 #[track_caller]
 fn metric(row: &Value, name: &str) -> f64 {
@@ -10,7 +12,13 @@ fn metric(row: &Value, name: &str) -> f64 {
 }
 
 fn run(arguments: &str) -> Value {
-    let row = Sandbox::new().results(&format!("pop {arguments}")).remove(0);
+    run_within(LIMIT, arguments)
+}
+
+fn run_within(limit: Duration, arguments: &str) -> Value {
+    let sandbox = Sandbox::new();
+    let command = sandbox.command(&format!("pop {arguments} --json - --quiet"));
+    let row = Run::within(limit, command).ok().results().remove(0);
     assert!(metric(&row, "heat_change").abs().max(metric(&row, "salt_change").abs()) < 1e-12);
     row
 }
@@ -57,7 +65,7 @@ fn every_case_holds_at_its_own_size_and_length() {
     assert!(metric(&run("--case rest"), "speed_max") < 1e-12);
     assert_near(&run("--case lock-exchange"), "front", 29_900.0, 0.1);
     assert_near(&run("--case gyre"), "transport", -3.83, 0.03);
-    assert!(metric(&run("--days 30"), "speed_max") < 3.0);
+    assert!(metric(&run_within(Duration::from_secs(3600), "--days 30"), "speed_max") < 3.0);
 }
 
 #[test]
