@@ -6,7 +6,8 @@ pub(crate) use lanefft::Prefetcher;
 
 use super::simd::{has_many_registers, prefetch};
 
-const LINE: usize = 64;
+/// The bytes in a cache line.
+pub(crate) const CACHE_LINE: usize = 64;
 
 /// Prefetches one stretch of memory from within a kernel's innermost loop.
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ impl PrefetchCursor {
     pub fn over(values: &[f64], steps: usize) -> Self {
         Self {
             address: values.as_ptr().addr(),
-            pace: size_of_val(values).div_ceil(steps.max(1)).min(LINE),
+            pace: size_of_val(values).div_ceil(steps.max(1)).min(CACHE_LINE),
         }
     }
 
@@ -36,7 +37,7 @@ impl PrefetchCursor {
     #[inline(always)]
     pub fn fetch_lines(&mut self, fetches: usize) {
         for line in 0..fetches {
-            prefetch(self.address.wrapping_add(line * LINE));
+            prefetch(self.address.wrapping_add(line * CACHE_LINE));
         }
         self.address = self.address.wrapping_add(fetches * self.pace);
     }

@@ -6,14 +6,13 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use ndarray::{ArrayView3, ArrayViewMut3};
 
 use super::{Claims, Untyped, bytes};
-use crate::kernels::prefetch::Prefetcher;
+use crate::kernels::prefetch::{CACHE_LINE, Prefetcher};
 use crate::kernels::simd::{MAX_PACKED_LANES, Packed, Real, dispatch_packed, finish_streaming};
 use crate::parallel::Patch;
 use crate::transform::portion::Portion;
 
 /// The bytes in a small page. Addresses that far apart share a set of the nearest cache.
 const PAGE: usize = 4096;
-const CACHE_LINE: usize = 64;
 
 /// Which part of a grid array a row stands for, and in which order.
 #[derive(Clone, Copy)]
